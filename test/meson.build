@@ -1,0 +1,14 @@
+# Suites that take a device run once for each of these, as the Meson suite of that name. They find
+# it in DEVBUF_TEST_DEVICE.
+test_devices = ['cpu']
+foreach gpu : gpus
+  test_devices += gpu['name']
+endforeach
+
+subdir('support')
+subdir('conformance')
+subdir('harness')
+subdir('stress')
+subdir('file')
+subdir('blas')
+subdir('package')
