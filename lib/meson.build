@@ -1,5 +1,5 @@
 library_sources = files('status.c')
-library_dependencies = [libm, threads, dependency('dl'), dependency('openmp', language: 'c')]
+library_dependencies = [libm, threads, dependency('dl')]
 subdir('file')
 subdir('gemm')
 
