@@ -1,0 +1,97 @@
+/* Assertions and a fixture for GoogleTest. See docs/testing.md. */
+#ifndef DEVBUF_GTEST_HPP
+#define DEVBUF_GTEST_HPP
+
+#include <devbuf/devbuf.hpp>
+#include <devbuf/expect.h>
+
+#include <gtest/gtest.h>
+
+/* Two views, or buffers, agree within a tolerance, in their values, or in their bits. */
+#define EXPECT_DEVBUF_CLOSE(got, want, tolerance)                                                  \
+  EXPECT_PRED_FORMAT3((::devbuf::is_close{__FILE__, __LINE__}), got, want, tolerance)
+#define ASSERT_DEVBUF_CLOSE(got, want, tolerance)                                                  \
+  ASSERT_PRED_FORMAT3((::devbuf::is_close{__FILE__, __LINE__}), got, want, tolerance)
+#define EXPECT_DEVBUF_EQUAL(got, want) EXPECT_DEVBUF_CLOSE(got, want, devbuf_equal_values())
+#define ASSERT_DEVBUF_EQUAL(got, want) ASSERT_DEVBUF_CLOSE(got, want, devbuf_equal_values())
+#define EXPECT_DEVBUF_IDENTICAL(got, want) EXPECT_DEVBUF_CLOSE(got, want, devbuf_equal_bits())
+#define ASSERT_DEVBUF_IDENTICAL(got, want) ASSERT_DEVBUF_CLOSE(got, want, devbuf_equal_bits())
+
+/* No buffer of the device is damaged. */
+#define EXPECT_DEVBUF_INTACT(device) EXPECT_DEVBUF_OK(devbuf_check(device, nullptr))
+#define ASSERT_DEVBUF_INTACT(device) ASSERT_DEVBUF_OK(devbuf_check(device, nullptr))
+
+/* A call gives DEVBUF_OK. */
+#define EXPECT_DEVBUF_OK(call) EXPECT_PRED_FORMAT1(::devbuf::is_ok, call)
+#define ASSERT_DEVBUF_OK(call) ASSERT_PRED_FORMAT1(::devbuf::is_ok, call)
+
+/* As ASSERT_DEVBUF_OK, but a call that runs out of memory skips the test. */
+#define DEVBUF_FIT_OR_SKIP(call)                                                                   \
+  do {                                                                                             \
+    const devbuf_status devbuf_allocation = (call);                                                \
+    if (devbuf_allocation == DEVBUF_OUT_OF_MEMORY) GTEST_SKIP() << devbuf_error();                 \
+    ASSERT_DEVBUF_OK(devbuf_allocation);                                                           \
+  } while (0)
+
+namespace devbuf {
+
+struct is_close {
+  const char *file;
+  int line;
+
+  testing::AssertionResult operator()(const char *got_text, const char *want_text, const char *,
+                                      const devbuf_view &got, const devbuf_view &want,
+                                      const devbuf_tolerance &tolerance) const {
+    const testing::TestInfo *test = testing::UnitTest::GetInstance()->current_test_info();
+    const std::string name = test ? std::string(test->test_suite_name()) + "." + test->name() : "";
+    const char *message = devbuf_expect(
+        got, want, tolerance, {file, line, test ? name.c_str() : nullptr, got_text, want_text});
+    return message ? testing::AssertionFailure() << message : testing::AssertionSuccess();
+  }
+};
+
+inline testing::AssertionResult is_ok(const char *, devbuf_status status) {
+  return status == DEVBUF_OK ? testing::AssertionSuccess()
+                             : testing::AssertionFailure() << devbuf_error();
+}
+
+/* Opens the default device for each test, and fails a test that leaves damage or a leaked buffer.
+ * It uses neither SetUp nor TearDown, so a derived fixture may have both, and buffers as members.
+ */
+class Test : public testing::Test {
+protected:
+  Test() { open(); }
+
+  ~Test() override {
+    const devbuf_status status = devbuf_close(opened);
+    /* A test that was cut short had no chance to free its buffers. */
+    const bool excused = status == DEVBUF_INVALID && (HasFatalFailure() || IsSkipped());
+    if (status == DEVBUF_OK || excused) return;
+    const testing::TestInfo *test = testing::UnitTest::GetInstance()->current_test_info();
+    ADD_FAILURE_AT(test->file(), test->line()) << devbuf_error();
+  }
+
+  devbuf_device *device() const { return opened; }
+
+  /* Takes a layout or a count, and skips the test if the buffer does not fit. */
+  template <class T, class Size>
+  buffer<T> allocate(const Size &size, const devbuf_options &options = {}) const {
+    try {
+      return buffer<T>(opened, size, options);
+    } catch (const error &failure) {
+      if (failure.status != DEVBUF_OUT_OF_MEMORY) throw;
+      [&] { GTEST_SKIP() << failure.what(); }();
+      /* GoogleTest takes this exception as the end of a test whose result it already has. */
+      throw testing::AssertionException({testing::TestPartResult::kSkip, "", 0, failure.what()});
+    }
+  }
+
+private:
+  void open() { ASSERT_DEVBUF_OK(devbuf_open(nullptr, &opened)); }
+
+  devbuf_device *opened = nullptr;
+};
+
+} // namespace devbuf
+
+#endif
