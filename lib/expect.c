@@ -2,60 +2,17 @@
 
 #include <devbuf/dump.h>
 
-#include "status.h"
-
 #include <limits.h>
-#include <pthread.h>
-#include <search.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-
-enum { SITE_NAME = 176 };
-
-typedef struct visited_site {
-  char name[SITE_NAME]; /* first, so that a name can be looked up as if it were a site */
-  int64_t visits;
-} visited_site;
-
-static int by_name(const void *a, const void *b) {
-  return strcmp(a, b);
-}
-
-/* Gives 0 if there is no memory to count in. */
-static int64_t count_visit(const char *name) {
-  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-  static void *sites;
-  visited_site *fresh = calloc(1, sizeof *fresh);
-  if (!fresh) return 0;
-  snprintf(fresh->name, sizeof fresh->name, "%s", name);
-  pthread_mutex_lock(&lock);
-  visited_site **known = tsearch(fresh, &sites, by_name);
-  const int64_t visits = known ? ++(*known)->visits : 0;
-  pthread_mutex_unlock(&lock);
-  if (visits != 1) free(fresh);
-  return visits;
-}
-
-/* Visits are counted by the shortened, plain name, so sites that share one still dump apart. */
-static void name_site(devbuf_site site, char *name) {
-  static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
-  const char *file = site.file ? site.file : "test", *slash = strrchr(file, '/');
-  snprintf(name, SITE_NAME, "%.40s-%d%s%.120s", slash ? slash + 1 : file, site.line,
-           site.test ? "-" : "", site.test ? site.test : "");
-  for (char *c = name; *(c += strspn(c, plain));) *c = '_';
-}
 
 static devbuf_status dump(devbuf_view got, devbuf_view want, const devbuf_report *report,
                           devbuf_site site, char *path) {
-  const char *directory = getenv("DEVBUF_DUMP_DIR");
-  if (!directory || !*directory) return DEVBUF_OK;
-  char stem[SITE_NAME], name[SITE_NAME + 24];
-  name_site(site, stem);
-  const int64_t visit = count_visit(stem);
-  if (!visit) return FAIL(DEVBUF_OUT_OF_MEMORY, "out of host memory");
-  snprintf(name, sizeof name, "%s-%" PRId64, stem, visit);
+  const char *file = site.file ? site.file : "test", *slash = strrchr(file, '/');
+  char name[1024];
+  snprintf(name, sizeof name, "%s-%d%s%s", slash ? slash + 1 : file, site.line,
+           site.test ? "-" : "", site.test ? site.test : "");
   return devbuf_dump(got, want, report, name, path, PATH_MAX);
 }
 

@@ -16,10 +16,8 @@ typedef struct devbuf_site {
 
 /* Compares, and dumps both views as <devbuf/dump.h> says. Gives NULL for a pass. Anything else,
  * a call that was refused or a dump that could not be written included, gives a message whose first
- * line stands alone. It is valid until this thread's next call.
- *
- * The dump is named FILE-LINE-TEST-N for the Nth time that the site is reached, passes included, so
- * the names agree between a machine that passes and one that fails. */
+ * line stands alone. It is valid until this thread's next call. The dump is named FILE-LINE-TEST.
+ */
 DEVBUF_API const char *devbuf_expect(devbuf_view got, devbuf_view want, devbuf_tolerance tolerance,
                                      devbuf_site site);
 
