@@ -1,0 +1,80 @@
+#!/usr/bin/env python3
+"""The hot kernels of the AMD module use 16-byte global accesses and no scratch memory.
+
+usage: machine_code.py MODULE HIPCC ARCHITECTURE...
+"""
+
+import re
+import struct
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+LOAD = r"global_load_(dwordx4|b128)"
+STORE = r"global_store_(dwordx4|b128)"
+
+# Each pattern must match a kernel's name, and each kernel that it matches needs these instructions.
+HOT = {
+    r"run_kernel<.*\bFill\b": [STORE],
+    r"run_kernel<.*\bCopy\b": [LOAD, STORE],
+    r"run_kernel<.*\bScreen\b": [LOAD],
+    r"run_kernel<.*\bDigest\b": [LOAD],
+    r"square_kernel": [LOAD, STORE],
+}
+
+
+def code_objects(module: bytes, architecture: str) -> Iterator[bytes]:
+    """The module holds one of Clang's offload bundles for each source file."""
+    for bundle in re.finditer(b"__CLANG_OFFLOAD_BUNDLE__", module):
+        (entries,) = struct.unpack_from("<Q", module, bundle.end())
+        at = bundle.end() + 8
+        for _ in range(entries):
+            offset, size, length = struct.unpack_from("<3Q", module, at)
+            at += 24 + length
+            if module[at - length : at].split(b":")[0].endswith(architecture.encode()):
+                yield module[bundle.start() + offset :][:size]
+
+
+def kernels(code_object: bytes, llvm: Path) -> Iterator[tuple[str, str, int]]:
+    """Gives each kernel's name, its instructions and its bytes of scratch."""
+    with tempfile.NamedTemporaryFile() as file:
+        Path(file.name).write_bytes(code_object)
+        code = subprocess.check_output(
+            [llvm / "llvm-objdump", "--disassemble", file.name], text=True
+        )
+        notes = subprocess.check_output([llvm / "llvm-readelf", "--notes", file.name], text=True)
+    bodies = dict(re.findall(r"^\w+ <(\w+)>:\n((?:\t.*\n)+)", code, re.MULTILINE))
+    for symbol, scratch in re.findall(
+        r"\.name: +(\w+)\s+\.private_segment_fixed_size: (\d+)", notes
+    ):
+        name = subprocess.check_output(["c++filt", "--no-params", symbol], text=True).strip()
+        yield name, bodies[symbol], int(scratch)
+
+
+def faults(module: bytes, llvm: Path, architecture: str) -> Iterator[str]:
+    found = [k for code in code_objects(module, architecture) for k in kernels(code, llvm)]
+    for pattern, instructions in HOT.items():
+        hot = [kernel for kernel in found if re.search(pattern, kernel[0])]
+        print(f"{architecture}: {len(hot)} of {len(found)} kernels match {pattern}")
+        if not hot:
+            yield f"{architecture}: no kernel matches {pattern}"
+        for name, body, scratch in hot:
+            if scratch:
+                yield f"{architecture}: {name} uses {scratch} bytes of scratch"
+            for instruction in instructions:
+                if not re.search(instruction, body):
+                    yield f"{architecture}: {name} has no {instruction}"
+
+
+def main(path: str, hipcc: str, *architectures: str) -> str:
+    # Only the LLVM that compiled the code is sure to know its instructions.
+    query = [hipcc, f"--offload-arch={architectures[0]}", "-print-resource-dir"]
+    llvm = Path(subprocess.check_output(query, text=True).strip()).parents[2] / "bin"
+    module = Path(path).read_bytes()
+    return "\n".join(fault for name in architectures for fault in faults(module, llvm, name))
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]) or None)
