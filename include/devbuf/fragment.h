@@ -103,9 +103,10 @@ DEVBUF_INLINE void *devbuf_address_along(const devbuf_view *view, const int64_t 
   int64_t moved[DEVBUF_MAX_RANK] = {0}, row = 0, column = 0;
   for (int i = 0; i < DEVBUF_MAX_RANK; i++) {
     if (i >= layout->rank) continue;
+    moved[i] = at[i] + (i == axis ? steps : 0);
+    if (moved[i] < 0 || moved[i] >= layout->extent[i]) return NULL;
     row = column;
-    column = moved[i] = at[i] + (i == axis ? steps : 0);
-    if (column < 0 || column >= layout->extent[i]) return NULL;
+    column = moved[i] + layout->start[i];
   }
   return devbuf_in_band(layout->stored, row, column) ? devbuf_address(view, moved) : NULL;
 }
