@@ -49,25 +49,40 @@ TEST(the_name_gpu_never_gives_the_cpu) {
   assert_ok(devbuf_close(gpu));
 }
 
-static devbuf_status open_under(const char *variable, const char *name, devbuf_device **opened) {
+/* Opens a device, and seeds a generator, while one variable has another value. */
+static devbuf_status open_under(const char *variable, const char *value, const char *name,
+                                devbuf_device **opened, devbuf_rng *rng) {
   char before[64];
-  const char *old = getenv("DEVBUF_DEVICE");
+  const char *old = getenv(variable);
   snprintf(before, sizeof before, "%s", old ? old : "");
-  setenv("DEVBUF_DEVICE", variable, 1);
+  setenv(variable, value, 1);
+  *rng = devbuf_seed(1);
   const devbuf_status status = devbuf_open(name, opened);
   if (old)
-    setenv("DEVBUF_DEVICE", before, 1);
+    setenv(variable, before, 1);
   else
-    unsetenv("DEVBUF_DEVICE");
+    unsetenv(variable);
   return status;
+}
+
+TEST(the_environment_salts_every_generator) {
+  devbuf_device *opened = NULL;
+  devbuf_rng rng;
+  assert_refused(open_under("DEVBUF_SEED", "12abc", "cpu", &opened, &rng), DEVBUF_INVALID, "12abc");
+  assert_ok(open_under("DEVBUF_SEED", "77", "cpu", &opened, &rng));
+  assert_ok(devbuf_close(opened));
+  assert_int_equal(rng.seed, 1);
+  assert_int_equal(rng.salt, 77);
 }
 
 TEST(the_environment_decides_only_when_no_name_is_given) {
   devbuf_device *opened = NULL;
-  assert_refused(open_under("amd:99", NULL, &opened), DEVBUF_UNAVAILABLE, "amd:99");
-  assert_ok(open_under("amd:99", "cpu", &opened));
+  devbuf_rng rng;
+  assert_refused(open_under("DEVBUF_DEVICE", "amd:99", NULL, &opened, &rng), DEVBUF_UNAVAILABLE,
+                 "amd:99");
+  assert_ok(open_under("DEVBUF_DEVICE", "amd:99", "cpu", &opened, &rng));
   assert_ok(devbuf_close(opened));
-  assert_ok(open_under(devbuf_info(device)->name, NULL, &opened));
+  assert_ok(open_under("DEVBUF_DEVICE", devbuf_info(device)->name, NULL, &opened, &rng));
   assert_string_equal(devbuf_info(opened)->name, devbuf_info(device)->name);
   assert_ok(devbuf_close(opened));
 }

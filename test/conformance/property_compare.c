@@ -5,7 +5,7 @@ enum { PALETTE = 61 };
 
 typedef struct comparison {
   shape shape;
-  operand got, want;
+  operand got, want, bound;
   devbuf_tolerance tolerance;
 } comparison;
 
@@ -66,6 +66,12 @@ static void widen_box(devbuf_report *r, const comparison *c, const int64_t *at) 
   }
 }
 
+static double allowed_error(const comparison *c, int64_t scalar, double want) {
+  if (c->tolerance.rule != DEVBUF_RULE_BOUND)
+    return c->tolerance.atol + c->tolerance.rtol * fabs(want);
+  return (double)exact_decode(c->bound.type, code_at(&c->bound, scalar / c->got.parts));
+}
+
 static devbuf_report naive_report(const comparison *c) {
   const uint64_t got_poison = devbuf_format_of(c->got.type).poison;
   const uint64_t want_poison = devbuf_format_of(c->want.type).poison;
@@ -91,8 +97,8 @@ static devbuf_report naive_report(const comparison *c) {
     }
     r.max_want = fmax(r.max_want, fabs(m.want));
     r.both_poison += m.got_code == got_poison && m.want_code == want_poison;
-    r.zeros_fail |= fabs(m.want) > c->tolerance.atol + c->tolerance.rtol * fabs(m.want);
-    if (m.error <= c->tolerance.atol + c->tolerance.rtol * fabs(m.want)) continue;
+    r.zeros_fail |= fabs(m.want) > allowed_error(c, i, m.want);
+    if (m.error <= allowed_error(c, i, m.want)) continue;
     widen_box(&r, c, m.at);
     if (!r.mismatches++ || m.error > r.worst.error) r.worst = m;
     if (r.listed < DEVBUF_LISTED_MISMATCHES) r.first[r.listed++] = m;
@@ -143,25 +149,43 @@ static devbuf_report report_of_halves(const comparison *c) {
   devbuf_report total = {0}, half;
   for (int i = 1; i >= 0; i--) {
     const int64_t start = shard.origin[axis] = cuts[i], count = cuts[i + 1] - start;
+    devbuf_tolerance tolerance = c->tolerance;
+    if (tolerance.rule == DEVBUF_RULE_BOUND)
+      tolerance.bound = devbuf_slice(tolerance.bound, axis, start, count, 1);
     assert_ok(devbuf_compare_shard(devbuf_slice(c->got.view, axis, start, count, 1),
                                    devbuf_slice(c->want.view, axis, start, count, 1), &shard,
-                                   c->tolerance, &half));
+                                   tolerance, &half));
     assert_ok(devbuf_report_merge(&total, &half));
   }
   return total;
 }
 
-static void compare_property(void) {
+static comparison random_comparison(void) {
   const devbuf_type got_type = random_type();
   devbuf_type want_type = one_in(2) ? got_type : random_type();
   if (exact_format_of(want_type)->parts != exact_format_of(got_type)->parts) want_type = got_type;
   comparison c = {random_shape()};
   c.got = random_operand("got", got_type, &c.shape, false);
   c.want = random_operand("want", want_type, &c.shape, false);
+  write_data(&c);
+  return c;
+}
+
+static void give_bound(comparison *c) {
+  c->bound = random_operand("bound", (devbuf_type)ONE_OF(DEVBUF_F32, DEVBUF_F64, DEVBUF_F16),
+                            &c->shape, false);
+  for (int64_t i = 0; i < c->bound.count; i++)
+    set_code(&c->bound, i, exact_encode(c->bound.type, ONE_OF(0, 1, 8), false));
+  model_to_memory(&c->bound);
+  c->tolerance = devbuf_within_bound(c->bound.view);
+}
+
+static void compare_property(void) {
+  comparison c = random_comparison();
   if (one_in(2)) c.tolerance.atol = 0.25 * (double)ONE_OF(0, 1, 4);
   if (one_in(2)) c.tolerance.rtol = 0.125 * (double)ONE_OF(0, 1, 4);
+  if (one_in(8)) give_bound(&c);
   if (c.shape.rank >= 2 && one_in(6)) c.tolerance.triangle = (devbuf_triangle)ONE_OF(1, 2);
-  write_data(&c);
   note_more(", atol %g, rtol %g, triangle %d", c.tolerance.atol, c.tolerance.rtol,
             c.tolerance.triangle);
 
@@ -179,4 +203,59 @@ static void compare_property(void) {
 
 TEST(property_a_comparison_reports_what_a_plain_loop_finds) {
   run_trials(compare_property);
+}
+
+/* The relative norm of one matrix, or NaN if it has an element that is not finite. */
+static double naive_norm_error(const comparison *c, int64_t item) {
+  const int64_t *extent = c->shape.extent + c->shape.rank - 2, count = extent[0] * extent[1];
+  const devbuf_rule rule = c->tolerance.rule;
+  double(*sums)[2] = scratch(extent[0] + extent[1], sizeof *sums), norm[2] = {0};
+  for (int64_t i = 0; i < count; i++) {
+    const int64_t scalar = (item * count + i) * c->got.parts;
+    if (!is_stored(&c->got, scalar) || !is_stored(&c->want, scalar)) continue;
+    double size[2] = {0};
+    for (int part = 0; part < c->got.parts; part++) {
+      const double want = (double)exact_decode(c->want.type, code_at(&c->want, scalar + part));
+      const double got = (double)exact_decode(c->got.type, code_at(&c->got, scalar + part));
+      if (!isfinite(got)) return NAN;
+      size[0] = hypot(size[0], got - want);
+      size[1] = hypot(size[1], want);
+    }
+    double *line = sums[rule == DEVBUF_RULE_ONE_NORM ? i % extent[1] : i / extent[1]];
+    for (int k = 0; k < 2; k++)
+      norm[k] = rule == DEVBUF_RULE_FROBENIUS ? hypot(norm[k], size[k])
+                                              : fmax(norm[k], line[k] += size[k]);
+  }
+  return norm[0] ? norm[0] / norm[1] : 0;
+}
+
+static void norm_property(void) {
+  comparison c = random_comparison();
+  const int rank = c.shape.rank;
+  if (rank < 2 + (c.got.view.layout.batched || c.want.view.layout.batched) || !c.got.count) return;
+  const double limit = 0.0123;
+  c.tolerance = devbuf_within_norm(
+      (devbuf_rule)random_between(DEVBUF_RULE_FROBENIUS, DEVBUF_RULE_INFINITY_NORM), limit);
+  note_more(", rule %d", c.tolerance.rule);
+  const devbuf_report report = compared(c.got.view, c.want.view, c.tolerance);
+
+  double worst = 0;
+  int64_t failed = 0;
+  const int64_t items = c.got.count / c.shape.extent[rank - 2] / c.shape.extent[rank - 1];
+  for (int64_t item = 0; item < items; item++) {
+    const double error = naive_norm_error(&c, item);
+    if (isnan(error)) {
+      assert_int_equal(report.verdict, DEVBUF_FAIL);
+      return;
+    }
+    worst = fmax(worst, error);
+    failed += error > limit;
+  }
+  assert_near(report.norm_error, worst, isfinite(worst) ? 1e-5 * worst : 0);
+  assert_int_equal(report.failed_items, failed);
+  assert_int_equal(report.verdict == DEVBUF_FAIL, failed > 0);
+}
+
+TEST(property_norms_are_taken_over_each_item_of_any_view) {
+  run_trials(norm_property);
 }

@@ -54,6 +54,27 @@ TEST(huge_fills_copies_and_comparisons_agree_with_the_cpu_on_every_path) {
   }
 }
 
+/* Large enough for a GPU to stage it in several chunks, each way. */
+TEST(large_copies_between_host_and_device_convert_and_transpose) {
+  const int64_t m = 1501, n = 1003;
+  const devbuf_layout layouts[] = {devbuf_column_major(DEVBUF_F16, m, n, m + 2),
+                                   devbuf_row_major(DEVBUF_F32, m, n, n),
+                                   devbuf_row_major(DEVBUF_S4, m, n, n + 2)};
+  const devbuf_view host = devbuf_wrap_host(scratch(m * n, sizeof(float)), layouts[1]);
+  assert_ok(devbuf_fill(host, devbuf_integer(-8, 7), &(devbuf_rng){1}));
+  for (int i = 0; i < COUNT(layouts); i++) {
+    note("layout %d", i);
+    const devbuf_view view = devbuf_view_of(make(layouts[i]));
+    const devbuf_view back = devbuf_wrap_host(scratch(m * n, sizeof(float)), layouts[1]);
+    assert_ok(devbuf_copy(view, host));
+    assert_ok(devbuf_copy(back, view));
+    assert_int_equal(memcmp(back.data, host.data, (size_t)(m * n) * sizeof(float)), 0);
+    assert_ok(
+        devbuf_set(view, AT(m - 2, 7), &(double){((float *)host.data)[(m - 2) * n + 7] == 0}));
+    assert_one_mismatch(view, host, AT(m - 2, 7));
+  }
+}
+
 static void need_free_bytes(int64_t bytes) {
   devbuf_usage usage;
   assert_ok(devbuf_memory_usage(device, &usage));

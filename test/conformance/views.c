@@ -1,5 +1,5 @@
 /* Views of views, single elements, and the copies that must be refused. */
-#include "suite.h"
+#include "model.h"
 
 static devbuf_view counting(devbuf_layout layout) {
   return filled(layout, devbuf_sequence(0, 1));
@@ -185,4 +185,40 @@ TEST(a_copy_keeps_the_mark_of_an_element_that_was_never_written) {
     assert_int_equal(compared(copy, nans, (devbuf_tolerance){.equal_nan = true}).never_written,
                      100);
   }
+}
+
+enum { CROWD_BYTES = 160 };
+
+/* Two items of 2 x 3 among the bytes of `memory`; `used` marks the bytes of their elements. */
+static devbuf_view crowded_view(devbuf_view memory, bool *used) {
+  const devbuf_type type = (devbuf_type)ONE_OF(DEVBUF_U8, DEVBUF_U16);
+  const int64_t size = devbuf_type_bits(type) / 8, column = ONE_OF(1, 2, 3);
+  const int64_t row = ONE_OF(-1, 1) * (3 * column + ONE_OF(0, 1)), step = 20 + ONE_OF(0, 1);
+  const int64_t first = random_between(10, 30);
+  note_list("size, first, strides", AT(size, first, step, row, column), 5);
+  char *pointers[2];
+  for (int64_t i = 0; i < 12; i++) {
+    const int64_t item = first + i / 6 * step;
+    pointers[i / 6] = (char *)memory.data + item * size;
+    memset(used + (item + i / 3 % 2 * row + i % 3 * column) * size, true, (size_t)size);
+  }
+  const devbuf_layout item = devbuf_strided(type, 2, AT(2, 3), AT(row, column));
+  if (one_in(2))
+    return devbuf_wrap(device, memory.memory, pointers[0], devbuf_batch(item, step, 2));
+  devbuf_buffer *table = make(devbuf_flat(DEVBUF_U64, 2));
+  assert_ok(devbuf_upload(table, 0, pointers, sizeof pointers));
+  return devbuf_wrap_table(device, memory.memory, devbuf_data(table), 2, item);
+}
+
+static void overlap_property(void) {
+  const devbuf_view memory = counting(devbuf_flat(DEVBUF_U8, CROWD_BYTES));
+  bool written[CROWD_BYTES] = {0}, read[CROWD_BYTES] = {0}, shared = false;
+  const devbuf_view to = crowded_view(memory, written), from = crowded_view(memory, read);
+  for (int i = 0; i < CROWD_BYTES; i++) shared |= written[i] && read[i];
+  if (memcmp(written, read, sizeof read) == 0) return; /* perhaps identical, which is allowed */
+  assert_int_equal(devbuf_copy(to, from), shared ? DEVBUF_INVALID : DEVBUF_OK);
+}
+
+TEST(property_a_copy_is_refused_exactly_when_its_views_share_a_byte) {
+  run_trials(overlap_property);
 }
