@@ -96,9 +96,11 @@ static inline devbuf_status devbuf_cmocka_finish(void) {
  * so they are no leak. */
 static inline int devbuf_cmocka_teardown(void **state) {
   (void)state;
-  if (devbuf_cmocka_finish() != DEVBUF_DAMAGED) return 0;
-  fprintf(stderr, "%s\n", devbuf_error());
-  return -1;
+  devbuf_device *device = devbuf_cmocka_running()->device;
+  const bool damaged = device && devbuf_check(device, NULL) == DEVBUF_DAMAGED;
+  if (damaged) fprintf(stderr, "%s\n", devbuf_error());
+  devbuf_cmocka_finish();
+  return damaged ? -1 : 0;
 }
 
 static inline void devbuf_cmocka_run(void (*body)(devbuf_device *, void **), void **state,

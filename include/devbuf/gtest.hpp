@@ -63,12 +63,10 @@ protected:
   Test() { open(); }
 
   ~Test() override {
-    const devbuf_status status = devbuf_close(opened);
-    /* A test that was cut short had no chance to free its buffers. */
-    const bool excused = status == DEVBUF_INVALID && (HasFatalFailure() || IsSkipped());
-    if (status == DEVBUF_OK || excused) return;
-    const testing::TestInfo *test = testing::UnitTest::GetInstance()->current_test_info();
-    ADD_FAILURE_AT(test->file(), test->line()) << devbuf_error();
+    const bool cut_short = HasFatalFailure() || IsSkipped();
+    if (opened) blame_test(devbuf_check(opened, nullptr));
+    const devbuf_status closed = devbuf_close(opened);
+    if (!cut_short) blame_test(closed); /* else it had no chance to free its buffers */
   }
 
   devbuf_device *device() const { return opened; }
@@ -88,6 +86,11 @@ protected:
 
 private:
   void open() { ASSERT_DEVBUF_OK(devbuf_open(nullptr, &opened)); }
+
+  static void blame_test(devbuf_status status) {
+    const testing::TestInfo *test = testing::UnitTest::GetInstance()->current_test_info();
+    if (status != DEVBUF_OK) ADD_FAILURE_AT(test->file(), test->line()) << devbuf_error();
+  }
 
   devbuf_device *opened = nullptr;
 };

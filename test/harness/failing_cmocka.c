@@ -1,0 +1,100 @@
+/* Tests that end badly on purpose, for assertions.c to watch. failing_gtest.cpp has the same. */
+#include <devbuf/cmocka.h>
+
+#define ANNOUNCE(line) printf("blame %s:%d\n", __FILE__, line)
+
+static devbuf_buffer *matrix(devbuf_device *cpu, double value) {
+  const devbuf_options options = {"100%s%n", .fill = devbuf_constant(value)};
+  devbuf_buffer *buffer;
+  assert_devbuf_ok(
+      devbuf_alloc_with(cpu, devbuf_row_major(DEVBUF_F32, 64, 64, 64), &options, &buffer));
+  return buffer;
+}
+
+static devbuf_view view(devbuf_device *cpu, double value) {
+  return devbuf_view_of(matrix(cpu, value));
+}
+
+static void overrun(devbuf_buffer *buffer) {
+  ((float *)devbuf_data(buffer))[64 * 64] = 0;
+}
+
+DEVBUF_TEST(passes, cpu) {
+  devbuf_buffer *x = matrix(cpu, 1);
+  for (int i = 0; i < 2; i++) assert_devbuf_identical(devbuf_view_of(x), devbuf_view_of(x));
+  assert_devbuf_intact(cpu);
+  devbuf_free(x);
+}
+
+DEVBUF_TEST(mismatches, cpu) {
+  ANNOUNCE(__LINE__ + 1);
+  assert_devbuf_close(view(cpu, 5 % 3), view(cpu, 1), (devbuf_tolerance){.atol = 0.5, .rtol = 0});
+  puts("went on");
+}
+
+DEVBUF_TEST(fails_at_the_third_try, cpu) {
+  for (int i = 0; i < 3; i++) assert_devbuf_equal(view(cpu, i == 2), view(cpu, 0));
+}
+
+DEVBUF_TEST(is_inconclusive, cpu) {
+  ANNOUNCE(__LINE__ + 1);
+  assert_devbuf_close(view(cpu, 0), view(cpu, 1e-6), devbuf_within(0.01, 0));
+}
+
+DEVBUF_TEST(is_refused, cpu) {
+  ANNOUNCE(__LINE__ + 1);
+  assert_devbuf_equal(view(cpu, 1), devbuf_slice(view(cpu, 1), 0, 0, 63, 1));
+}
+
+DEVBUF_TEST(finds_damage, cpu) {
+  overrun(matrix(cpu, 1));
+  ANNOUNCE(__LINE__ + 1);
+  assert_devbuf_intact(cpu);
+}
+
+DEVBUF_TEST(leaves_damage, cpu) {
+  ANNOUNCE(__LINE__ - 1);
+  devbuf_buffer *y = matrix(cpu, 1);
+  overrun(y);
+  devbuf_free(y);
+}
+
+DEVBUF_TEST(leaks, cpu) {
+  ANNOUNCE(__LINE__ - 1);
+  matrix(cpu, 1);
+}
+
+DEVBUF_TEST(fails_and_leaves_damage, cpu) {
+  overrun(matrix(cpu, 1));
+  fail();
+}
+
+DEVBUF_TEST(does_not_fit, cpu) {
+  devbuf_buffer *y = matrix(cpu, 1);
+  devbuf_fit_or_skip(devbuf_alloc(cpu, devbuf_flat(DEVBUF_F32, INT64_C(1) << 50), &y));
+  puts("went on");
+}
+
+DEVBUF_TEST(allocates_badly, cpu) {
+  devbuf_buffer *y;
+  ANNOUNCE(__LINE__ + 1);
+  devbuf_fit_or_skip(devbuf_alloc(cpu, devbuf_flat(DEVBUF_F32, -77), &y));
+}
+
+int main(int argc, char **argv) {
+  const struct CMUnitTest tests[] = {
+      devbuf_unit_test(passes),
+      devbuf_unit_test(mismatches),
+      devbuf_unit_test(is_inconclusive),
+      devbuf_unit_test(is_refused),
+      devbuf_unit_test(finds_damage),
+      devbuf_unit_test(leaves_damage),
+      devbuf_unit_test(leaks),
+      devbuf_unit_test(fails_and_leaves_damage),
+      devbuf_unit_test(does_not_fit),
+      devbuf_unit_test(allocates_badly),
+      devbuf_unit_test(fails_at_the_third_try),
+  };
+  if (argc > 1) cmocka_set_test_filter(argv[1]);
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,89 @@
+/* Tests that end badly on purpose, for assertions.c to watch. failing_cmocka.c has the same. */
+#include <devbuf/gtest.hpp>
+
+#define ANNOUNCE(line) printf("blame %s:%d\n", __FILE__, line)
+
+class Failing : public devbuf::Test {
+protected:
+  devbuf::buffer<float> matrix(double value) const {
+    auto made = allocate<float>(devbuf_row_major(DEVBUF_F32, 64, 64, 64), {"100%s%n"});
+    made.fill(devbuf_constant(value));
+    return made;
+  }
+
+  void overrun() const { member.data()[64 * 64] = 0; }
+
+  devbuf::buffer<float> member = matrix(1);
+};
+
+TEST_F(Failing, passes) {
+  for (int i = 0; i < 2; i++) EXPECT_DEVBUF_IDENTICAL(member, matrix(1));
+  EXPECT_DEVBUF_INTACT(device());
+}
+
+TEST_F(Failing, mismatches) {
+  ANNOUNCE(__LINE__ + 1);
+  ASSERT_DEVBUF_CLOSE(matrix(5 % 3), member, devbuf_within(0.5, 0));
+  puts("went on");
+}
+
+TEST_F(Failing, fails_at_the_third_try) {
+  for (int i = 0; i < 3; i++) ASSERT_DEVBUF_EQUAL(matrix(i == 2), matrix(0));
+}
+
+TEST_F(Failing, is_inconclusive) {
+  ANNOUNCE(__LINE__ + 1);
+  EXPECT_DEVBUF_CLOSE(matrix(0), matrix(1e-6), devbuf_within(0.01, 0));
+}
+
+TEST_F(Failing, is_refused) {
+  ANNOUNCE(__LINE__ + 1);
+  EXPECT_DEVBUF_EQUAL(member, devbuf_slice(member, 0, 0, 63, 1));
+}
+
+TEST_F(Failing, finds_damage) {
+  overrun();
+  ANNOUNCE(__LINE__ + 1);
+  ASSERT_DEVBUF_INTACT(device());
+}
+
+TEST_F(Failing, leaves_damage) {
+  ANNOUNCE(__LINE__ - 1);
+  overrun();
+}
+
+TEST_F(Failing, leaks) {
+  ANNOUNCE(__LINE__ - 1);
+  devbuf_buffer *twin;
+  const devbuf_options options = {"100%s%n"};
+  ASSERT_DEVBUF_OK(devbuf_clone(device(), member, &options, &twin));
+}
+
+TEST_F(Failing, fails_and_leaves_damage) {
+  overrun();
+  FAIL();
+}
+
+TEST_F(Failing, does_not_fit) {
+  allocate<float>(INT64_C(1) << 50);
+  puts("went on");
+}
+
+TEST_F(Failing, does_not_fit_in_c) {
+  devbuf_buffer *x, *y;
+  DEVBUF_FIT_OR_SKIP(devbuf_alloc(device(), devbuf_flat(DEVBUF_F32, 1), &x));
+  DEVBUF_FIT_OR_SKIP(devbuf_alloc(device(), devbuf_flat(DEVBUF_F32, INT64_C(1) << 50), &y));
+  puts("went on");
+}
+
+TEST_F(Failing, allocates_badly) {
+  devbuf_buffer *y;
+  ANNOUNCE(__LINE__ + 1);
+  DEVBUF_FIT_OR_SKIP(devbuf_alloc(device(), devbuf_flat(DEVBUF_F32, -77), &y));
+}
+
+int main(int argc, char **argv) {
+  if (argc > 1) testing::GTEST_FLAG(filter) = std::string("*.") + argv[1];
+  testing::InitGoogleTest(&argc, argv);
+  return RUN_ALL_TESTS();
+}

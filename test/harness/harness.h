@@ -1,0 +1,57 @@
+/* What the groups of this suite share. */
+#ifndef TEST_HARNESS_H
+#define TEST_HARNESS_H
+
+#include "kernels.h"
+#include "runner.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+int rule_tests(void);
+int norm_tests(void);
+int oracle_tests(void);
+int report_tests(void);
+int damage_tests(void);
+int own_write_tests(void);
+int page_tests(void);
+int gallery_tests(void);
+int manual_tests(void);
+
+#define AT(...) ((const int64_t[DEVBUF_MAX_RANK]){__VA_ARGS__})
+#define assert_at(at, ...)                                                                         \
+  assert_memory_equal(at, AT(__VA_ARGS__), sizeof((int64_t[]){__VA_ARGS__}))
+#define assert_intact() assert_ok(devbuf_check(device, NULL))
+
+static inline void set(devbuf_view view, const int64_t *at, double value) {
+  assert_ok(devbuf_set(view, at, (double[]){value, 0}));
+}
+
+static inline devbuf_view block_of(devbuf_view view, int64_t row, int64_t rows, int64_t column,
+                                   int64_t columns) {
+  const int last = view.layout.rank - 1;
+  return devbuf_slice(devbuf_slice(view, last - 1, row, rows, 1), last, column, columns, 1);
+}
+
+/* Changes bytes behind devbuf's back, at an offset from element zero. */
+static inline void stray_write(devbuf_buffer *buffer, int64_t offset, int64_t bytes) {
+  launch_flip((char *)devbuf_data(buffer) + offset, bytes, 0xFF);
+}
+
+/* Checks the device, which must have exactly one damaged region. */
+static inline devbuf_damage only_damage(const char *name, devbuf_region region) {
+  devbuf_damage_report report;
+  assert_refused(devbuf_check(device, &report), DEVBUF_DAMAGED, name);
+  if (report.count != 1 || report.listed[0].region != region) fail_msg("%s", devbuf_error());
+  assert_string_equal(report.listed[0].name, name);
+  return report.listed[0];
+}
+
+/* What a test with default settings makes of one kernel of the gallery. */
+typedef struct findings {
+  unsigned symptoms;
+  char comparison[DEVBUF_REPORT_TEXT], damage[DEVBUF_REPORT_TEXT];
+} findings;
+findings examine(const char *exhibit_name);
+
+#endif

@@ -1,0 +1,17 @@
+#include "harness.h"
+
+int main(int argc, char **argv) {
+  setenv("DEVBUF_TEST_DEVICE", KERNEL_DEVICE, 0);
+  start_tests(argc, argv);
+  devbuf_device *chosen = open_test_device();
+  const devbuf_device_info info = *devbuf_info(chosen);
+  devbuf_close(chosen);
+  if (strncmp(info.name, KERNEL_DEVICE, strlen(KERNEL_DEVICE)) != 0 || !launch_on(info.index)) {
+    print_error("this program's kernels are for " KERNEL_DEVICE ", and cannot run on %s\n",
+                info.name);
+    return 1;
+  }
+  return finish_tests(rule_tests() + norm_tests() + oracle_tests() + report_tests() +
+                      damage_tests() + own_write_tests() + page_tests() + gallery_tests() +
+                      manual_tests());
+}

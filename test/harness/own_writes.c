@@ -1,0 +1,138 @@
+/* devbuf's own operations neither raise a false alarm nor erase damage. */
+#include "harness.h"
+
+enum { BYTES = 2 * (2 * 40 + 8 * 4) };
+
+static devbuf_layout padded(devbuf_type type) {
+  return devbuf_strided_batch(type, 6, 4, 8, 40, 3);
+}
+
+static void fill(devbuf_buffer *y) {
+  assert_ok(devbuf_fill(devbuf_view_of(y), devbuf_sequence(5, 1), NULL));
+}
+
+static void fill_part(devbuf_buffer *y) {
+  assert_ok(devbuf_fill(devbuf_select(devbuf_view_of(y), 0, 0), devbuf_poison(), NULL));
+}
+
+static void copy(devbuf_buffer *y) {
+  assert_ok(devbuf_copy(devbuf_view_of(y), make_view(padded(DEVBUF_F32), devbuf_normal(0, 1))));
+}
+
+static void copy_alike(devbuf_buffer *y) {
+  assert_ok(devbuf_copy(devbuf_view_of(y), make_view(padded(DEVBUF_F16), devbuf_normal(0, 1))));
+}
+
+static void set_one(devbuf_buffer *y) {
+  set(devbuf_view_of(y), AT(0, 0, 0), 9);
+}
+
+static void upload(devbuf_buffer *y) {
+  assert_ok(devbuf_upload(y, 0, (char[BYTES]){0}, BYTES));
+}
+
+static void upload_part(devbuf_buffer *y) {
+  assert_ok(devbuf_upload(y, 1, (char[70]){0}, 70));
+}
+
+static void copy_bytes(devbuf_buffer *y) {
+  assert_ok(devbuf_copy_bytes(y, 0, make("x", padded(DEVBUF_F16), devbuf_constant(2)), 0, BYTES));
+}
+
+static void clone(devbuf_buffer *y) {
+  devbuf_buffer *twin;
+  assert_ok(devbuf_clone(device, devbuf_view_of(y), NULL, &twin));
+}
+
+static void freeze(devbuf_buffer *y) {
+  assert_ok(devbuf_freeze(y));
+}
+
+static void thaw(devbuf_buffer *y) {
+  assert_ok(devbuf_thaw(y));
+}
+
+static void resize(devbuf_buffer *y) {
+  assert_ok(devbuf_resize(y, devbuf_flat(DEVBUF_F32, 7)));
+}
+
+static void grow(devbuf_buffer *y) {
+  assert_ok(devbuf_realloc(y, devbuf_flat(DEVBUF_F32, 100000)));
+}
+
+static void recycle(devbuf_buffer *y) {
+  devbuf_free(y);
+  make("successor", padded(DEVBUF_F16), devbuf_constant(3));
+}
+
+/* The state is the operation. */
+static void keeps_the_record_true(void **state) {
+  void (*const operation)(devbuf_buffer *) = (void (*)(devbuf_buffer *)) * state;
+  static const int64_t offsets[] = {[DEVBUF_FRONT_GUARD] = -2,
+                                    [DEVBUF_REAR_GUARD] = BYTES,
+                                    [DEVBUF_PADDING] = 6 * 2,
+                                    [DEVBUF_ITEM_GAP] = 33 * 2,
+                                    [DEVBUF_FROZEN] = 0};
+  for (int frozen = 0; frozen < 2; frozen++)
+    for (int region = -1; region < DEVBUF_FROZEN + frozen; region++) {
+      devbuf_buffer *y = make("y", padded(DEVBUF_F16), devbuf_constant(1));
+      if (frozen) freeze(y);
+      if (region >= 0) stray_write(y, offsets[region], 2);
+      operation(y);
+      if (region >= 0) {
+        const devbuf_damage damage = only_damage("y", region);
+        assert_int_equal(damage.offset, offsets[region]);
+        assert_int_equal(damage.bytes, 2);
+      }
+      assert_intact();
+    }
+}
+
+static void a_frozen_buffer_stays_frozen_after_a_fill(void **state) {
+  (void)state;
+  devbuf_buffer *y = make("y", padded(DEVBUF_F16), devbuf_constant(1));
+  freeze(y);
+  fill(y);
+  stray_write(y, 2, 2);
+  assert_at(only_damage("y", DEVBUF_FROZEN).at, 0, 1, 0);
+}
+
+static void no_type_raises_a_false_alarm(void **state) {
+  (void)state;
+  for (devbuf_type type = DEVBUF_F64; type < DEVBUF_TYPE_END; type++) {
+    const devbuf_layout layout = devbuf_strided_batch(type, 37, 5, 39, -201, 3);
+    devbuf_buffer *x = make(devbuf_type_name(type), layout, devbuf_random_bits());
+    devbuf_buffer *y =
+        make_with(layout, (devbuf_options){devbuf_type_name(type), .pointer_table = true});
+    freeze(y);
+    assert_ok(devbuf_copy(devbuf_view_of(y), devbuf_view_of(x)));
+    assert_ok(devbuf_fill(block_of(devbuf_view_of(x), 1, 36, 1, 3), devbuf_constant(1), NULL));
+    assert_ok(devbuf_upload(x, 1, (char[60]){0}, 60));
+    assert_intact();
+  }
+}
+
+#define OPERATION(name)                                                                            \
+  { #name "_keeps_the_record_true", keeps_the_record_true, .initial_state = (void *)(name) }
+
+int own_write_tests(void) {
+  const struct CMUnitTest tests[] = {
+      OPERATION(fill),
+      OPERATION(fill_part),
+      OPERATION(copy),
+      OPERATION(copy_alike),
+      OPERATION(set_one),
+      OPERATION(upload),
+      OPERATION(upload_part),
+      OPERATION(copy_bytes),
+      OPERATION(clone),
+      OPERATION(freeze),
+      OPERATION(thaw),
+      OPERATION(resize),
+      OPERATION(grow),
+      OPERATION(recycle),
+      cmocka_unit_test(a_frozen_buffer_stays_frozen_after_a_fill),
+      cmocka_unit_test(no_type_raises_a_false_alarm),
+  };
+  return RUN_GROUP(tests);
+}

@@ -1,0 +1,176 @@
+/* Fails each allocation and each backend call of each operation in turn. The operation must give
+ * that status, keep its arguments, work when tried again, lose no damage and leak nothing. */
+#include "inject.h"
+#include "runner.h"
+
+#include <stdlib.h>
+
+/* What an operation works on, and what it gives. */
+typedef struct scene {
+  devbuf_device *device, *second;
+  devbuf_buffer *x, *y, *frozen, *table, *made;
+  devbuf_rng rng;
+  devbuf_report report;
+  devbuf_digest digest;
+  int64_t damaged;
+  double host[3 * 20 * 30];
+} scene;
+
+static devbuf_layout matrices(devbuf_type type) {
+  return devbuf_strided_batch(type, 20, 30, 24, 800, 3);
+}
+
+static devbuf_view host_view(scene *s) {
+  return devbuf_wrap_host(s->host, devbuf_strided(DEVBUF_F64, 3, (int64_t[]){3, 20, 30}, NULL));
+}
+
+static devbuf_status allocate(scene *s, devbuf_options options, devbuf_buffer **buffer) {
+  options.fill = devbuf_uniform(1, 2);
+  options.rng = &s->rng;
+  return devbuf_alloc_with(s->device, matrices(DEVBUF_F16), &options, buffer);
+}
+
+static devbuf_status compare_x(scene *s, devbuf_view want, devbuf_tolerance tolerance) {
+  return devbuf_compare(devbuf_view_of(s->x), want, tolerance, &s->report);
+}
+
+static devbuf_status check(scene *s) {
+  devbuf_damage_report report;
+  const devbuf_status status = devbuf_check(s->device, &report);
+  if (status != DEVBUF_DAMAGED) return status;
+  s->damaged += report.count;
+  return DEVBUF_OK;
+}
+
+#define V(buffer) devbuf_view_of(s->buffer)
+#define OPERATIONS(X)                                                                              \
+  X(opening, devbuf_open(devbuf_info(s->device)->name, &s->second))                                \
+  X(allocating, allocate(s, (devbuf_options){0}, &s->made))                                        \
+  X(allocating_a_table, allocate(s, (devbuf_options){.pointer_table = true}, &s->made))            \
+  X(allocating_pinned, allocate(s, (devbuf_options){.memory = DEVBUF_PINNED_MEMORY}, &s->made))    \
+  X(cloning, devbuf_clone(s->device, V(table), NULL, &s->made))                                    \
+  X(resizing, devbuf_resize(s->y, devbuf_row_major(DEVBUF_F32, 5, 5, 7)))                          \
+  X(reallocating, devbuf_realloc(s->frozen, matrices(DEVBUF_F64)))                                 \
+  X(filling, devbuf_fill(V(table), devbuf_normal(0, 1), &s->rng))                                  \
+  X(filling_the_frozen, devbuf_fill(V(frozen), devbuf_normal(0, 1), &s->rng))                      \
+  X(copying, devbuf_copy(V(y), V(table)))                                                          \
+  X(copying_in, devbuf_copy(V(y), host_view(s)))                                                   \
+  X(copying_out, devbuf_copy(host_view(s), V(table)))                                              \
+  X(getting, devbuf_get(V(table), (int64_t[]){2, 3, 4}, s->host))                                  \
+  X(uploading, devbuf_upload(s->y, 10, s->host, 3000))                                             \
+  X(downloading, devbuf_download(s->host, s->x, 0, 40))                                            \
+  X(copying_bytes, devbuf_copy_bytes(s->y, 0, s->x, 0, 3000))                                      \
+  X(comparing, compare_x(s, V(table), devbuf_equal_values()))                                      \
+  X(comparing_with_the_host, compare_x(s, host_view(s), devbuf_within_bound(V(y))))                \
+  X(comparing_norms, compare_x(s, host_view(s), devbuf_within_norm(DEVBUF_RULE_ONE_NORM, 0.01)))   \
+  X(hashing, devbuf_digest_of(V(table), &s->digest))                                               \
+  X(freezing, devbuf_freeze(s->table))                                                             \
+  X(thawing, devbuf_thaw(s->frozen))                                                               \
+  X(checking, check(s))                                                                            \
+  X(trimming, devbuf_trim(s->device))
+
+#define DEFINE(name, call)                                                                         \
+  static devbuf_status name(scene *s) {                                                            \
+    return call;                                                                                   \
+  }
+OPERATIONS(DEFINE)
+typedef devbuf_status operation(scene *s);
+
+/* Two buffers have damage that no check has seen, and one of them is freed. */
+static void set_scene(scene *s, const char *device_name) {
+  *s = (scene){.rng = devbuf_seed(5)};
+  devbuf_buffer *gone;
+  assert_ok(devbuf_open(device_name, &s->device));
+  devbuf_buffer **plain[] = {&s->x, &s->y, &s->frozen, &gone};
+  for (int i = 0; i < COUNT(plain); i++) assert_ok(allocate(s, (devbuf_options){0}, plain[i]));
+  assert_ok(allocate(s, (devbuf_options){.pointer_table = true}, &s->table));
+  assert_ok(devbuf_freeze(s->frozen));
+  ((char *)devbuf_data(gone))[-1] ^= 1;
+  ((char *)devbuf_data(s->y))[-1] ^= 1;
+  devbuf_free(gone);
+}
+
+/* Sums up all that a user could see, and closes the scene. */
+static uint64_t end_scene(scene *s) {
+  assert_ok(check(s));
+  uint64_t sum = s->rng.fills + (s->report.mismatches << 8) + s->digest.word[0];
+  devbuf_digest digest;
+  enum { SEEN = 6 }; /* the last stands for the host's array */
+  devbuf_buffer *buffers[SEEN] = {s->x, s->y, s->frozen, s->table, s->made};
+  for (int i = 0; i < SEEN; i++) {
+    assert_ok(devbuf_digest_of(buffers[i] ? devbuf_view_of(buffers[i]) : host_view(s), &digest));
+    sum = sum * 31 + digest.word[0];
+    devbuf_free(buffers[i]);
+  }
+  assert_ok(devbuf_close(s->second));
+  assert_ok(devbuf_close(s->device));
+  return sum;
+}
+
+/* Gives false once the operation makes fewer than `nth` calls. */
+static bool survives(operation *operate, const char *device_name, int nth, bool lasting,
+                     uint64_t sum) {
+  static scene s, before;
+  const int64_t allocations = outstanding_allocations();
+  set_scene(&s, device_name);
+  before = s;
+  inject(nth, lasting);
+  const devbuf_status status = operate(&s);
+  const unsigned injected = stop_injecting();
+
+  const char *problem = NULL;
+  if (status && !(injected >> status & 1)) problem = "gives the wrong status";
+  if (!status && injected >> DEVBUF_DEVICE_LOST) problem = "hides a lost device";
+  if (status && memcmp(&s, &before, offsetof(scene, host)) != 0) problem = "changes an argument";
+  if (status && operate(&s) != DEVBUF_OK) problem = "fails when tried again";
+  if (end_scene(&s) != sum) problem = "changes the result";
+  if (s.damaged < 2) problem = "loses damage";
+  /* A real device stays lost, and one that comes back may err on the side of an alarm. */
+  if (s.damaged > 2 && !(injected >> DEVBUF_DEVICE_LOST)) problem = "invents damage";
+  if (outstanding_allocations() != allocations) problem = "leaks";
+  if (problem)
+    fail_msg("on %s, a %s failure of call %d (%#x) %s", device_name, lasting ? "lasting" : "single",
+             nth, injected, problem);
+  return injected;
+}
+
+static void survives_each_failure(void **state) {
+  static const char *const devices[] = {"cpu", "amd"};
+  static scene undisturbed;
+  operation *operate = (operation *)*state;
+  int failures = 0;
+  for (int i = 0; i < COUNT(devices); i++) {
+    set_scene(&undisturbed, devices[i]);
+    assert_ok(operate(&undisturbed));
+    const uint64_t sum = end_scene(&undisturbed);
+    for (int lasting = 0; lasting < 2; lasting++)
+      for (int nth = 1; survives(operate, devices[i], nth, lasting, sum); nth++) failures++;
+  }
+  print_message("%d failures\n", failures);
+  assert_true(failures > 0);
+}
+
+static void freeing_and_closing_release_everything(void **state) {
+  (void)state;
+  static scene s;
+  const int64_t allocations = outstanding_allocations();
+  for (unsigned injected = 1, nth = 1; injected; nth++) {
+    set_scene(&s, "amd");
+    inject((int)nth, true);
+    devbuf_free(s.frozen);
+    const devbuf_status status = devbuf_close(s.device);
+    injected = stop_injecting();
+    assert_true(status == DEVBUF_DAMAGED || injected >> status & 1);
+    assert_int_equal(outstanding_allocations(), allocations);
+  }
+}
+
+int main(int argc, char **argv) {
+  setenv("DEVBUF_TEST_DEVICE", "cpu", 1);
+  start_tests(argc, argv);
+#define TEST(name, call)                                                                           \
+  {#name "_survives_each_failure", survives_each_failure, .initial_state = (void *)(name)},
+  const struct CMUnitTest tests[] = {OPERATIONS(TEST)
+                                         cmocka_unit_test(freeing_and_closing_release_everything)};
+  return finish_tests(RUN_GROUP(tests));
+}
