@@ -1,14 +1,22 @@
-library_sources = files('status.c')
+library_sources = files(
+  'buffer.c', 'bytes.c', 'check.c', 'chunk.c', 'compare.c', 'copy.c', 'device.c', 'digest.c',
+  'fill.c', 'layout.c', 'module.c', 'norm.c', 'operation.c', 'overlap.c', 'pattern.c',
+  'placement.c', 'plan.c', 'pool.c', 'recipe.c', 'report.c', 'report_text.c', 'status.c',
+  'storage.c', 'text.c', 'tolerance.c', 'transfer.c', 'type.c', 'view.c', 'zones.c',
+  'cpu/backend.c', 'cpu/compare.c', 'cpu/copy.c', 'cpu/digest.c', 'cpu/fill.c', 'cpu/parallel.c',
+  'cpu/tiles.c', 'cpu/zones.c',
+)
 library_dependencies = [libm, threads, dependency('dl')]
 subdir('file')
 subdir('gemm')
 
 libdevbuf = shared_library('devbuf', library_sources,
                            c_args: ['-DDEVBUF_VERSION="@0@"'.format(meson.project_version()),
-                                    '-fno-math-errno', '-fno-trapping-math'],
+                                    '-fno-math-errno', '-fno-trapping-math', '-fopenmp-simd'],
                            include_directories: public_include,
                            dependencies: library_dependencies,
                            gnu_symbol_visibility: 'hidden',
+                           link_args: '-Wl,-z,nodelete', # its threads outlive dlclose
                            version: meson.project_version(), install: true)
 
 devbuf_dep = declare_dependency(link_with: libdevbuf, include_directories: public_include,

@@ -15,7 +15,9 @@ void set_error(const char *format, ...) {
   memcpy(message, text, strlen(text) + 1);
 }
 
-const char *devbuf_error(void) { return message; }
+const char *devbuf_error(void) {
+  return message;
+}
 
 const char *devbuf_status_name(devbuf_status status) {
   static const char *const names[] = {"ok",          "invalid",       "unsupported",
@@ -24,4 +26,6 @@ const char *devbuf_status_name(devbuf_status status) {
   return (unsigned)status <= DEVBUF_DAMAGED ? names[status] : "unknown status";
 }
 
-const char *devbuf_version(void) { return DEVBUF_VERSION; }
+const char *devbuf_version(void) {
+  return DEVBUF_VERSION;
+}

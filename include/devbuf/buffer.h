@@ -44,7 +44,8 @@ DEVBUF_API devbuf_status devbuf_alloc_filled(devbuf_device *device, devbuf_layou
 DEVBUF_API devbuf_status devbuf_alloc_with(devbuf_device *device, devbuf_layout layout,
                                            const devbuf_options *options, devbuf_buffer **buffer);
 
-/* A new buffer with the view's elements and strides. The options' fill is not used. */
+/* A new buffer with the view's elements and strides. The options' fill is not used. Items of a
+ * table must start on a byte, and their own strides must be positive. */
 DEVBUF_API devbuf_status devbuf_clone(devbuf_device *device, devbuf_view view,
                                       const devbuf_options *options, devbuf_buffer **buffer);
 
@@ -53,7 +54,8 @@ DEVBUF_API devbuf_status devbuf_clone(devbuf_device *device, devbuf_view view,
 DEVBUF_API void devbuf_free(devbuf_buffer *buffer);
 
 /* Both give the buffer a new layout, thaw it and poison it, so that old results cannot pass a new
- * test. Resize stays within the first allocation or is refused; realloc moves when it must. */
+ * test. Resize stays within the first allocation or is refused; realloc moves when it must.
+ * Ask for the address again after either. */
 DEVBUF_API devbuf_status devbuf_resize(devbuf_buffer *buffer, devbuf_layout layout);
 DEVBUF_API devbuf_status devbuf_realloc(devbuf_buffer *buffer, devbuf_layout layout);
 

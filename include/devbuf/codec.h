@@ -29,9 +29,10 @@ DEVBUF_INLINE bool devbuf_fits_f32(devbuf_format f) {
   return f.bits <= (devbuf_is_float(f) ? 32 : 16);
 }
 
-/* Whether the code is the signalling NaN that marks a scalar as never written. */
+/* Whether the code can only mean "never written": a signalling NaN, or a bool that is not 0 or 1.
+ */
 DEVBUF_INLINE bool devbuf_is_marked(devbuf_format f, uint64_t code) {
-  return f.kind == DEVBUF_KIND_IEEE && code == f.poison;
+  return (f.kind == DEVBUF_KIND_IEEE || f.kind == DEVBUF_KIND_BOOL) && code == f.poison;
 }
 
 /* ---- Float formats narrower than f32. No branch depends on the value, so loops vectorise. ---- */
@@ -119,7 +120,7 @@ DEVBUF_INLINE uint64_t devbuf_encode(devbuf_format f, double value, bool saturat
 /* Rounds once even from 64-bit integers, and keeps the mark of a scalar that was never written. */
 DEVBUF_INLINE uint64_t devbuf_convert(devbuf_format from, devbuf_format to, uint64_t code,
                                       bool saturate) {
-  if (devbuf_is_marked(from, code) && to.nan) return to.poison;
+  if (devbuf_is_marked(from, code)) return to.nan ? to.poison : 0;
   double value = devbuf_decode(from, code);
   if (!devbuf_is_float(from) && fabs(value) >= 9007199254740992.0 && to.scalar != DEVBUF_F64) {
     const uint64_t magnitude = value < 0 ? 0 - code : code;

@@ -4,6 +4,7 @@
 
 #include <devbuf/buffer.h>
 #include <devbuf/check.h>
+#include <devbuf/chunk.h>
 #include <devbuf/codec.h>
 #include <devbuf/compare.h>
 #include <devbuf/copy.h>

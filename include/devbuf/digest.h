@@ -14,7 +14,8 @@ typedef struct devbuf_digest {
 
 DEVBUF_API devbuf_status devbuf_digest_of(devbuf_view view, devbuf_digest *digest);
 
-/* The digests of shards that cover a tensor once add up to the tensor's. */
+/* The digests of shards that cover a tensor once add up to the tensor's. An empty tensor is one
+ * shard. */
 DEVBUF_API devbuf_status devbuf_digest_shard(devbuf_view view, const devbuf_shard *shard,
                                              devbuf_digest *digest);
 

@@ -41,7 +41,7 @@ typedef struct devbuf_pattern {
 
   /* Modifiers, applied in this order. */
   double quantum;  /* round to multiples of this power of two */
-  bool no_zeros;   /* a zero becomes the nearest other value of the pattern */
+  bool no_zeros;   /* a zero becomes +-quantum, +-1 for integers, else the least normal value */
   bool alternate;  /* negate where row + column is odd */
   double sparsity; /* the probability that an element becomes +0 */
   double nans, infinities, subnormals, signed_zeros; /* the probability of each, for each scalar */

@@ -35,8 +35,9 @@ typedef struct devbuf_layout {
   int split_axis;
   int64_t block, inner;
 
-  /* Band and packed storage hold only these diagonals; other entries read as zero. Packed storage
-   * adds curve * i * (i - 1) / 2 for coordinate i of curve_axis. */
+  /* Band and packed storage hold only these diagonals; other entries read as zero. curve_axis
+   * counts the stored columns, and packed storage adds curve * i * (i - 1) / 2 for its coordinate
+   * i. */
   devbuf_band stored;
   int curve_axis, curve;
 

@@ -140,7 +140,7 @@ DEVBUF_INLINE devbuf_view devbuf_item(const devbuf_view *batch, int64_t index) {
   to->rank--;
   to->batched = false;
   if (to->block && to->split_axis-- == 0) to->block = to->split_axis = 0;
-  if (to->curve) to->curve_axis--;
+  if (to->stored.limited) to->curve_axis--;
   devbuf_normalize(&item);
   return item;
 }

@@ -1,0 +1,111 @@
+#include "tiles.h"
+
+#include <pthread.h>
+#include <string.h>
+
+typedef struct comparing {
+  const compare_job *job;
+  tiling tiling;
+  pthread_mutex_t lock;
+  uint32_t *map;
+  tally shares[MAX_THREADS]; /* merged in order, so that the sums come out the same each time */
+} comparing;
+
+enum { SCREEN_LANES = 512 };
+
+VECTORISED static totals screen_tile(criterion c, lanes *codes, int n, bool wide) {
+  totals t = {0};
+  if (wide) {
+    const bool bounded = c.rule == DEVBUF_RULE_BOUND;
+    for (int j = 0; j < n && !t.suspect; j++)
+      judge_pair(&c, &t, codes[0].wide[j], codes[1].wide[j], bounded ? codes[2].wide[j] : 0);
+    return t;
+  }
+  screen s = {0};
+  _Alignas(64) uint32_t values[2][SCREEN_LANES];
+  for (int j = 0; j < n; j += SCREEN_LANES)
+    screen_lanes(&c, c.got, c.want, c.coarser, &s, codes[0].narrow + j, codes[1].narrow + j,
+                 values[0], values[1], LESSER(n - j, SCREEN_LANES));
+  return totals_of_screen(&c, &s);
+}
+
+static void gather_views(const compare_job *job, const tile *t, lanes *codes, bool wide) {
+  const sites *s = &job->space.sites;
+  for (int v = 0; v < s->views; v++) gather(t, v, s->bits[v], &codes[v], wide);
+}
+
+static void tally_tile(const compare_job *job, const tile *t, lanes *codes, tally *sum,
+                       uint32_t *map) {
+  const bool bounded = job->criterion.rule == DEVBUF_RULE_BOUND;
+  lanes indices;
+  gather_views(job, t, codes, true);
+  gather_indices(t, &indices);
+  for (int j = 0; j < t->count; j++)
+    tally_pair(&job->criterion, &job->geometry, sum, map, (int64_t)indices.wide[j],
+               codes[0].wide[j], codes[1].wide[j], bounded ? codes[2].wide[j] : 0);
+}
+
+static void compare_range(void *argument, int64_t begin, int64_t end, int share) {
+  comparing *work = argument;
+  const compare_job *job = work->job;
+  tally sum = empty_tally();
+  uint32_t map[MAP_WORDS] = {0};
+  lanes codes[MAX_VIEWS];
+  for (int64_t n = begin; n < end && (job->exact || !sum.totals.suspect); n++) {
+    if (!job->space.planned) {
+      tally_site(&job->criterion, &job->geometry, &sum, map, &job->space.sites, n);
+      continue;
+    }
+    const tile t = tile_at(&work->tiling, n);
+    gather_views(job, &t, codes, job->wide);
+    const totals screened = screen_tile(job->criterion, codes, t.count, job->wide);
+    if (job->exact && (screened.suspect || may_be_poison(&job->criterion, &screened, t.count)))
+      tally_tile(job, &t, codes, &sum, map);
+    else
+      merge_totals(&sum.totals, &screened);
+  }
+  work->shares[share] = sum;
+  pthread_mutex_lock(&work->lock);
+  for (int word = 0; word < MAP_WORDS && sum.mismatches; word++) work->map[word] |= map[word];
+  pthread_mutex_unlock(&work->lock);
+}
+
+devbuf_status cpu_compare(backend_context *context, const compare_job *job, tally *result,
+                          uint32_t *map) {
+  (void)context;
+  comparing work;
+  work.job = job;
+  work.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+  work.map = map;
+  if (job->space.planned)
+    work.tiling = tiling_of(&job->space.plan, (1U << job->space.sites.views) - 1, 0);
+  const int shares = job->space.planned
+                         ? in_parallel(work.tiling.count, TILE_GRAIN, compare_range, &work)
+                         : in_parallel(job->space.sites.count, SITE_GRAIN, compare_range, &work);
+  for (int share = 0; share < shares; share++) merge_tally(result, &work.shares[share]);
+  return DEVBUF_OK;
+}
+
+typedef struct summing {
+  const sites *sites;
+  const lines *lines;
+  line_sum *sums;
+} summing;
+
+/* A thread does better to take a line in one go, so the other phases stay empty. */
+static void sum_range(void *argument, int64_t begin, int64_t end, int share) {
+  (void)share;
+  const summing *work = argument;
+  lines whole = *work->lines;
+  whole.phases = 1;
+  for (int64_t line = begin; line < end; line++)
+    work->sums[line * work->lines->phases] = sum_line(&whole, work->sites, (int)line, 0);
+}
+
+devbuf_status cpu_sum_lines(backend_context *context, const sites *s, const lines *l,
+                            line_sum *sums) {
+  (void)context;
+  memset(sums, 0, (size_t)l->count * (size_t)l->phases * sizeof *sums);
+  in_parallel(l->count, ceil_div(SITE_GRAIN, l->length), sum_range, &(summing){s, l, sums});
+  return DEVBUF_OK;
+}

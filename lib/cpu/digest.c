@@ -1,0 +1,46 @@
+#include "tiles.h"
+
+typedef struct hashing {
+  const space *space;
+  tiling tiling;
+  devbuf_digest shares[MAX_THREADS];
+} hashing;
+
+VECTORISED static devbuf_digest hash_tile(const lanes *indices, const lanes *codes, int n,
+                                          int bits) {
+  devbuf_digest sum = {{0, 0}};
+  if (bits == 64)
+    EACH_LANE(j, n) hash_code(&sum, hash_ticket((int64_t)indices->wide[j]), codes->wide[j], 64);
+  else
+    EACH_LANE(j, n) hash_code(&sum, hash_ticket((int64_t)indices->wide[j]), codes->wide[j], 32);
+  return sum;
+}
+
+static void hash_range(void *argument, int64_t begin, int64_t end, int share) {
+  hashing *work = argument;
+  const sites *s = &work->space->sites;
+  devbuf_digest sum = {{0, 0}};
+  lanes indices, codes;
+  for (int64_t n = begin; n < end; n++) {
+    if (work->space->planned) {
+      const tile t = tile_at(&work->tiling, n);
+      gather(&t, 0, s->bits[0], &codes, true);
+      gather_indices(&t, &indices);
+      sum = devbuf_digest_add(sum, hash_tile(&indices, &codes, t.count, s->bits[0]));
+    } else {
+      hash_site(&sum, s, n);
+    }
+  }
+  work->shares[share] = sum;
+}
+
+devbuf_status cpu_digest(backend_context *context, const space *walk, devbuf_digest *digest) {
+  (void)context;
+  hashing work = {.space = walk};
+  if (walk->planned) work.tiling = tiling_of(&walk->plan, 1, 0);
+  const int shares = walk->planned ? in_parallel(work.tiling.count, TILE_GRAIN, hash_range, &work)
+                                   : in_parallel(walk->sites.count, SITE_GRAIN, hash_range, &work);
+  for (int share = 0; share < shares; share++)
+    *digest = devbuf_digest_add(*digest, work.shares[share]);
+  return DEVBUF_OK;
+}

@@ -1,0 +1,111 @@
+#include "tiles.h"
+
+typedef struct filling {
+  const fill_job *job;
+  tiling tiling;
+} filling;
+
+/* Room for a tile's draws, with the rest of the blocks at both ends. */
+typedef struct draws {
+  _Alignas(64) uint32_t word[2 * TILE_LANES + 128];
+} draws;
+
+/* Generates the blocks that hold `count` draws from `first`, and gives the place of that one. */
+ELEMENT devbuf_place generate(const sampler *s, int64_t first, int64_t count, draws *d) {
+  const int64_t per_block = 128 / s->draw_bits, skip = first % per_block;
+  const int64_t blocks = ceil_div(ceil_div(skip + count, per_block), 8) * 8;
+  const uint64_t start = (uint64_t)(first / per_block);
+  const random_stream stream = s->stream;
+  any64 *pairs = (any64 *)d->word;
+#pragma omp simd
+  for (int64_t k = 0; k < blocks; k++) {
+    const random_block b = philox_block(stream, start + (uint64_t)k);
+    pairs[2 * k] = b.word[0] | (uint64_t)b.word[1] << 32;
+    pairs[2 * k + 1] = b.word[2] | (uint64_t)b.word[3] << 32;
+  }
+  return (devbuf_place){d->word, skip};
+}
+
+VECTORISED static void draw_tile(const sampler *s, const tile *t, lanes *to) {
+  const plan *p = t->tiling->plan;
+  draws d;
+  int64_t first = t->place[INDEX].position, span = 1;
+  for (int axis = 0; axis < p->rank; axis++) {
+    const int64_t reach = (t->extent[axis] - 1) * p->of[INDEX].stride[axis];
+    first += LESSER(reach, 0);
+    span += llabs(reach);
+  }
+  if (span <= TILE_LANES) {
+    tile drawn = *t;
+    drawn.place[INDEX] = generate(s, first, span, &d);
+    drawn.place[INDEX].position += t->place[INDEX].position - first;
+    gather(&drawn, INDEX, s->draw_bits, to, s->wide);
+    return;
+  }
+  rows r = first_row(t, INDEX);
+  do {
+    const bool run = llabs(r.step) == 1;
+    const int64_t back = r.step < 0 ? r.length - 1 : 0;
+    const devbuf_place at =
+        run ? generate(s, r.position - back, r.length, &d) : (devbuf_place){NULL, 0};
+    for (int j = 0, lane = r.lane; j < r.length; j++, lane += r.lane_step) {
+      const uint64_t draw = run ? load_code(at.base, at.position + back + j * r.step, s->draw_bits)
+                                : draw_at(s->stream, s->draw_bits, r.position + j * r.step);
+      if (s->wide)
+        to->wide[lane] = draw;
+      else
+        to->narrow[lane] = (uint32_t)draw;
+    }
+  } while (next_row(&r));
+}
+
+VECTORISED static void sample_tile(sampler s, const tile *t, lanes *l) {
+  const int n = t->count;
+  if (s.draw_bits) {
+    draw_tile(&s, t, l);
+    if (s.wide)
+      EACH_LANE(j, n) l->wide[j] = sample_wide(&s, l->wide[j]);
+    else
+      sample_lanes(&s, s.format, l->narrow, n);
+    return;
+  }
+  /* The parts of a complex element are neighbours in the lanes. */
+  const int first = (int)(t->place[INDEX].position & 1);
+  const uint64_t even = s.code[first], odd = s.code[!first];
+  if (s.wide)
+    EACH_LANE(j, n) l->wide[j] = j & 1 ? odd : even;
+  else
+    EACH_LANE(j, n) l->narrow[j] = (uint32_t)(j & 1 ? odd : even);
+}
+
+static void fill_tiles(void *argument, int64_t begin, int64_t end, int share) {
+  (void)share;
+  const filling *f = argument;
+  const sampler *s = &f->job->recipe.sampler;
+  lanes l;
+  for (int64_t n = begin; n < end; n++) {
+    const tile t = tile_at(&f->tiling, n);
+    sample_tile(*s, &t, &l);
+    scatter(&t, s->format.bits, &l, s->wide);
+  }
+}
+
+static void fill_sites(void *argument, int64_t begin, int64_t end, int share) {
+  (void)share;
+  const fill_job *job = argument;
+  for (int64_t n = begin; n < end; n++) {
+    const site at = site_of(&job->space.sites, n);
+    if (at.place[0].base) store_site(&job->space.sites, &at, pattern_code(&job->recipe, &at));
+  }
+}
+
+devbuf_status cpu_fill(backend_context *context, const fill_job *job) {
+  cpu_paint(context, job->zone, job->zones);
+  if (!job->space.planned) {
+    in_parallel(job->space.sites.count, SITE_GRAIN, fill_sites, (void *)job);
+    return DEVBUF_OK;
+  }
+  filling f = {job, tiling_of(&job->space.plan, 1 | 1U << INDEX, INDEX)};
+  in_parallel(f.tiling.count, TILE_GRAIN, fill_tiles, &f);
+  return DEVBUF_OK;
+}

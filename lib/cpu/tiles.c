@@ -1,0 +1,150 @@
+#include "tiles.h"
+
+static bool fits(const plan *p, const tile_shape *shape, int limit) {
+  int64_t count = 1;
+  for (int axis = 0; axis < p->rank; axis++) count *= shape->extent[axis];
+  return count <= limit;
+}
+
+tiling tiling_of(const plan *p, unsigned operands, int lead) {
+  tiling t = {p, shape_tile(p, operands, fits, TILE_LANES), lead, 1};
+  for (int axis = 0; axis < p->rank; axis++)
+    t.count *= ceil_div(p->extent[axis], t.shape.extent[axis]);
+  return t;
+}
+
+tile tile_at(const tiling *cut, int64_t n) {
+  const plan *p = cut->plan;
+  tile t = {.tiling = cut, .count = 1};
+  int64_t origin = 0;
+  for (int axis = 0; axis < p->rank; axis++) {
+    const int64_t step = cut->shape.extent[axis], tiles = ceil_div(p->extent[axis], step);
+    origin = n % tiles * step;
+    n /= tiles;
+    t.extent[axis] = (int)LESSER(step, p->extent[axis] - origin);
+    for (int o = 0; o < OPERANDS; o++) t.place[o].position += origin * p->of[o].stride[axis];
+  }
+  for (int o = 0; o < OPERANDS; o++) {
+    t.place[o].base = p->of[o].table ? p->of[o].table[origin * p->of[o].table_step] : p->of[o].data;
+    t.place[o].position += p->of[o].offset;
+  }
+  for (int k = 0; k < p->rank; k++) {
+    const int axis = cut->shape.order[cut->lead][k];
+    t.lane_stride[axis] = t.count;
+    t.count *= t.extent[axis];
+  }
+  return t;
+}
+
+rows first_row(const tile *t, int o) {
+  const plan *p = t->tiling->plan;
+  rows r = {.length = 1, .lane_step = 1, .position = t->place[o].position, .step = 1};
+  for (int k = 0; k < p->rank; k++) {
+    const int axis = t->tiling->shape.order[o][k], lane_stride = t->lane_stride[axis];
+    int extent = t->extent[axis];
+    int64_t stride = p->of[o].stride[axis];
+    if (extent == 1) continue;
+    if (r.length > 1 && !r.outer && stride == r.step * r.length &&
+        lane_stride == r.lane_step * r.length) {
+      r.length *= extent;
+      continue;
+    }
+    int step = lane_stride;
+    /* Many tiny items are quicker across than along. */
+    if (r.length == 1 || (r.length < 8 && extent > r.length)) {
+      const int length = r.length, lane_step = r.lane_step;
+      const int64_t row_step = r.step;
+      r.length = extent, r.step = stride, r.lane_step = step;
+      extent = length, stride = row_step, step = lane_step;
+    }
+    r.extent[r.outer] = extent;
+    r.stride[r.outer] = stride;
+    r.lane_stride[r.outer] = step;
+    r.outer += extent > 1;
+  }
+  return r;
+}
+
+/* Called with constants for the last three arguments wherever that lets a loop vectorise. */
+ELEMENT void move_run(void *base, int64_t position, int64_t step, lanes *l, int lane, int lane_step,
+                      int n, int bits, bool wide, bool store) {
+  if (n <= 0) return;
+  uint32_t *restrict narrow = l->narrow + lane;
+  uint64_t *restrict broad = l->wide + lane;
+#pragma GCC ivdep
+  for (int64_t j = 0; j < n; j++) {
+    if (store)
+      store_code(base, position + j * step, bits,
+                 wide ? broad[j * lane_step] : narrow[j * lane_step]);
+    else if (wide)
+      broad[j * lane_step] = load_code(base, position + j * step, bits);
+    else
+      narrow[j * lane_step] = (uint32_t)load_code(base, position + j * step, bits);
+  }
+}
+
+/* Eight narrow elements fill whole bytes, which need no atomics. Returns how many it stored. */
+ELEMENT int store_groups(void *base, const rows *r, int done, const lanes *l, int bits, bool wide) {
+  uint8_t *byte = (uint8_t *)base + (r->position + done) / 8 * bits;
+  for (; done + 8 <= r->length; done += 8) {
+    uint64_t group = 0;
+    for (int j = 0, lane = r->lane + done * r->lane_step; j < 8; j++, lane += r->lane_step)
+      group |= (wide ? l->wide[lane] : l->narrow[lane]) << j * bits;
+    for (int k = 0; k < bits; k++) *byte++ = (uint8_t)(group >> 8 * k);
+  }
+  return done;
+}
+
+ELEMENT void move_rows(void *base, rows r, lanes *l, int bits, bool wide, bool store) {
+  do {
+    int done = 0;
+    if (store && bits < 8 && r.step == 1) {
+      done = (int)LESSER(-r.position & 7, r.length);
+      move_run(base, r.position, 1, l, r.lane, r.lane_step, done, bits, wide, store);
+      done = store_groups(base, &r, done, l, bits, wide);
+    }
+    if (r.step == 1 && r.lane_step == 1 && bits >= 8)
+      move_run(base, r.position, 1, l, r.lane, 1, r.length, bits, wide, store);
+    else
+      move_run(base, r.position + done, r.step, l, r.lane + done * r.lane_step, r.lane_step,
+               r.length - done, bits, wide, store);
+  } while (next_row(&r));
+}
+
+ELEMENT void move_tile(const tile *t, int view, lanes *l, int bits, bool wide, bool store) {
+  void *base = t->place[view].base;
+  const rows r = first_row(t, view);
+  if (bits == 64 && wide)
+    move_rows(base, r, l, 64, wide, store);
+  else if (bits == 32)
+    move_rows(base, r, l, 32, wide, store);
+  else if (bits == 16)
+    move_rows(base, r, l, 16, wide, store);
+  else if (bits == 8)
+    move_rows(base, r, l, 8, wide, store);
+  else
+    move_rows(base, r, l, bits & 7, wide, store);
+}
+
+VECTORISED void gather(const tile *t, int view, int bits, lanes *to, bool wide) {
+  if (wide)
+    move_tile(t, view, to, bits, true, false);
+  else
+    move_tile(t, view, to, bits, false, false);
+}
+
+VECTORISED void scatter(const tile *t, int bits, const lanes *from, bool wide) {
+  if (wide)
+    move_tile(t, 0, (lanes *)from, bits, true, true);
+  else
+    move_tile(t, 0, (lanes *)from, bits, false, true);
+}
+
+VECTORISED void gather_indices(const tile *t, lanes *to) {
+  rows r = first_row(t, INDEX);
+  do {
+    const int64_t first = r.position, step = r.step, lane_step = r.lane_step, length = r.length;
+    uint64_t *lane = to->wide + r.lane;
+    for (int64_t j = 0; j < length; j++) lane[j * lane_step] = (uint64_t)(first + j * step);
+  } while (next_row(&r));
+}

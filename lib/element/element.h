@@ -1,0 +1,66 @@
+/* Per-element logic is written once, as inline functions that compile as C11 and as HIP.
+ *
+ * Functions on "lanes" take arrays of n codes. On a GPU n is a small constant and the lanes are
+ * registers; on the CPU n is a cache-sized chunk and the loops vectorise. */
+#ifndef ELEMENT_ELEMENT_H
+#define ELEMENT_ELEMENT_H
+
+#include <devbuf/codec.h>
+
+#if defined(__HIP__) || defined(__CUDACC__)
+#define DEVICE_CODE
+#define ELEMENT static inline __attribute__((device, always_inline, unused))
+#define ELEMENT_TABLE static __attribute__((device, unused)) const
+#define UNROLL _Pragma("unroll")
+#else
+#define ELEMENT DEVBUF_INLINE
+#define ELEMENT_TABLE static const
+#define UNROLL
+#endif
+
+#define EACH_LANE(j, n)                                                                            \
+  UNROLL                                                                                           \
+  for (int j = 0; j < (n); j++)
+
+#define LESSER(a, b) ((b) < (a) ? (b) : (a))
+#define GREATER(a, b) ((b) > (a) ? (b) : (a))
+
+DEVBUF_INLINE uint64_t low_bits(int count) {
+  return ~UINT64_C(0) >> (64 - count);
+}
+
+DEVBUF_INLINE int64_t ceil_div(int64_t a, int64_t b) {
+  return (a + b - 1) / b;
+}
+
+ELEMENT uint64_t multiply_high(uint64_t a, uint64_t b) {
+#ifdef DEVICE_CODE
+  return __umul64hi(a, b);
+#else
+  return (uint64_t)((unsigned __int128)a * b >> 64);
+#endif
+}
+
+/* Division of a non-negative number by multiplication, which GPUs need. */
+typedef struct divisor {
+  int64_t value;
+  uint64_t magic;
+  int shift;
+} divisor;
+
+static inline __attribute__((unused)) divisor divisor_of(int64_t value) {
+  const int shift = value > 1 ? 64 - __builtin_clzll((uint64_t)value - 1) : 0;
+  const unsigned __int128 power = (unsigned __int128)1 << (63 + shift);
+  const divisor d = {value, (uint64_t)(power / (uint64_t)GREATER(value, 1)) + 1, shift};
+  return d;
+}
+
+/* Leaves the quotient in *n and returns the remainder. */
+ELEMENT int64_t divide(int64_t *n, divisor d) {
+  const int64_t quotient = (int64_t)(multiply_high((uint64_t)*n << 1, d.magic) >> d.shift);
+  const int64_t remainder = *n - quotient * d.value;
+  *n = quotient;
+  return remainder;
+}
+
+#endif

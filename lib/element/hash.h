@@ -1,0 +1,39 @@
+/* The digest: a multilinear hash whose keys come from the index. docs/random.md specifies it. */
+#ifndef ELEMENT_HASH_H
+#define ELEMENT_HASH_H
+
+#include "space.h"
+
+#include <devbuf/digest.h>
+
+#define HASH_STEP UINT64_C(0x9E3779B97F4A7C15)
+
+/* A ticket steps evenly with the index, so a walker can keep it by adding. */
+ELEMENT uint64_t hash_ticket(int64_t index) {
+  return ((uint64_t)index + 1) * HASH_STEP;
+}
+
+ELEMENT uint64_t hash_stir(uint64_t x, uint64_t multiplier) {
+  return (x ^ x >> 32) * multiplier;
+}
+
+ELEMENT void hash_word(devbuf_digest *sum, uint64_t ticket, uint32_t word) {
+  const uint64_t first = hash_stir(ticket, UINT64_C(0xD6E8FEB86659FD93));
+  const uint64_t second = hash_stir(first, UINT64_C(0xC2B2AE3D27D4EB4F));
+  const uint32_t weight = word ^ 0x6A09E667; /* so that zeros count */
+  sum->word[0] += (first ^ first >> 32) * weight;
+  sum->word[1] += (second ^ second >> 32) * weight;
+}
+
+/* A 64-bit code is two words, or changes to its top bits could cancel. */
+ELEMENT void hash_code(devbuf_digest *sum, uint64_t ticket, uint64_t code, int bits) {
+  hash_word(sum, ticket, (uint32_t)code);
+  if (bits == 64) hash_word(sum, ticket + UINT64_C(0xA0761D6478BD642F), (uint32_t)(code >> 32));
+}
+
+ELEMENT void hash_site(devbuf_digest *sum, const sites *s, int64_t n) {
+  const site at = site_of(s, n);
+  hash_code(sum, hash_ticket(at.index), load_site(s, &at, 0), s->bits[0]);
+}
+
+#endif

@@ -1,0 +1,130 @@
+/* The base distributions: from draws of random bits to codes. This is a stored format, specified in
+ * docs/random.md, so only exactly specified operations may touch a value. */
+#ifndef ELEMENT_SAMPLE_H
+#define ELEMENT_SAMPLE_H
+
+#include "lanes.h"
+#include "normal_table.h"
+#include "philox.h"
+
+#include <devbuf/fill.h>
+
+typedef struct sampler {
+  devbuf_base base;
+  devbuf_format format;
+  random_stream stream;
+  int draw_bits;        /* 16, 32 or 64; 0 if nothing is drawn */
+  bool wide;            /* needs 64-bit lanes */
+  bool in_range;        /* no normal value can leave the range of the format */
+  uint64_t code[2];     /* a constant's real and imaginary parts */
+  uint64_t low, range;  /* integers; a range of 0 stands for 2^64 */
+  double center, scale; /* value = fma(t, scale, center), in f32 unless wide */
+  float center32, scale32;
+} sampler;
+
+/* Draw i of a stream is part i % k of block i / k, where a block holds k draws. */
+ELEMENT uint64_t draw_at(random_stream stream, int draw_bits, int64_t index) {
+  const uint64_t bit = (uint64_t)index * (unsigned)draw_bits;
+  const random_block b = philox_block(stream, (uint64_t)index >> (3 - draw_bits / 32));
+  const uint64_t half =
+      bit & 64 ? b.word[2] | (uint64_t)b.word[3] << 32 : b.word[0] | (uint64_t)b.word[1] << 32;
+  return half >> (bit & 63) & low_bits(draw_bits);
+}
+
+ELEMENT float normal_f32(uint32_t draw) {
+  const uint32_t u = devbuf_f32_bits((float)(draw << 1 | 1));
+  const float x = devbuf_bits_f32((u & 0x3FFFFF) | 0x3F800000) - 1;
+  const cubic *c = &normal_table[(int)(u >> 22) - 2 * 127];
+  const float z = fmaf(fmaf(fmaf(c->c3, x, c->c2), x, c->c1), x, c->c0);
+  return devbuf_bits_f32(devbuf_f32_bits(z) ^ (draw & 0x80000000));
+}
+
+ELEMENT double normal_f64(uint64_t draw) {
+  const uint64_t u =
+      devbuf_f64_bits((double)(draw << 1 | 1 | (uint64_t)(draw << 1 >> 32 == 0) << 32));
+  const double x = devbuf_bits_f64((u & low_bits(51)) | UINT64_C(0x3FF) << 52) - 1;
+  const cubic *c = &normal_table[(int)(u >> 51) - 2 * (1023 + 32)];
+  const double z =
+      fma(fma(fma((double)c->c3, x, (double)c->c2), x, (double)c->c1), x, (double)c->c0);
+  return draw >> 63 ? -z : z;
+}
+
+/* Raw bits stay within the format, and never give the mark of an unwritten scalar. */
+ELEMENT uint64_t raw_code(devbuf_format f, uint64_t draw) {
+  const uint64_t code = draw & (f.kind == DEVBUF_KIND_BOOL ? 1 : low_bits(f.bits));
+  return devbuf_is_marked(f, code) ? code ^ f.sign : code;
+}
+
+/* Each nibble names the two kept places of a group of four. The draw is used up as a fraction. */
+ELEMENT uint64_t sparse_metadata(const sampler *s, uint64_t draw) {
+  const bool two_of_four = s->base == DEVBUF_BASE_SPARSE_2_4;
+  const uint64_t choices = two_of_four ? 6 : 2, nibbles = two_of_four ? 0xEDC984 : 0xE4;
+  uint64_t code = 0;
+  for (int shift = 0; shift < s->format.bits; shift += 4, draw *= choices)
+    code |= (nibbles >> 4 * multiply_high(draw, choices) & 15) << shift;
+  return code;
+}
+
+/* From a draw to a code, for a wide sampler. */
+ELEMENT uint64_t sample_wide(const sampler *s, uint64_t draw) {
+  const devbuf_format f = s->format;
+  if (s->base == DEVBUF_BASE_RANDOM_BITS) return raw_code(f, draw);
+  if (s->base >= DEVBUF_BASE_SPARSE_2_4) return sparse_metadata(s, draw);
+  if (s->base == DEVBUF_BASE_INTEGER) {
+    const uint64_t whole = s->low + (s->range ? multiply_high(draw, s->range) : draw);
+    return devbuf_is_float(f) ? devbuf_encode(f, (double)(int64_t)whole, true)
+                              : whole & low_bits(f.bits);
+  }
+  const double t =
+      s->base == DEVBUF_BASE_NORMAL ? normal_f64(draw) : (double)(int64_t)draw * 0x1p-63;
+  return devbuf_encode(f, fma(t, s->scale, s->center), true);
+}
+
+/* From draws to codes, in place. `f` is the sampler's format, which may be a constant. */
+ELEMENT void sample_lanes(const sampler *s, devbuf_format f, uint32_t *lanes, int n) {
+  const float center = s->center32, scale = s->scale32;
+  if (s->base == DEVBUF_BASE_UNIFORM) {
+    if (f.bits <= 16) {
+      EACH_LANE(j, n) {
+        const float t =
+            devbuf_bits_f32(lanes[j] * 128 + 0x40000040) - 3; /* (2 draw + 1) / 2^16 - 1 */
+        lanes[j] = devbuf_f32_bits(fmaf(t, scale, center));
+      }
+    } else {
+      EACH_LANE(j, n)
+      lanes[j] = devbuf_f32_bits(fmaf((float)(int32_t)lanes[j] * 0x1p-31F, scale, center));
+    }
+    encode_lanes_in_range(f, lanes, n);
+  } else if (s->base == DEVBUF_BASE_INTEGER) {
+    const uint32_t low = (uint32_t)s->low, range = (uint32_t)s->range;
+    const uint32_t mask = (uint32_t)low_bits(f.bits);
+    if (s->draw_bits == 16) {
+      EACH_LANE(j, n) lanes[j] = low + (lanes[j] * range >> 16);
+    } else {
+      EACH_LANE(j, n) lanes[j] = low + (uint32_t)((uint64_t)lanes[j] * range >> 32);
+    }
+    if (devbuf_is_float(f)) {
+      EACH_LANE(j, n) lanes[j] = devbuf_f32_bits((float)(int32_t)lanes[j]);
+      encode_lanes_in_range(f, lanes, n);
+    } else {
+      EACH_LANE(j, n) lanes[j] &= mask;
+    }
+  } else if (s->base == DEVBUF_BASE_NORMAL) {
+    EACH_LANE(j, n) lanes[j] = devbuf_f32_bits(fmaf(normal_f32(lanes[j]), scale, center));
+    if (s->in_range)
+      encode_lanes_in_range(f, lanes, n);
+    else
+      encode_lanes(f, lanes, n, true);
+  } else {
+    EACH_LANE(j, n) lanes[j] = (uint32_t)raw_code(f, lanes[j]);
+  }
+}
+
+ELEMENT uint64_t sample_draw(const sampler *s, uint64_t draw) {
+  if (s->wide) return sample_wide(s, draw);
+  uint32_t lane = (uint32_t)draw;
+  sample_lanes(s, s->format, &lane, 1);
+  return lane;
+}
+
+#endif

@@ -1,0 +1,105 @@
+/* The space that a job walks: up to three views of one shape, and each scalar's index in the whole
+ * tensor. Evenly strided views are lowered to a plan; the rest are walked site by site. */
+#ifndef ELEMENT_SPACE_H
+#define ELEMENT_SPACE_H
+
+#include "access.h"
+
+#include <devbuf/view.h>
+
+enum {
+  MAX_VIEWS = 3,
+  INDEX = MAX_VIEWS, /* in a plan, the index is one more operand */
+  OPERANDS,
+  PLAN_RANK = DEVBUF_MAX_RANK + MAX_VIEWS + 1 /* a split axis for each view, and the complex part */
+};
+
+/* Offsets and strides count scalars. */
+typedef struct operand {
+  void *data;
+  void *const *table; /* if set, replaces `data` along the plan's last axis */
+  int64_t table_step;
+  int64_t offset, stride[PLAN_RANK];
+} operand;
+
+/* Axes merged, and sorted from view 0's smallest stride up. Its strides are not negative. */
+typedef struct plan {
+  int rank;
+  bool tabled; /* the last axis goes through a table */
+  int64_t extent[PLAN_RANK];
+  operand of[OPERANDS];
+} plan;
+
+/* Axes in walking order, fastest first. The complex part is faster still. */
+typedef struct sites {
+  int views, rank, parts;
+  int64_t count; /* of scalars */
+  devbuf_view view[MAX_VIEWS];
+  int bits[MAX_VIEWS];
+  bool is_complex[MAX_VIEWS]; /* a real view serves both parts of a complex one */
+  int axis[DEVBUF_MAX_RANK];
+  divisor extent[DEVBUF_MAX_RANK];
+  divisor per_item; /* elements for each coordinate of axis 0, where that goes through tables */
+  int64_t first_index, index_stride[DEVBUF_MAX_RANK];
+  int64_t first_row, first_column;
+} sites;
+
+typedef struct space {
+  bool planned;
+  struct plan plan;
+  struct sites sites;
+} space;
+
+typedef struct site {
+  devbuf_place place[MAX_VIEWS]; /* base is NULL where the view stores nothing */
+  int64_t index, row, column;    /* in the whole tensor */
+} site;
+
+/* The n-th scalar in walking order. */
+ELEMENT site site_of(const sites *s, int64_t n) {
+  const int part = (int)n & (s->parts - 1);
+  n >>= s->parts - 1;
+  int64_t item = n, row = 0, column = 0;
+  divide(&item, s->per_item);
+
+  site at = {{{NULL, 0}}, s->first_index + part, 0, 0};
+  for (int k = 0; k < s->rank; k++) {
+    const int axis = s->axis[k];
+    const int64_t i = divide(&n, s->extent[k]);
+    at.index += i * s->index_stride[axis];
+    row = axis == s->rank - 2 ? i : row;
+    column = axis == s->rank - 1 ? i : column;
+    EACH_LANE(v, MAX_VIEWS) {
+      const devbuf_view *view = &s->view[v];
+      if (v < s->views)
+        at.place[v].position +=
+            devbuf_axis_position(&view->layout, axis, devbuf_item_stride(view, item, axis), i);
+    }
+  }
+  EACH_LANE(v, MAX_VIEWS) {
+    const devbuf_view *view = &s->view[v];
+    const devbuf_layout *layout = &view->layout;
+    if (v >= s->views) continue;
+    if (layout->stored.limited && !devbuf_in_band(layout->stored, row + layout->start[s->rank - 2],
+                                                  column + layout->start[s->rank - 1]))
+      continue;
+    at.place[v].base =
+        view->tables.pointers ? view->tables.pointers[item * view->tables.step] : view->data;
+    at.place[v].position += layout->offset;
+    if (s->is_complex[v]) at.place[v].position = 2 * at.place[v].position + part;
+  }
+  at.row = s->first_row + row;
+  at.column = s->first_column + column;
+  return at;
+}
+
+/* What is not stored reads as zero and is not written. */
+ELEMENT uint64_t load_site(const sites *s, const site *at, int v) {
+  return at->place[v].base ? load_code(at->place[v].base, at->place[v].position, s->bits[v]) : 0;
+}
+
+ELEMENT void store_site(const sites *s, const site *at, uint64_t code) {
+  if (at->place[0].base) store_code(at->place[0].base, at->place[0].position, s->bits[0], code);
+}
+
+#endif

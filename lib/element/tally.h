@@ -1,0 +1,109 @@
+/* The exact pass of a comparison: what fails, and where. */
+#ifndef ELEMENT_TALLY_H
+#define ELEMENT_TALLY_H
+
+#include "judge.h"
+#include "space.h"
+
+typedef struct tally {
+  struct totals totals;
+  int64_t mismatches, nans, infinities, never_written, both_poison;
+  int64_t first[DEVBUF_LISTED_MISMATCHES]; /* indices, in order; then INT64_MAX */
+  int64_t worst;
+  double worst_error;
+  int64_t low[3], high[3];
+} tally;
+
+/* The map's bits: its rows of cells, then one line for the items. */
+enum { MAP_LINE = DEVBUF_MAP_SIZE / 32, MAP_WORDS = (DEVBUF_MAP_SIZE + 1) * MAP_LINE };
+
+/* Turns an index into (item, row, column), and those into cells. */
+typedef struct geometry {
+  divisor rows, columns;
+  int shift[3];
+  devbuf_band band; /* what is compared */
+} geometry;
+
+DEVBUF_INLINE tally empty_tally(void) {
+  tally t = {{0}};
+  t.worst_error = -1;
+  for (int k = 0; k < DEVBUF_LISTED_MISMATCHES; k++) t.first[k] = INT64_MAX;
+  for (int k = 0; k < 3; k++) t.low[k] = INT64_MAX;
+  return t;
+}
+
+DEVBUF_INLINE void list_mismatch(tally *t, int64_t index) {
+  if (index >= t->first[DEVBUF_LISTED_MISMATCHES - 1]) return;
+  for (int k = 0; k < DEVBUF_LISTED_MISMATCHES; k++) {
+    const int64_t listed = t->first[k];
+    t->first[k] = LESSER(listed, index);
+    index = GREATER(listed, index);
+  }
+}
+
+/* Ties go to the lowest index, so that every backend names the same one. */
+DEVBUF_INLINE void rank_mismatch(tally *t, int64_t index, double error) {
+  if (error < t->worst_error || (error == t->worst_error && index > t->worst)) return;
+  t->worst = index;
+  t->worst_error = error;
+}
+
+DEVBUF_INLINE void widen_box(tally *t, const int64_t *low, const int64_t *high) {
+  for (int k = 0; k < 3; k++) {
+    t->low[k] = LESSER(t->low[k], low[k]);
+    t->high[k] = GREATER(t->high[k], high[k]);
+  }
+}
+
+DEVBUF_INLINE void merge_tally(tally *t, const tally *more) {
+  merge_totals(&t->totals, &more->totals);
+  t->mismatches += more->mismatches;
+  t->nans += more->nans;
+  t->infinities += more->infinities;
+  t->never_written += more->never_written;
+  t->both_poison += more->both_poison;
+  for (int k = 0; k < DEVBUF_LISTED_MISMATCHES; k++) list_mismatch(t, more->first[k]);
+  rank_mismatch(t, more->worst, more->worst_error);
+  widen_box(t, more->low, more->high);
+}
+
+/* A GPU block shares one map; a CPU thread has its own. */
+ELEMENT void mark_cell(uint32_t *map, int line, int cell) {
+  uint32_t *word = &map[line * MAP_LINE + cell / 32];
+  const uint32_t bit = 1U << (cell & 31);
+#ifdef DEVICE_CODE
+  if (!(*word & bit)) atomicOr(word, bit);
+#else
+  *word |= bit;
+#endif
+}
+
+ELEMENT void tally_pair(const criterion *c, const geometry *g, tally *t, uint32_t *map,
+                        int64_t index, uint64_t got, uint64_t want, uint64_t bound) {
+  const finding f = judge_pair(c, &t->totals, got, want, bound);
+  t->nans += f.nan;
+  t->infinities += f.infinite;
+  t->both_poison += got == c->got.poison && want == c->want.poison;
+  if (f.match) return;
+
+  t->mismatches++;
+  t->never_written += got == c->got.poison;
+  list_mismatch(t, index);
+  rank_mismatch(t, index, f.error);
+  int64_t at[3] = {index >> (c->got.parts - 1), 0, 0};
+  at[2] = divide(&at[0], g->columns);
+  at[1] = divide(&at[0], g->rows);
+  widen_box(t, at, at);
+  mark_cell(map, (int)(at[1] >> g->shift[1]), (int)(at[2] >> g->shift[2]));
+  mark_cell(map, DEVBUF_MAP_SIZE, (int)(at[0] >> g->shift[0]));
+}
+
+ELEMENT void tally_site(const criterion *c, const geometry *g, tally *t, uint32_t *map,
+                        const sites *s, int64_t n) {
+  const site at = site_of(s, n);
+  if (devbuf_in_band(g->band, at.row, at.column))
+    tally_pair(c, g, t, map, at.index, load_site(s, &at, 0), load_site(s, &at, 1),
+               load_site(s, &at, 2));
+}
+
+#endif

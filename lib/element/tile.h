@@ -1,0 +1,78 @@
+/* Chooses the box of a plan that a backend moves at once, so that every operand is read or written
+ * in long runs even when their orders in memory differ. Host code. */
+#ifndef ELEMENT_TILE_H
+#define ELEMENT_TILE_H
+
+#include "space.h"
+
+#include <stdlib.h>
+
+typedef struct tile_shape {
+  int extent[PLAN_RANK];
+  int order[OPERANDS][PLAN_RANK]; /* each operand's axes, from its smallest stride up */
+} tile_shape;
+
+/* Stride 0 sorts last, since walking it first would make no run. */
+static inline uint64_t stride_rank(int64_t stride) {
+  return (uint64_t)llabs(stride) - 1;
+}
+
+/* Sorts axis numbers by their strides, keeping ties in order. */
+static inline void sort_axes(int *axes, int count, const int64_t *stride) {
+  for (int i = 1; i < count; i++)
+    for (int k = i; k && stride_rank(stride[axes[k]]) < stride_rank(stride[axes[k - 1]]); k--) {
+      const int axis = axes[k];
+      axes[k] = axes[k - 1];
+      axes[k - 1] = axis;
+    }
+}
+
+typedef bool tile_fits(const plan *p, const tile_shape *shape, int limit);
+
+/* Grows the tile along the operand's first axis that it does not cover yet: to twice the extent, or
+ * else as far as fits. */
+static inline bool grow_tile(const plan *p, tile_shape *shape, int o, tile_fits *fits, int limit) {
+  for (int k = 0; k < p->rank - p->tabled; k++) {
+    const int axis = shape->order[o][k], before = shape->extent[axis];
+    if (before == p->extent[axis]) continue;
+    for (int more = (int)LESSER(before, p->extent[axis] - before); more > before / 8; more /= 2) {
+      shape->extent[axis] = before + more;
+      if (fits(p, shape, limit)) return true;
+    }
+    shape->extent[axis] = before;
+    break;
+  }
+  return false;
+}
+
+/* How many scalars of the tile lie in the operand's covered axes and its next one. */
+static inline int tile_run(const plan *p, const tile_shape *shape, int o) {
+  int run = 1;
+  for (int k = 0; k < p->rank; k++) {
+    const int axis = shape->order[o][k];
+    run *= shape->extent[axis];
+    if (shape->extent[axis] < p->extent[axis]) break;
+  }
+  return run;
+}
+
+/* `operands` has a bit for each one whose order matters. The others take view 0's order. */
+static inline tile_shape shape_tile(const plan *p, unsigned operands, tile_fits *fits, int limit) {
+  tile_shape shape = {{0}, {{0}}};
+  for (int o = 0; o < OPERANDS; o++) {
+    for (int axis = 0; axis < p->rank; axis++) {
+      shape.extent[axis] = 1;
+      shape.order[o][axis] = axis;
+    }
+    if (operands >> o & 1) sort_axes(shape.order[o], p->rank - p->tabled, p->of[o].stride);
+  }
+  while (operands) {
+    int shortest = __builtin_ctz(operands);
+    for (int o = shortest + 1; o < OPERANDS; o++)
+      if (operands >> o & 1 && tile_run(p, &shape, o) < tile_run(p, &shape, shortest)) shortest = o;
+    if (!grow_tile(p, &shape, shortest, fits, limit)) operands &= ~(1U << shortest);
+  }
+  return shape;
+}
+
+#endif

@@ -1,0 +1,74 @@
+/* Zones: the stretches of a buffer that must not change. They are measured in bits, because padding
+ * can start inside a byte, and are painted and scanned in aligned 64-bit words. */
+#ifndef ELEMENT_ZONE_H
+#define ELEMENT_ZONE_H
+
+#include "access.h"
+
+/* count[0] * count[1] runs of `length` bits. */
+typedef struct zone {
+  any64 *base;
+  const any64 *twin; /* a copy of `base` that holds what is expected; if NULL, `pattern` is */
+  uint64_t pattern;
+  int64_t start, length, count[2], stride[2];
+} zone;
+
+/* The changed bytes of a zone, and the offset of the first from its base. */
+typedef struct changes {
+  int64_t bytes, first;
+} changes;
+
+DEVBUF_INLINE void merge_changes(changes *c, const changes *more) {
+  if (more->bytes && (!c->bytes || more->first < c->first)) c->first = more->first;
+  c->bytes += more->bytes;
+}
+
+DEVBUF_INLINE int64_t zone_runs(const zone *z) {
+  return z->count[0] * z->count[1];
+}
+
+/* The most words that a run can touch. */
+DEVBUF_INLINE int64_t zone_words(const zone *z) {
+  const bool same_skew = ((z->stride[0] | z->stride[1]) & 63) == 0;
+  return ((same_skew ? z->start & 63 : 63) + z->length + 63) >> 6;
+}
+
+ELEMENT int64_t run_start(const zone *z, int64_t run) {
+  const int64_t outer = z->count[1] > 1 ? run / z->count[0] : 0;
+  return z->start + (run - outer * z->count[0]) * z->stride[0] + outer * z->stride[1];
+}
+
+/* The bits of a word that lie in the run at `start`. */
+ELEMENT uint64_t run_mask(const zone *z, int64_t start, int64_t word) {
+  const int64_t from = GREATER(start - word * 64, 0),
+                to = LESSER(start + z->length - word * 64, 64);
+  return to > from ? low_bits((int)(to - from)) << from : 0;
+}
+
+ELEMENT void paint_word(const zone *z, int64_t start, int64_t k) {
+  const int64_t word = (start >> 6) + k;
+  uint64_t mask = run_mask(z, start, word), pattern = z->pattern;
+  if (mask == UINT64_MAX) {
+    z->base[word] = pattern;
+    return;
+  }
+  for (uint8_t *byte = (uint8_t *)(z->base + word); mask; byte++, mask >>= 8, pattern >>= 8) {
+    if ((mask & 0xFF) == 0xFF)
+      *byte = (uint8_t)pattern;
+    else if (mask & 0xFF)
+      store_bits(byte, mask & 0xFF, pattern & 0xFF);
+  }
+}
+
+ELEMENT void scan_word(const zone *z, int64_t start, int64_t k, changes *found) {
+  const int64_t word = (start >> 6) + k;
+  const uint64_t mask = run_mask(z, start, word);
+  if (!mask) return;
+  uint64_t changed = (z->base[word] ^ (z->twin ? z->twin[word] : z->pattern)) & mask;
+  for (int64_t byte = word * 8; changed; byte++, changed >>= 8) {
+    const changes one = {(changed & 0xFF) != 0, byte};
+    merge_changes(found, &one);
+  }
+}
+
+#endif

@@ -1,0 +1,81 @@
+/* Tolerances, and what a comparison makes of them. */
+#include "compare.h"
+
+devbuf_tolerance devbuf_equal_values(void) {
+  return (devbuf_tolerance){0};
+}
+devbuf_tolerance devbuf_equal_bits(void) {
+  return (devbuf_tolerance){.rule = DEVBUF_RULE_BITS};
+}
+devbuf_tolerance devbuf_within(double atol, double rtol) {
+  return (devbuf_tolerance){.atol = atol, .rtol = rtol};
+}
+devbuf_tolerance devbuf_within_ulps(uint64_t ulps) {
+  return (devbuf_tolerance){.rule = DEVBUF_RULE_ULP, .ulps = ulps};
+}
+devbuf_tolerance devbuf_within_bound(devbuf_view bound) {
+  return (devbuf_tolerance){.rule = DEVBUF_RULE_BOUND, .bound = bound};
+}
+
+devbuf_tolerance devbuf_within_relative(double epsilon, double floor) {
+  return (devbuf_tolerance){.rule = DEVBUF_RULE_RELATIVE, .atol = floor, .rtol = epsilon};
+}
+
+devbuf_tolerance devbuf_within_norm(devbuf_rule norm, double rtol) {
+  return (devbuf_tolerance){.rule = is_norm(norm) ? norm : (devbuf_rule)-1, .rtol = rtol};
+}
+
+/* Kernels compute f32 and f64 in those types, and round many times. They compute narrower types in
+ * f32 and round once, so the result is at most one step from the reference's. */
+devbuf_tolerance devbuf_tolerance_for(devbuf_type type) {
+  const devbuf_format f = devbuf_format_of(type);
+  if (!devbuf_is_float(f)) return devbuf_equal_values();
+  const double accumulator = ldexp(16, -GREATER(f.mantissa, 23));
+  if (f.mantissa >= 23) return devbuf_within(accumulator, accumulator);
+  const double smallest = ldexp(1, 1 - f.bias - f.mantissa);
+  /* The coarsest formats are held to less than a factor of 1.5, and to half their smallest step. */
+  return devbuf_within(fmax(accumulator, f.bits < 16 ? smallest / 2 : smallest),
+                       fmin(ldexp(1, -f.mantissa), 0.34));
+}
+
+/* An integer is coarser than a float, since a step of it is the whole difference. */
+static devbuf_format coarser_of(devbuf_format a, devbuf_format b) {
+  if (!devbuf_is_float(a) || !devbuf_is_float(b)) return devbuf_is_float(a) ? b : a;
+  return a.mantissa < b.mantissa || (a.mantissa == b.mantissa && a.exponent <= b.exponent) ? a : b;
+}
+
+/* Smaller than the tolerance by more than the screen's rounding errors. */
+static float cautious(double tolerance) {
+  return (float)(fmin(tolerance, 0x1p100) * (1 - 0x1p-20));
+}
+
+devbuf_status make_criterion(criterion *c, devbuf_type got, devbuf_type want,
+                             const devbuf_tolerance *t) {
+  REQUIRE((unsigned)t->rule <= DEVBUF_RULE_INFINITY_NORM,
+          "%d is not a devbuf_rule, or not that of a norm", (int)t->rule);
+  REQUIRE(t->atol >= 0 && t->rtol >= 0, "a tolerance cannot be negative or NaN: atol %g, rtol %g",
+          t->atol, t->rtol);
+  REQUIRE(t->rule != DEVBUF_RULE_BITS || got == want, "equal bits need one type, not %s and %s",
+          devbuf_type_name(got), devbuf_type_name(want));
+  *c = (criterion){.rule = t->rule,
+                   .equal_nan = t->equal_nan,
+                   .atol = t->atol,
+                   .rtol = t->rtol,
+                   .ulps = t->ulps,
+                   .got = devbuf_format_of(got),
+                   .want = devbuf_format_of(want),
+                   .bound = devbuf_format_of(t->bound.layout.type)};
+  REQUIRE(c->got.parts == c->want.parts, "%s cannot be compared with %s, since only one is complex",
+          devbuf_type_name(got), devbuf_type_name(want));
+  c->poison = fabs(number_of(c->want, c->want.poison).value);
+  c->coarser = coarser_of(c->got, c->want);
+  if (t->rule == DEVBUF_RULE_CLOSE) {
+    c->screen_atol = cautious(t->atol);
+    c->screen_want = cautious(t->rtol);
+  } else if (t->rule == DEVBUF_RULE_RELATIVE) {
+    c->screen_got = c->screen_want = cautious(fmin(t->rtol, 1));
+  } else {
+    c->screen_atol = INFINITY;
+  }
+  return DEVBUF_OK;
+}
