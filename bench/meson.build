@@ -1,0 +1,25 @@
+# The benchmark loads FAMILY-DEVICE.so from its own directory for the ceilings and the peers.
+peer_modules = [shared_module('ceilings-cpu', 'peers/ceilings.c', name_prefix: '',
+                              include_directories: public_include, dependencies: threads)]
+
+foreach gpu : gpus
+  rand = cc.find_library(gpu['name'] == 'amd' ? 'hiprand' : 'curand', required: false,
+                         dirs: [gpu['root'] / 'lib', gpu['root'] / 'lib64'])
+  families = {'ceilings': {}, 'rewritten': {}}
+  if rand.found()
+    families += {'rand': {'libraries': rand}}
+  endif
+  if gpu['name'] == 'nvidia' and get_option('cutlass') != ''
+    families += {'cutlass': {'flags': ['-isystem', get_option('cutlass'), '--fmad=true',
+                                       '--expt-relaxed-constexpr']}}
+  endif
+  foreach family, needs : families
+    objects = gpu['compile'].process('peers' / family + '.hip', extra_args: needs.get('flags', []))
+    peer_modules += shared_module(family + '-' + gpu['name'], objects, name_prefix: '',
+                                  dependencies: [gpu['runtime'], needs.get('libraries', [])],
+                                  link_language: 'c')
+  endforeach
+endforeach
+
+devbuf_bench = executable('devbuf-bench', 'main.c', 'operations.c', 'results.c', 'rows.c', 'shapes.c',
+                          dependencies: [devbuf_dep, dependency('dl')])

@@ -1,0 +1,278 @@
+/* Everything that the benchmark times, with its targets. */
+#include "bench.h"
+
+#include <assert.h>
+#include <stdarg.h>
+
+static row rows[256];
+static int used;
+
+/* A row with one operand of this type, on data in [-1, 1] or small integers. */
+__attribute__((format(printf, 4, 5))) static row *add(const operation *kind, devbuf_type type,
+                                                      goal first, const char *name, ...) {
+  assert(used + 1 < COUNT(rows));
+  row *r = &rows[used++];
+  const devbuf_format f = devbuf_format_of(type);
+  const int64_t most = f.largest < 3 ? 1 : 3;
+  *r = (row){.operation = kind, .a = {type}, .goals = {first}};
+  r->pattern =
+      devbuf_is_float(f) ? devbuf_uniform(-1, 1) : devbuf_integer(f.sign ? -most : 0, most);
+  if (kind == &copying || kind == &comparing || kind == &test_case) r->b = r->a;
+  va_list arguments;
+  va_start(arguments, name);
+  vsnprintf(r->name, sizeof r->name, name, arguments);
+  va_end(arguments);
+  return r;
+}
+
+static goal write_ceiling(double ratio) {
+  return (goal){"write ceiling", "fill constant f32", FASTEST_PEER, ratio};
+}
+
+static goal copy_ceiling(double ratio) {
+  return (goal){"copy ceiling", "copy f32", FASTEST_PEER, ratio};
+}
+
+/* Against a peer on the same row. */
+static goal against(const char *name, double ratio) {
+  return (goal){name, NULL, name, ratio};
+}
+
+/* 90% from 16 bits on, 60% at 8 bits, and below that as many elements a second as at 8. */
+static double share_for(devbuf_type type) {
+  const int bits = devbuf_type_bits(type);
+  return bits >= 16 ? 0.9 : 0.6 * bits / 8;
+}
+
+static bool is_hot(devbuf_type type) {
+  return type == DEVBUF_F32 || type == DEVBUF_F16;
+}
+
+#define EACH(type, ...)                                                                            \
+  for (const devbuf_type *type = (const devbuf_type[]){__VA_ARGS__, DEVBUF_NO_TYPE}; *(type);      \
+       (type)++)
+
+static row *add_fill(const char *kind, devbuf_type type, double share) {
+  return add(&filling, type, write_ceiling(share), "fill %s %s", kind, devbuf_type_name(type));
+}
+
+static void add_fills(void) {
+  EACH(t, DEVBUF_F32, DEVBUF_F16, DEVBUF_S8, DEVBUF_S4) {
+    const devbuf_format f = devbuf_format_of(*t);
+    const uint64_t code = PEER_BYTE * UINT64_C(0x0101010101010101) >> (64 - f.bits);
+    add_fill("constant", *t, share_for(*t))->pattern = devbuf_constant(devbuf_decode(f, code));
+  }
+  EACH(t, DEVBUF_F64, DEVBUF_F32, DEVBUF_TF32, DEVBUF_F16, DEVBUF_BF16, DEVBUF_CF32, DEVBUF_E4M3,
+       DEVBUF_E5M2, DEVBUF_E3M2, DEVBUF_E2M1) {
+    add_fill("uniform", *t, share_for(*t))->scales = *t == DEVBUF_F16;
+  }
+  EACH(t, DEVBUF_S64, DEVBUF_S32, DEVBUF_S16, DEVBUF_S8, DEVBUF_S4, DEVBUF_U2, DEVBUF_B1) {
+    add_fill("integer", *t, share_for(*t));
+  }
+  EACH(t, DEVBUF_F32, DEVBUF_F16) {
+    add_fill("integer", *t, share_for(*t))->pattern = devbuf_integer(-3, 3);
+  }
+  EACH(t, DEVBUF_F64, DEVBUF_F32, DEVBUF_F16, DEVBUF_BF16, DEVBUF_E4M3) {
+    row *r = add_fill("normal", *t, 0);
+    r->pattern = devbuf_normal(0, 1);
+    if (*t == DEVBUF_F32) r->goals[1] = against("cuRAND", 1);
+  }
+  add_fill("sequence", DEVBUF_F32, 0)->pattern = devbuf_sequence(1, 1);
+  add_fill("sparse", DEVBUF_F16, 0)->pattern.sparsity = 0.5;
+  add(&allocating, DEVBUF_F16, write_ceiling(0.9), "allocate filled f16");
+}
+
+static row *add_comparison(const char *kind, devbuf_type type, double share) {
+  return add(&comparing, type, copy_ceiling(share), "compare %s%s", kind, devbuf_type_name(type));
+}
+
+static void add_comparisons(void) {
+  EACH(t, DEVBUF_F64, DEVBUF_F32, DEVBUF_F16, DEVBUF_BF16, DEVBUF_CF32, DEVBUF_E4M3) {
+    row *r = add_comparison("", *t, share_for(*t));
+    r->scales = *t == DEVBUF_F16;
+    if (is_hot(*t)) r->goals[1] = against("CUTLASS", 4.5);
+  }
+  EACH(t, DEVBUF_F32, DEVBUF_F16, DEVBUF_S64, DEVBUF_S32, DEVBUF_S8, DEVBUF_S4, DEVBUF_E2M1) {
+    row *r = add_comparison("exact ", *t, devbuf_type_bits(*t) < 8 ? 0 : share_for(*t));
+    r->likeness = EXACT;
+    if (*t == DEVBUF_F16) r->goals[1] = against("CUTLASS", 4.5);
+  }
+  EACH(t, DEVBUF_F32, DEVBUF_F16) {
+    add_comparison("all wrong ", *t, 0.25)->likeness = ALL_WRONG;
+  }
+  add_comparison("never written ", DEVBUF_F16, 0.25)->likeness = NEVER_WRITTEN;
+
+  static const struct {
+    const char *name;
+    devbuf_rule rule;
+    devbuf_type type;
+    geometry geometry;
+  } rules[] = {
+      {"bits ", DEVBUF_RULE_BITS, DEVBUF_F16},
+      {"ulp ", DEVBUF_RULE_ULP, DEVBUF_F16},
+      {"relative ", DEVBUF_RULE_RELATIVE, DEVBUF_F16},
+      {"bound ", DEVBUF_RULE_BOUND, DEVBUF_F32},
+      {"frobenius ", DEVBUF_RULE_FROBENIUS, DEVBUF_F16, MATRIX},
+      {"frobenius batch ", DEVBUF_RULE_FROBENIUS, DEVBUF_F32, BATCH},
+      {"frobenius 3x3 ", DEVBUF_RULE_FROBENIUS, DEVBUF_F32, TINY_ITEMS},
+      {"one-norm ", DEVBUF_RULE_ONE_NORM, DEVBUF_F32, MATRIX},
+      {"infinity-norm ", DEVBUF_RULE_INFINITY_NORM, DEVBUF_F32, MATRIX},
+  };
+  for (int i = 0; i < COUNT(rules); i++) {
+    row *r =
+        add_comparison(rules[i].name, rules[i].type, rules[i].geometry == TINY_ITEMS ? 0.25 : 0.9);
+    r->rule = rules[i].rule;
+    r->geometry = rules[i].geometry;
+    if (r->rule == DEVBUF_RULE_BITS) r->likeness = EXACT;
+    if (r->rule == DEVBUF_RULE_ULP) r->pattern = devbuf_uniform(1, 2);
+  }
+}
+
+static void add_copies_and_digests(void) {
+  EACH(t, DEVBUF_F32, DEVBUF_F16) {
+    add(&copying, *t, copy_ceiling(0), "copy %s", devbuf_type_name(*t))->scales = *t == DEVBUF_F16;
+  }
+  EACH(t, DEVBUF_F64, DEVBUF_F32, DEVBUF_F16, DEVBUF_S8, DEVBUF_S4) {
+    add(&digesting, *t, copy_ceiling(devbuf_type_bits(*t) < 8 ? 0 : 0.6), "digest %s",
+        devbuf_type_name(*t))
+        ->scales = *t == DEVBUF_F16;
+  }
+}
+
+/* Two operands that differ in type or storage. */
+static void add_pairs(void) {
+  static const struct {
+    const char *name;
+    const operation *operation;
+    geometry geometry;
+    operand a, b;
+    double share;
+  } pairs[] = {
+      {"convert f32 to f16", &copying, FLAT, {DEVBUF_F16}, {DEVBUF_F32}},
+      {"convert f16 to f32", &copying, FLAT, {DEVBUF_F32}, {DEVBUF_F16}},
+      {"convert f32 to bf16", &copying, FLAT, {DEVBUF_BF16}, {DEVBUF_F32}},
+      {"convert f64 to f32", &copying, FLAT, {DEVBUF_F32}, {DEVBUF_F64}},
+      {"convert f32 to e4m3", &copying, FLAT, {DEVBUF_E4M3}, {DEVBUF_F32}},
+      {"convert e4m3 to f16", &copying, FLAT, {DEVBUF_F16}, {DEVBUF_E4M3}},
+      {"convert f32 to s8", &copying, FLAT, {DEVBUF_S8}, {DEVBUF_F32}},
+      {"convert f16 to e2m1", &copying, FLAT, {DEVBUF_E2M1}, {DEVBUF_F16}},
+      {"transpose f64", &copying, MATRIX, {DEVBUF_F64}, {DEVBUF_F64, COLUMNS}},
+      {"transpose f32", &copying, MATRIX, {DEVBUF_F32}, {DEVBUF_F32, COLUMNS}},
+      {"transpose f16", &copying, MATRIX, {DEVBUF_F16}, {DEVBUF_F16, COLUMNS}},
+      {"transpose s8", &copying, MATRIX, {DEVBUF_S8}, {DEVBUF_S8, COLUMNS}},
+      {"transpose f16 odd", &copying, ODD_MATRIX, {DEVBUF_F16}, {DEVBUF_F16, COLUMNS}},
+      {"transpose f32 to f16", &copying, MATRIX, {DEVBUF_F16}, {DEVBUF_F32, COLUMNS}},
+      {"transpose f32 3x3", &copying, TINY_ITEMS, {DEVBUF_F32}, {DEVBUF_F32, COLUMNS}},
+      {"transpose f16 nchw", &copying, IMAGES, {DEVBUF_F16}, {DEVBUF_F16, NCHW}},
+      {"compare f16 with f32", &comparing, FLAT, {DEVBUF_F16}, {DEVBUF_F32}, 0.7},
+      {"compare bf16 with f32", &comparing, FLAT, {DEVBUF_BF16}, {DEVBUF_F32}, 0.7},
+      {"compare f32 with f64", &comparing, FLAT, {DEVBUF_F32}, {DEVBUF_F64}, 0.7},
+      {"compare f16 with f64", &comparing, FLAT, {DEVBUF_F16}, {DEVBUF_F64}, 0.7},
+      {"compare e4m3 with f32", &comparing, FLAT, {DEVBUF_E4M3}, {DEVBUF_F32}, 0.7},
+      {"compare f16 one misaligned", &comparing, FLAT, {DEVBUF_F16, MISALIGNED}, {DEVBUF_F16}, 0.7},
+      {"compare f16 odd ld with f32",
+       &comparing,
+       MATRIX,
+       {DEVBUF_F16, COLUMNS_ODD_LD},
+       {DEVBUF_F32, COLUMNS},
+       0.7},
+      {"compare f16 transposed", &comparing, MATRIX, {DEVBUF_F16, COLUMNS}, {DEVBUF_F16}, 0.25},
+      {"compare f16 nchw with f32", &comparing, IMAGES, {DEVBUF_F16, NCHW}, {DEVBUF_F32}, 0.25},
+  };
+  for (int i = 0; i < COUNT(pairs); i++) {
+    const goal packed = {"packed", "compare f16", DEVBUF, pairs[i].share};
+    row *r = add(pairs[i].operation, pairs[i].b.type,
+                 pairs[i].operation == &copying ? copy_ceiling(0.8) : packed, "%s", pairs[i].name);
+    r->geometry = pairs[i].geometry;
+    r->a = pairs[i].a;
+    r->b = pairs[i].b;
+  }
+}
+
+/* Fill, compare, copy and digest in each layout, against the same work on packed memory. */
+static void add_layouts(void) {
+  static const struct {
+    const char *name;
+    devbuf_type type;
+    geometry geometry;
+    storage storage;
+    double share;
+    bool main_job; /* fill and compare are held against the ceilings too */
+    int64_t limit;
+  } layouts[] = {
+      {"row-major", DEVBUF_F32, MATRIX, ROWS, 0.7, true},
+      {"row-major", DEVBUF_F16, MATRIX, ROWS, 0.7, true},
+      {"column-major", DEVBUF_F32, MATRIX, COLUMNS, 0.7, true},
+      {"column-major", DEVBUF_F16, MATRIX, COLUMNS, 0.7, true},
+      {"column-major odd", DEVBUF_F16, ODD_MATRIX, COLUMNS, 0.7},
+      {"row-major odd ld", DEVBUF_F16, MATRIX, ROWS_ODD_LD, 0.7},
+      {"column-major odd ld", DEVBUF_F16, MATRIX, COLUMNS_ODD_LD, 0.7},
+      {"batch odd ld", DEVBUF_F32, BATCH, COLUMNS_ODD_LD, 0.7},
+      {"misaligned", DEVBUF_F16, FLAT, MISALIGNED, 0.7},
+      {"increment -1", DEVBUF_F16, FLAT, REVERSED, 0.7},
+      {"negative batch", DEVBUF_F16, BATCH, REVERSED, 0.7},
+      {"pointer table", DEVBUF_F16, BATCH, POINTER_TABLE, 0.7},
+      {"increment 2", DEVBUF_F32, FLAT, EVERY_OTHER, 0.25},
+      {"million 3x3", DEVBUF_F32, TINY_ITEMS, COLUMNS, 0.25, false, INT64_C(1000000) * 9 * 4},
+      {"3x3 padded", DEVBUF_F32, TINY_ITEMS, COLUMNS_ODD_LD, 0.25},
+      {"tall column-major", DEVBUF_F16, TALL, COLUMNS, 0.25},
+      {"tall padded", DEVBUF_F16, TALL, ROWS_ODD_LD, 0.25},
+      {"interleaved", DEVBUF_F16, MATRIX, INTERLEAVED, 0.25},
+      {"nchw", DEVBUF_F16, IMAGES, NCHW, 0.25},
+      {"nc32hw32", DEVBUF_F16, IMAGES, NC32HW32, 0.25},
+      {"band", DEVBUF_F32, SQUARE, BAND, 0.25},
+      {"packed triangle", DEVBUF_F32, SQUARE, PACKED_TRIANGLE, 0.25},
+  };
+  static const struct {
+    const operation *operation;
+    const char *f16, *f32;
+  } packed[] = {{&filling, "fill uniform f16", "fill uniform f32"},
+                {&comparing, "compare f16", "compare f32"},
+                {&copying, "copy f16", "copy f32"},
+                {&digesting, "digest f16", "digest f32"}};
+  for (int k = 0; k < COUNT(packed); k++)
+    for (int i = 0; i < COUNT(layouts); i++) {
+      const operation *kind = packed[k].operation;
+      const char *base = layouts[i].type == DEVBUF_F16 ? packed[k].f16 : packed[k].f32;
+      goal first = {"packed", base, DEVBUF, layouts[i].share};
+      if (layouts[i].main_job && kind == &filling) first = write_ceiling(0.9);
+      if (layouts[i].main_job && kind == &comparing) first = copy_ceiling(0.9);
+      row *r = add(kind, layouts[i].type, first, "%s %s", base, layouts[i].name);
+      r->geometry = layouts[i].geometry;
+      r->a.storage = r->b.storage = layouts[i].storage;
+      r->limit = layouts[i].limit;
+    }
+}
+
+static void add_checks(void) {
+  add(&checking, DEVBUF_F16, (goal){0}, "check guards");
+  add(&checking, DEVBUF_F16, copy_ceiling(0), "check frozen")->frozen = true;
+  row *r = add(&checking, DEVBUF_F16, copy_ceiling(0), "check padding");
+  r->geometry = MATRIX;
+  r->a.storage = HALF_PADDING;
+}
+
+static void add_transfers(void) {
+  static const char *const pinned[] = {"upload pinned", "download pinned"};
+  for (int down = 0; down < 2; down++)
+    for (int pageable = 0; pageable < 2; pageable++) {
+      row *r = add(&copying, DEVBUF_F32, against("hipMemcpy", pageable ? 2 : 0), "%s %s",
+                   down ? "download" : "upload", pageable ? "pageable" : "pinned");
+      (down ? &r->a : &r->b)->memory = pageable ? DEVBUF_HOST_MEMORY : DEVBUF_PINNED_MEMORY;
+      if (pageable) r->goals[1] = (goal){"pinned", pinned[down], "hipMemcpy"};
+      r->limit = 256 * MIB;
+    }
+}
+
+const row *make_rows(void) {
+  add_fills();
+  add_comparisons();
+  add_copies_and_digests();
+  add_pairs();
+  add_layouts();
+  add_checks();
+  add_transfers();
+  add(&test_case, DEVBUF_F16, (goal){"fastest peer", NULL, FASTEST_PEER, 3, 1}, "test case f16")
+      ->limit = 256 * MIB;
+  return rows;
+}
