@@ -53,9 +53,10 @@ typedef struct operand {
 typedef enum likeness { NEAR, EXACT, ALL_WRONG, NEVER_WRITTEN } likeness;
 
 #define DEVBUF "devbuf"
-#define FASTEST_PEER "*"
+#define FASTEST_PEER ""
 
-/* At least `ratio` times the rate at which `by` does `row`. */
+/* At least `ratio` times the rate at which `row` is done by devbuf, or by the fastest peer whose
+ * name contains `by`. Without `row`, the row itself. */
 typedef struct goal {
   const char *label, *row, *by;
   double ratio;       /* on a GPU, at the large size; 0 for a reference that is only shown */
@@ -110,6 +111,7 @@ struct trial {
 devbuf_status allocate(const trial *t, operand kind, devbuf_buffer **buffer);
 
 typedef struct result {
+  const devbuf_device_info *device;
   const row *row;
   int64_t size;
   char by[32];

@@ -4,6 +4,8 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <getopt.h>
+#include <libgen.h>
+#include <limits.h>
 #include <regex.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,7 +36,7 @@ static struct {
 
 /* Shared with the process that measures, so that another can go on after a crash or a GPU fault. */
 static struct ledger {
-  bool started;
+  devbuf_device_info device;
   int count, misses;
   result results[4096];
 } * ledger;
@@ -141,7 +143,7 @@ static double best_rate(const char *name, const char *by, int64_t size) {
   if (!strcmp(by, DEVBUF)) return rate(result_of(which, NULL, size, which->goals));
   double best = 0;
   for (int i = 0; i < peer_count; i++)
-    if (!strcmp(peers[i]->row, name) && (!strcmp(by, FASTEST_PEER) || !strcmp(by, peers[i]->name)))
+    if (!strcmp(peers[i]->row, name) && strstr(peers[i]->name, by))
       best = fmax(best, rate(result_of(which, peers[i], size, NULL)));
   return best;
 }
@@ -166,7 +168,7 @@ static const result *result_of(const row *which, const peer *by, int64_t size, c
                               goals[i].size ? goals[i].size : size);
 
   result *r = &ledger->results[ledger->count++];
-  *r = (result){which, size, .extra = -1};
+  *r = (result){&ledger->device, which, size, .extra = -1};
   snprintf(r->by, sizeof r->by, "%s", name);
   measure(r, by);
 
@@ -184,9 +186,10 @@ static const result *result_of(const row *which, const peer *by, int64_t size, c
 
 static void load_peers(const char *family) {
   const char *device_name = devbuf_info(device)->name;
-  char path[64];
-  snprintf(path, sizeof path, "$ORIGIN/%s-%.*s.so", family, (int)strcspn(device_name, ":"),
-           device_name);
+  char self[PATH_MAX] = "", path[PATH_MAX + 64];
+  if (!realpath("/proc/self/exe", self)) quit("/proc/self/exe", strerror(errno));
+  snprintf(path, sizeof path, "%s/%s-%.*s.so", dirname(self), family,
+           (int)strcspn(device_name, ":"), device_name);
   void *module = dlopen(path, RTLD_NOW);
   const peer *table = module ? dlsym(module, "bench_peers") : NULL;
   if (!table) fprintf(stderr, "devbuf-bench: going on without %s: %s\n", family, dlerror());
@@ -239,9 +242,8 @@ static void measure_all(void) {
     load_peers("rand");
     if (info->vendor == DEVBUF_NVIDIA) load_peers("cutlass");
   }
-  if (!ledger->started) print_headings(info, options.csv);
-  fflush(NULL);
-  ledger->started = true;
+  if (!ledger->count) print_headings(info, options.csv);
+  ledger->device = *info;
   if (on_gpu) warm_up();
 
   for (int i = 0; i < size_count; i++)

@@ -10,6 +10,7 @@ foreach gpu : gpus
     families += {'rand': {'libraries': rand}}
   endif
   if gpu['name'] == 'nvidia' and get_option('cutlass') != ''
+    # Its users compile it with fused multiply-adds, so nvcc's warning about the override is expected.
     families += {'cutlass': {'flags': ['-isystem', get_option('cutlass'), '--fmad=true',
                                        '--expt-relaxed-constexpr']}}
   endif
@@ -23,3 +24,5 @@ endforeach
 
 devbuf_bench = executable('devbuf-bench', 'main.c', 'operations.c', 'results.c', 'rows.c', 'shapes.c',
                           dependencies: [devbuf_dep, dependency('dl')])
+
+alias_target('bench', devbuf_bench, peer_modules, modules)

@@ -9,12 +9,15 @@
 void print_headings(const devbuf_device_info *device, FILE *csv) {
   printf("%s: %s\n%-38s %4s %9s %6s  reference, ratio/target\n", device->name, device->model, "row",
          "size", "us", "GB/s");
-  if (csv) fputs("name,by,size,microseconds,gbps,reference,ratio,target,met,error\n", csv);
+  if (csv)
+    fputs("device,model,name,by,size,microseconds,gbps,reference,ratio,target,met,error\n", csv);
+  fflush(NULL);
 }
 
 static void write_line(FILE *csv, const result *r, standing s, bool met) {
   if (!csv) return;
-  fprintf(csv, "%s,\"%s\",%" PRId64 ",", r->row->name, r->by, r->size);
+  fprintf(csv, "%s,\"%s\",%s,\"%s\",%" PRId64 ",", r->device->name, r->device->model, r->row->name,
+          r->by, r->size);
   if (r->state != TIMED) {
     fputs(",,,,,,\"", csv);
     for (const char *c = r->cause; *c; c++) fprintf(csv, *c == '"' ? "\"%c" : "%c", *c);

@@ -75,7 +75,7 @@ static void add_fills(void) {
   EACH(t, DEVBUF_F64, DEVBUF_F32, DEVBUF_F16, DEVBUF_BF16, DEVBUF_E4M3) {
     row *r = add_fill("normal", *t, 0);
     r->pattern = devbuf_normal(0, 1);
-    if (*t == DEVBUF_F32) r->goals[1] = against("cuRAND", 1);
+    if (*t == DEVBUF_F32) r->goals[1] = (goal){"vendor RAND", NULL, "RAND", 1};
   }
   add_fill("sequence", DEVBUF_F32, 0)->pattern = devbuf_sequence(1, 1);
   add_fill("sparse", DEVBUF_F16, 0)->pattern.sparsity = 0.5;
