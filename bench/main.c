@@ -25,7 +25,7 @@ static const char usage[] =
     "  --list         print the names of the rows\n"
     "Exits with 1 if a row fails or gives a wrong result. A missed target is only reported.\n";
 
-enum { MOST_SIZES = 8, MOST_RUNS = 201, SECONDS_A_GPU_ROW = 20 };
+enum { MOST_SIZES = 8, MOST_PEERS = 64, MOST_RUNS = 201, SECONDS_A_GPU_ROW = 20 };
 
 static struct {
   const char *device, *sizes;
@@ -41,11 +41,12 @@ static struct ledger {
   result results[4096];
 } * ledger;
 
+static const goal no_goals[GOALS];
 static const row *rows;
 static devbuf_device *device;
 static bool on_gpu;
 static int64_t free_at_start;
-static const peer *peers[64];
+static const peer *peers[MOST_PEERS];
 static int peer_count;
 
 static _Noreturn void quit(const char *what, const char *cause) {
@@ -144,7 +145,7 @@ static double best_rate(const char *name, const char *by, int64_t size) {
   double best = 0;
   for (int i = 0; i < peer_count; i++)
     if (!strcmp(peers[i]->row, name) && strstr(peers[i]->name, by))
-      best = fmax(best, rate(result_of(which, peers[i], size, NULL)));
+      best = fmax(best, rate(result_of(which, peers[i], size, no_goals)));
   return best;
 }
 
@@ -163,7 +164,7 @@ static const result *result_of(const row *which, const peer *by, int64_t size, c
     if (r->row == which && r->size == size && !strcmp(r->by, name)) return r;
 
   double references[GOALS] = {0};
-  for (int i = 0; goals && i < GOALS && goals[i].label; i++)
+  for (int i = 0; i < GOALS && goals[i].label; i++)
     references[i] = best_rate(goals[i].row ? goals[i].row : which->name, goals[i].by,
                               goals[i].size ? goals[i].size : size);
 
@@ -193,7 +194,7 @@ static void load_peers(const char *family) {
   void *module = dlopen(path, RTLD_NOW);
   const peer *table = module ? dlsym(module, "bench_peers") : NULL;
   if (!table) fprintf(stderr, "devbuf-bench: going on without %s: %s\n", family, dlerror());
-  while (table && table->row && peer_count < COUNT(peers)) peers[peer_count++] = table++;
+  while (table && table->row && peer_count < MOST_PEERS) peers[peer_count++] = table++;
 }
 
 static int parse_sizes(const char *text, int64_t *sizes) {
@@ -252,7 +253,7 @@ static void measure_all(void) {
       const int64_t size = r->limit && sizes[i] > r->limit ? r->limit : sizes[i];
       const goal linear[GOALS] = {{"first size", NULL, DEVBUF, 0.9, 0.9, sizes[0]}};
       best_rate(r->name, FASTEST_PEER, size);
-      result_of(r, NULL, size, !options.scaling ? r->goals : size == sizes[0] ? NULL : linear);
+      result_of(r, NULL, size, !options.scaling ? r->goals : size == sizes[0] ? no_goals : linear);
     }
   if (devbuf_close(device)) quit("closing the device", devbuf_error());
   exit(0);

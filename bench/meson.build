@@ -26,3 +26,7 @@ devbuf_bench = executable('devbuf-bench', 'main.c', 'operations.c', 'results.c',
                           dependencies: [devbuf_dep, dependency('dl')])
 
 alias_target('bench', devbuf_bench, peer_modules, modules)
+
+# Every row checks its result, so a run at the smallest size is a test. No time is judged.
+test('benchmark rows give right results', devbuf_bench, args: ['--device', 'cpu', '--sizes', '64K'],
+     depends: peer_modules[0], suite: 'cpu', timeout: 300)

@@ -316,7 +316,7 @@ static const char *run_case(trial *t) {
       status || devbuf_alloc(t->device, t->b_view.layout, &buffers[3]) ||
       devbuf_compare(devbuf_view_of(buffers[2]), t->b_view, t->tolerance, &t->report) ||
       devbuf_check(t->device, NULL);
-  for (int i = 0; i < COUNT(buffers); i++) devbuf_free(buffers[i]);
+  for (int i = 0; i < 4; i++) devbuf_free(buffers[i]);
   t->job.equal = t->report.verdict == DEVBUF_PASS;
   TRY(failed || devbuf_synchronize(t->device));
   return NULL;

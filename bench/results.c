@@ -24,7 +24,7 @@ static void write_line(FILE *csv, const result *r, standing s, bool met) {
     fputs("\"\n", csv);
     return;
   }
-  fprintf(csv, "%.2f,%.2f,", r->seconds * 1e6, (double)r->moved / r->seconds / 1e9);
+  fprintf(csv, "%.3f,%.6g,", r->seconds * 1e6, (double)r->moved / r->seconds / 1e9);
   fprintf(csv, s.label ? "%s,%.4f," : ",,", s.label, s.ratio);
   fprintf(csv, s.target > 0 ? "%g,%s,\n" : ",,\n", s.target, met ? "yes" : "no");
 }

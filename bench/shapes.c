@@ -52,13 +52,13 @@ static devbuf_layout stored_as(devbuf_layout packed, storage kind) {
 
 devbuf_status allocate(const trial *t, operand kind, devbuf_buffer **buffer) {
   const int a = devbuf_type_bits(t->row->a.type);
-  const int b = t->row->b.type ? devbuf_type_bits(t->row->b.type) : 0;
+  const int b = devbuf_type_bits(t->row->b.type ? t->row->b.type : t->row->a.type);
   const devbuf_options options = {
       .memory = kind.memory,
       .misalignment = kind.storage == MISALIGNED ? devbuf_type_bits(kind.type) / 8 : 0,
       .pointer_table = kind.storage == POINTER_TABLE,
   };
-  const int64_t count = t->size * 8 / (a > b ? a : b);
+  const int64_t count = t->size * 8 / at_least_one(a > b ? a : b);
   return devbuf_alloc_with(t->device,
                            stored_as(in_c_order(kind.type, t->row->geometry, count), kind.storage),
                            &options, buffer);
