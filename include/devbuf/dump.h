@@ -3,6 +3,7 @@
 #define DEVBUF_DUMP_H
 
 #include <devbuf/compare.h>
+#include <devbuf/file.h>
 
 DEVBUF_BEGIN
 
@@ -12,6 +13,19 @@ DEVBUF_BEGIN
  * receives the file's path as from snprintf, and is empty if nothing was written. */
 DEVBUF_API devbuf_status devbuf_dump(devbuf_view got, devbuf_view want, const devbuf_report *report,
                                      const char *name, char *path, size_t path_size);
+
+/* What a dump records besides the elements. */
+typedef struct devbuf_record {
+  int got, want, bound;       /* indices of tensors; `bound` is -1 under every other rule */
+  devbuf_tolerance tolerance; /* without its view */
+  bool batched;               /* as in the layouts that were compared */
+  devbuf_band stored;         /* the diagonals that both of them stored */
+  uint64_t seed, salt;
+  const char *device; /* lasts until the file is closed */
+} devbuf_record;
+
+DEVBUF_API bool devbuf_is_dump(const devbuf_file *file);
+DEVBUF_API devbuf_status devbuf_read_record(const devbuf_file *dump, devbuf_record *record);
 
 DEVBUF_END
 #endif

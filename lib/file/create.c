@@ -1,0 +1,118 @@
+/* New files. One is written under a temporary name, and renamed when it is complete. */
+#include "file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+static devbuf_status describe(devbuf_file *file, int count, const devbuf_tensor *tensors,
+                              const char *const *metadata) {
+  if (!file->format->holds_many && (count != 1 || (metadata && *metadata)))
+    return FAIL(DEVBUF_UNSUPPORTED, "a %s file holds one tensor and no metadata; use .safetensors",
+                file->format->extension);
+  REQUIRE(count >= 0, "the count of tensors is %d", count);
+  for (int i = 0; i < count; i++) {
+    const devbuf_layout *layout = &tensors[i].layout;
+    REQUIRE(tensors[i].name, "tensor %d has no name", i);
+    TRY(devbuf_validate(*layout));
+    TRY(file_add(file, tensors[i].name,
+                 file_layout(layout->type, layout->rank, layout->extent, false)));
+  }
+  for (const char *const *pair = metadata; pair && *pair; pair += 2) {
+    REQUIRE(!json_object_get(file->metadata, *pair), "the metadata has \"%s\" twice", *pair);
+    REQUIRE(json_object_set_new(file->metadata, pair[0], json_string(pair[1])) == 0,
+            "the metadata \"%s\" needs a key and a value in UTF-8", pair[0]);
+  }
+  return file_list_metadata(file);
+}
+
+/* A file that is replaced keeps its permissions, and a link to it stays a link. */
+static devbuf_status open_temporary(devbuf_file *file) {
+  struct stat old;
+  const bool exists = stat(file->path, &old) == 0;
+  REQUIRE(!exists || S_ISREG(old.st_mode), "this is not a regular file");
+  if (exists ? access(file->path, W_OK) != 0 : errno != ENOENT)
+    return FAIL(DEVBUF_IO, "cannot write: %m");
+  file->destination = exists ? realpath(file->path, NULL) : strdup(file->path);
+  uint64_t unique;
+  if (!file->destination || getentropy(&unique, sizeof unique) != 0)
+    return FAIL(DEVBUF_IO, "cannot create: %m");
+
+  const char *slash = strrchr(file->destination, '/');
+  char *name;
+  REQUIRE_MEMORY(asprintf(&name, "%.*s.devbuf-%016" PRIx64 ".tmp",
+                          slash ? (int)(slash + 1 - file->destination) : 0, file->destination,
+                          unique) >= 0);
+  file->temporary = name;
+  file->stream = fopen(name, "w+bxe");
+  if (!file->stream || (exists && fchmod(fileno(file->stream), old.st_mode & 0777) != 0))
+    return FAIL(DEVBUF_IO, "cannot create: %m");
+  return DEVBUF_OK;
+}
+
+/* Finds out at once that a file does not fit. It asks first, because a reservation that fails has
+ * filled the disk on its way. Some file systems report no size. */
+static devbuf_status reserve(const devbuf_file *file) {
+  int64_t bytes = file->header_bytes;
+  for (int i = 0; i < file->count; i++) bytes += file->entries[i].bytes;
+  struct statvfs disk;
+  const bool too_large = fstatvfs(fileno(file->stream), &disk) == 0 && disk.f_blocks &&
+                         (uint64_t)bytes > disk.f_bfree * disk.f_frsize;
+  errno = too_large ? ENOSPC : posix_fallocate(fileno(file->stream), 0, bytes);
+  return errno ? FAIL(DEVBUF_IO, "cannot reserve %" PRId64 " bytes: %m", bytes) : DEVBUF_OK;
+}
+
+static devbuf_status begin(devbuf_file *file) {
+  int64_t room = INT64_MAX / 2;
+  for (int i = 0; i < file->count; i++) {
+    room -= file->entries[i].bytes;
+    REQUIRE(room >= 0, "the tensors are larger than any file");
+  }
+  TRY(open_temporary(file));
+  if (!file->format->write_header) return DEVBUF_OK;
+  TRY(file->format->write_header(file));
+  return reserve(file);
+}
+
+devbuf_status devbuf_file_create(const char *path, int count, const devbuf_tensor *tensors,
+                                 const char *const *metadata, devbuf_file **file) {
+  REQUIRE_POINTER(path);
+  REQUIRE_POINTER(file);
+  if (count > 0) REQUIRE_POINTER(tensors);
+  devbuf_file *made = NULL;
+  devbuf_status status = file_new(path, &made);
+  if (status == DEVBUF_OK) status = describe(made, count, tensors, metadata);
+  if (status == DEVBUF_OK) status = begin(made);
+  if (status == DEVBUF_OK)
+    *file = made;
+  else
+    devbuf_file_close(made);
+  return file_blame(path, status);
+}
+
+static devbuf_status commit(devbuf_file *file) {
+  REQUIRE(file->temporary, "the file is not being written");
+  for (int i = 0; i < file->count; i++) {
+    const file_entry *entry = &file->entries[i];
+    REQUIRE(entry->written == devbuf_count(entry->tensor.layout),
+            "%" PRId64 " elements of \"%s\" were written, and it has %" PRId64, entry->written,
+            entry->tensor.name, devbuf_count(entry->tensor.layout));
+  }
+  if (ferror(file->stream)) return FAIL(DEVBUF_IO, "an earlier write failed");
+  if (fflush(file->stream) != 0 || fsync(fileno(file->stream)) != 0 ||
+      rename(file->temporary, file->destination) != 0)
+    return FAIL(DEVBUF_IO, "cannot write: %m");
+  free(file->temporary);
+  file->temporary = NULL;
+  return DEVBUF_OK;
+}
+
+devbuf_status devbuf_file_commit(devbuf_file *file) {
+  REQUIRE_POINTER(file);
+  return file_blame(file->path, commit(file));
+}
