@@ -1,0 +1,13 @@
+libpng = dependency('libpng', version: '>=1.6', include_type: 'system')
+library_from_command = run_command('realpath', '-ms', '--relative-to',
+                                   get_option('prefix') / get_option('bindir'),
+                                   get_option('prefix') / get_option('libdir'), check: true)
+
+devbuf_command = executable('devbuf',
+                            'inspect.c', 'main.c', 'make.c', 'options.c', 'terminal.c', 'window.c',
+                            'diff/diff.c', 'diff/judge.c', 'diff/outcome.c',
+                            'selftest/conversions.c', 'selftest/operations.c', 'selftest/selftest.c',
+                            dependencies: [devbuf_dep, libpng],
+                            install: true,
+                            install_rpath: '$ORIGIN' / library_from_command.stdout().strip())
+install_man('devbuf.1')

@@ -1,0 +1,131 @@
+/* The outcome of a comparison as text, as JSON and as a picture. */
+#include "diff.h"
+
+#include <png.h>
+#include <string.h>
+
+static void print_place(const outcome *o) {
+  print_text(stdout, o->file);
+  if (o->recorded_device) {
+    fputs(" (from ", stdout);
+    print_text(stdout, o->recorded_device);
+    putchar(')');
+  } else if (o->name && !has_extension(o->file, ".npy")) {
+    putchar(':');
+    print_text(stdout, o->name);
+  }
+  fputs(": ", stdout);
+}
+
+void print_outcome(const outcome *o) {
+  print_place(o);
+  print_verdict(o->report ? o->report->verdict : DEVBUF_FAIL);
+  if (o->report) {
+    char text[DEVBUF_REPORT_TEXT];
+    devbuf_report_text(o->report, text, sizeof text);
+    fputs(text + strlen(devbuf_verdict_name(o->report->verdict)), stdout);
+  } else {
+    fputs(": ", stdout);
+    print_text(stdout, o->reason);
+    putchar('\n');
+  }
+}
+
+/* ---- JSON, printed directly because Jansson has no unsigned 64-bit integers ---- */
+
+static void print_string_field(const char *key, const char *text) {
+  printf(", \"%s\": ", key);
+  if (text)
+    print_json_string(text);
+  else
+    fputs("null", stdout);
+}
+
+static void print_real_field(const char *key, double value) {
+  char text[DEVBUF_SCALAR_TEXT];
+  printf(isfinite(value) ? ", \"%s\": %s" : ", \"%s\": \"%s\"", key,
+         devbuf_scalar_text(DEVBUF_F64, devbuf_f64_bits(value), text));
+}
+
+/* Integers keep all their digits. */
+static void print_element_field(const char *key, devbuf_type type, uint64_t code, double value) {
+  char text[DEVBUF_SCALAR_TEXT];
+  if (devbuf_fits_f32(devbuf_format_of(type)) || devbuf_is_float(devbuf_format_of(type)))
+    print_real_field(key, value);
+  else
+    printf(", \"%s\": %s", key, devbuf_scalar_text(type, code, text));
+}
+
+static void print_mismatch(const char *key, const devbuf_report *r, const devbuf_mismatch *m) {
+  printf(", \"%s\": ", key);
+  if (!r->mismatches) {
+    fputs("null", stdout);
+    return;
+  }
+  printf("%s", SHAPE(r->rank, m->at));
+  char name[16];
+  snprintf(name, sizeof name, "%s_got", key);
+  print_element_field(name, r->got_type, m->got_code, m->got);
+  snprintf(name, sizeof name, "%s_want", key);
+  print_element_field(name, r->want_type, m->want_code, m->want);
+}
+
+void print_outcome_as_json(const outcome *o) {
+  const devbuf_report *r = o->report;
+  printf("{\"verdict\": \"%s\"", devbuf_verdict_name(r ? r->verdict : DEVBUF_FAIL));
+  print_string_field("file", o->file);
+  print_string_field("name", o->name);
+  if (!r) {
+    print_string_field("reason", o->reason);
+    puts(", \"mismatches\": null, \"first\": null, \"max_abs_error\": null, \"max_ulp\": null}");
+    return;
+  }
+  print_string_field("device", r->device);
+  if (o->recorded_device) print_string_field("dumped_on", o->recorded_device);
+  print_string_field("got_type", devbuf_type_name(r->got_type));
+  print_string_field("want_type", devbuf_type_name(r->want_type));
+  printf(", \"shape\": %s", SHAPE(r->rank, r->extent));
+  printf(", \"elements\": %" PRId64 ", \"mismatches\": %" PRId64 ", \"nans\": %" PRId64
+         ", \"infinities\": %" PRId64 ", \"never_written\": %" PRId64,
+         r->elements, r->mismatches, r->nans, r->infinities, r->never_written);
+  print_mismatch("first", r, &r->first[0]);
+  print_mismatch("worst", r, &r->worst);
+  print_real_field("max_abs_error", r->max_abs_error);
+  print_real_field("max_rel_error", r->max_rel_error);
+  print_real_field("norm_error", r->norm_error);
+  printf(", \"max_ulp\": %" PRIu64 "}\n", r->max_ulp);
+}
+
+/* ---- The map: the rows and columns of all items laid over each other, then a strip of items ----
+ */
+
+enum { SIDE = 4 * DEVBUF_MAP_SIZE, GAP = 8, STRIP = 24 };
+enum { BACKGROUND, MATCH, MISMATCH };
+
+static int cell_of(const devbuf_map *map, int axis, int pixel) {
+  return map->extent[axis] > 0
+             ? (int)(pixel * (((map->extent[axis] - 1) >> map->shift[axis]) + 1) / SIDE)
+             : 0;
+}
+
+static void draw_line(png_byte *pixels, const devbuf_map *map, int axis, const uint32_t *bits) {
+  for (int x = 0; x < SIDE; x++) {
+    const int cell = cell_of(map, axis, x);
+    pixels[x] = bits[cell / 32] >> cell % 32 & 1 ? MISMATCH : MATCH;
+  }
+}
+
+void write_map(const char *path, const devbuf_map *map) {
+  static const png_byte colours[][3] = {
+      [BACKGROUND] = {255, 255, 255}, [MATCH] = {222, 228, 235}, [MISMATCH] = {200, 30, 30}};
+  static png_byte pixels[SIDE + GAP + STRIP][SIDE];
+  for (int y = 0; y < SIDE; y++) draw_line(pixels[y], map, 2, map->cells[cell_of(map, 1, y)]);
+  for (int y = 0; y < STRIP; y++) draw_line(pixels[SIDE + GAP + y], map, 0, map->items);
+  png_image image = {.version = PNG_IMAGE_VERSION,
+                     .width = SIDE,
+                     .height = map->extent[0] > 1 ? SIDE + GAP + STRIP : SIDE,
+                     .format = PNG_FORMAT_RGB_COLORMAP,
+                     .colormap_entries = COUNT(colours)};
+  if (!png_image_write_to_file(&image, path, 0, pixels, 0, colours))
+    DIE("%s: cannot write: %s", path, image.message);
+}

@@ -1,0 +1,194 @@
+/* The subcommands that only look: devices, digest and show. */
+#include "command.h"
+
+#include <devbuf/csv.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+static void print_device(const devbuf_device_info *info) {
+  printf("%-10s%s\n", info->name, info->model);
+  if (*info->problem) printf("%-10sunusable: %s\n", "", info->problem);
+}
+
+result run_devices(const options *given, devbuf_device *device) {
+  if (given->device) {
+    print_device(devbuf_info(device));
+    return SUCCESS;
+  }
+  static devbuf_device_info devices[256];
+  const int count = devbuf_enumerate(devices, COUNT(devices));
+  for (int i = 0; i < count && i < COUNT(devices); i++) print_device(&devices[i]);
+  return SUCCESS;
+}
+
+/* Gives each chunk of a tensor to `visit`. */
+static void scan(devbuf_device *device, const devbuf_file *file, int index,
+                 void (*visit)(devbuf_view, const devbuf_shard *, void *), void *state) {
+  const devbuf_layout whole = devbuf_file_tensor(file, index)->layout;
+  devbuf_chunks chunks = chunks_for(whole, whole);
+  devbuf_buffer *window = open_window(device, whole, &chunks);
+  for (int64_t done = 0; next_chunk(&chunks, whole, &done);) {
+    const devbuf_view part = chunk_in(window, whole, &chunks);
+    must(devbuf_file_read(file, index, &chunks.shard, part));
+    visit(part, &chunks.shard, state);
+  }
+  devbuf_free(window);
+}
+
+/* Goes on after a file that cannot be opened. */
+static result for_each_file(const options *given, devbuf_device *device,
+                            void (*print)(const options *, devbuf_device *, const devbuf_file *)) {
+  result status = SUCCESS;
+  for (int i = 0; i < given->operand_count; i++) {
+    devbuf_file *file;
+    if (devbuf_file_open(given->operands[i], &file) == DEVBUF_OK) {
+      print(given, device, file);
+      devbuf_file_close(file);
+    } else {
+      complain("%s", devbuf_error());
+      status = TROUBLE;
+    }
+  }
+  return status;
+}
+
+/* ---- digest ---- */
+
+static void add_digest(devbuf_view part, const devbuf_shard *shard, void *state) {
+  devbuf_digest *sum = state, digest;
+  must(devbuf_digest_shard(part, shard, &digest));
+  *sum = devbuf_digest_add(*sum, digest);
+}
+
+static void print_digests(const options *given, devbuf_device *device, const devbuf_file *file) {
+  int index;
+  for (const int end = chosen_tensors(file, given->tensor, &index); index < end; index++) {
+    devbuf_digest sum = {{0}};
+    scan(device, file, index, add_digest, &sum);
+    print_digest(sum);
+    fputs("  ", stdout);
+    print_text(stdout, devbuf_file_path(file));
+    if (devbuf_file_count(file) > 1) {
+      putchar(':');
+      print_text(stdout, devbuf_file_tensor(file, index)->name);
+    }
+    putchar('\n');
+  }
+}
+
+result run_digest(const options *given, devbuf_device *device) {
+  return for_each_file(given, device, print_digests);
+}
+
+/* ---- show ---- */
+
+/* Of scalars: the two parts of a complex element count separately. */
+typedef struct statistics {
+  int64_t finite, zeros, nans, infinities, never_written;
+  double least, greatest;
+  long double sum;
+} statistics;
+
+static void add_scalar(statistics *s, double value) {
+  if (isfinite(value)) {
+    s->finite++;
+    s->zeros += value == 0;
+    s->sum += value;
+    s->least = value < s->least ? value : s->least;
+    s->greatest = value > s->greatest ? value : s->greatest;
+  } else if (devbuf_is_marked(devbuf_format_of(DEVBUF_F64), devbuf_f64_bits(value))) {
+    s->never_written++;
+  } else {
+    s->nans += isnan(value) != 0;
+    s->infinities += !isnan(value);
+  }
+}
+
+static void add_statistics(devbuf_view part, const devbuf_shard *shard, void *state) {
+  (void)shard;
+  const int parts = devbuf_format_of(part.layout.type).parts;
+  const int64_t count = devbuf_count(part.layout) * parts;
+  double *values = calloc((size_t)count, sizeof *values);
+  if (!values) DIE("out of memory");
+  const devbuf_layout wide = devbuf_packed_like(part.layout, parts == 2 ? DEVBUF_CF64 : DEVBUF_F64);
+  must(devbuf_copy(devbuf_wrap_host(values, wide), part));
+  statistics sum = *(statistics *)state;
+  for (int64_t i = 0; i < count; i++) add_scalar(&sum, values[i]);
+  *(statistics *)state = sum;
+  free(values);
+}
+
+static void print_statistics(const statistics *s) {
+  if (s->finite)
+    printf("  min %.9g, max %.9g, mean %.6Lg\n", s->least, s->greatest, s->sum / s->finite);
+  printf("  %" PRId64 " zero, %" PRId64 " NaN, %" PRId64 " infinite, %" PRId64 " never written\n",
+         s->zeros, s->nans, s->infinities, s->never_written);
+}
+
+/* Prints lines of CSV in aligned columns. */
+static void print_table(const char *csv, const char *line_end) {
+  int width = 0;
+  for (const char *cell = csv; *cell; cell += strcspn(cell, ",\n") + 1)
+    if ((int)strcspn(cell, ",\n") > width) width = (int)strcspn(cell, ",\n");
+  for (const char *cell = csv; *cell; cell++) {
+    const int length = (int)strcspn(cell, ",\n");
+    printf("  %*.*s", width, length, cell);
+    cell += length;
+    if (*cell == '\n') puts(line_end);
+  }
+}
+
+/* The top left corner of the first item. */
+static void print_corner(const devbuf_file *file, int index) {
+  enum { SIDE = 6 };
+  const devbuf_layout whole = devbuf_file_tensor(file, index)->layout;
+  int64_t extent[DEVBUF_MAX_RANK] = {0};
+  bool wider = false, longer = false;
+  for (int axis = 0; axis < whole.rank; axis++) {
+    const int64_t most = axis < whole.rank - 2 ? 1 : SIDE;
+    extent[axis] = whole.extent[axis] < most ? whole.extent[axis] : most;
+    *(axis > 0 && axis == whole.rank - 1 ? &wider : &longer) |= whole.extent[axis] > most;
+  }
+  double elements[SIDE * SIDE * 2] = {0};
+  const devbuf_view corner =
+      devbuf_wrap_host(elements, devbuf_strided(whole.type, whole.rank, extent, NULL));
+  must(devbuf_file_read(file, index, &(devbuf_shard){{0}}, corner));
+  char csv[SIDE * SIDE * 2 * (DEVBUF_SCALAR_TEXT + 2)] = "";
+  FILE *stream = fmemopen(csv, sizeof csv, "w");
+  if (!stream) DIE("out of memory");
+  must(devbuf_write_csv(stream, corner));
+  fclose(stream);
+  print_table(csv, wider ? "  ..." : "");
+  if (longer) puts("  ...");
+}
+
+static void print_contents(const options *given, devbuf_device *device, const devbuf_file *file) {
+  enum { FEW = 4 };
+  print_text(stdout, devbuf_file_path(file));
+  putchar('\n');
+  for (const char *const *pair = devbuf_file_metadata(file); *pair; pair += 2) {
+    fputs("  ", stdout);
+    print_text(stdout, pair[0]);
+    fputs(" = ", stdout);
+    print_text(stdout, pair[1]);
+    putchar('\n');
+  }
+  int first;
+  const int end = chosen_tensors(file, given->tensor, &first);
+  for (int index = first; index < end; index++) {
+    const devbuf_tensor *tensor = devbuf_file_tensor(file, index);
+    print_text(stdout, tensor->name);
+    printf(": %s %s\n", devbuf_type_name(tensor->layout.type),
+           SHAPE(tensor->layout.rank, tensor->layout.extent));
+    if (devbuf_count(tensor->layout) == 0) continue;
+    statistics sum = {.least = INFINITY, .greatest = -INFINITY};
+    scan(device, file, index, add_statistics, &sum);
+    print_statistics(&sum);
+    if (end - first <= FEW) print_corner(file, index);
+  }
+}
+
+result run_show(const options *given, devbuf_device *device) {
+  return for_each_file(given, device, print_contents);
+}

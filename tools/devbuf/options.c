@@ -1,0 +1,164 @@
+/* From the command line to `options`. */
+#include "command.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Each of these reads one number, which must be followed by a comma or the end. */
+static const char *after(const char *start, const char *end) {
+  const bool ended = *end == '\0' || (*end == ',' && end[1] != '\0');
+  return errno || end == start || !ended ? NULL : end + (*end == ',');
+}
+
+static const char *read_real(const char *text, double *value) {
+  char *end;
+  errno = 0;
+  *value = strtod(text, &end);
+  if (*value != 0 && isfinite(*value)) errno = 0; /* a subnormal is in range */
+  return after(text, end);
+}
+
+static const char *read_integer(const char *text, int64_t *value) {
+  char *end;
+  errno = 0;
+  *value = strtoll(text, &end, 10);
+  return after(text, end);
+}
+
+static uint64_t parse_natural(const char *what, const char *text) {
+  char *end;
+  errno = 0;
+  const uint64_t value = strtoull(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
+  if (!isdigit((unsigned char)*text) || *end || errno)
+    DIE("%s takes a whole number from 0 to 2^64 - 1, not \"%s\"", what, text);
+  return value;
+}
+
+static double parse_tolerance(const char *what, const char *text) {
+  double value;
+  const char *rest = read_real(text, &value);
+  if (!rest || *rest || !(value >= 0))
+    DIE("%s takes a number of 0 or more, such as 0.001 or 1e-3, not \"%s\"", what, text);
+  return value;
+}
+
+static void parse_shape(const char *text, options *parsed) {
+  parsed->rank = 0;
+  for (const char *rest = text; *rest; parsed->rank++) {
+    if (parsed->rank == DEVBUF_MAX_RANK) DIE("--shape takes %d extents at most", DEVBUF_MAX_RANK);
+    rest = read_integer(rest, &parsed->extent[parsed->rank]);
+    if (!rest || parsed->extent[parsed->rank] < 0)
+      DIE("--shape takes extents of 0 or more, such as 3,257,129, not \"%s\"", text);
+  }
+}
+
+static bool is_called(const char *text, const char *name) {
+  return strcspn(text, ":") == strlen(name) && strncmp(text, name, strlen(name)) == 0;
+}
+
+static devbuf_pattern parse_fill(const char *text) {
+  const char *colon = strchr(text, ':'), *arguments = colon ? colon + 1 : "";
+  double x[2] = {0};
+  int64_t n[2] = {0};
+  int reals = 0, integers = 0;
+  const char *rest = arguments;
+  while (rest && *rest && reals < 2) rest = read_real(rest, &x[reals++]);
+  if (!rest || *rest) reals = -1;
+  for (rest = arguments; rest && *rest && integers < 2;) rest = read_integer(rest, &n[integers++]);
+  if (!rest || *rest) integers = -1;
+
+  if (is_called(text, "bits")) return devbuf_constant_bits(parse_natural("bits:", arguments));
+  const struct {
+    const char *name, *arguments;
+    bool given;
+    devbuf_pattern pattern;
+  } patterns[] = {
+      {"uniform", ":LOW,HIGH", reals == 2, devbuf_uniform(x[0], x[1])},
+      {"normal", ":MEAN,SIGMA", reals == 2, devbuf_normal(x[0], x[1])},
+      {"integer", ":LOW,HIGH with 64-bit integers", integers == 2, devbuf_integer(n[0], n[1])},
+      {"constant", ":VALUE[,IMAGINARY]", reals >= 1, devbuf_complex_constant(x[0], x[1])},
+      {"sequence", ":START,STEP", reals == 2, devbuf_sequence(x[0], x[1])},
+      {"diagonal", ":ON,OFF", reals == 2, devbuf_diagonal(x[0], x[1])},
+      {"sparse-metadata", ":1 or :2", integers == 1 && (n[0] == 1 || n[0] == 2),
+       devbuf_sparse_metadata(n[0] == 1 ? 1 : 2)},
+      {"sine", "", !colon, devbuf_sine()},
+      {"cosine", "", !colon, devbuf_cosine()},
+      {"random-bits", "", !colon, devbuf_random_bits()},
+      {"poison", "", !colon, devbuf_poison()},
+  };
+  for (int i = 0; i < COUNT(patterns); i++) {
+    if (!is_called(text, patterns[i].name)) continue;
+    if (patterns[i].given) return patterns[i].pattern;
+    DIE("--fill takes %s%s, not \"%s\"", patterns[i].name, patterns[i].arguments, text);
+  }
+  DIE("there is no pattern \"%s\"; see devbuf gen --help", text);
+}
+
+static devbuf_tolerance *with_rule(options *parsed, devbuf_rule rule) {
+  if (parsed->has_rule && parsed->tolerance.rule != rule)
+    DIE("choose one rule: --rtol and --atol, or --ulp, or --bits");
+  parsed->has_rule = true;
+  parsed->tolerance.rule = rule;
+  return &parsed->tolerance;
+}
+
+static const struct option known[] = {
+    {"help", no_argument, NULL, 'h'},         {"device", required_argument, NULL, 'D'},
+    {"output", required_argument, NULL, 'o'}, {"tensor", required_argument, NULL, 'T'},
+    {"dtype", required_argument, NULL, 't'},  {"shape", required_argument, NULL, 's'},
+    {"fill", required_argument, NULL, 'f'},   {"seed", required_argument, NULL, 'S'},
+    {"saturate", no_argument, NULL, 'm'},     {"nan-to-zero", no_argument, NULL, 'z'},
+    {"rtol", required_argument, NULL, 'r'},   {"atol", required_argument, NULL, 'a'},
+    {"ulp", required_argument, NULL, 'u'},    {"bits", no_argument, NULL, 'b'},
+    {"equal-nan", no_argument, NULL, 'n'},    {"json", no_argument, NULL, 'j'},
+    {"png", required_argument, NULL, 'p'},    {"exhaustive", no_argument, NULL, 'e'},
+    {"pins", no_argument, NULL, 'P'},         {NULL}};
+
+static void take(options *o, int letter, const char *value) {
+  switch (letter) {
+  case 'D': o->device = value; break;
+  case 'o': o->output = value; break;
+  case 'T': o->tensor = value; break;
+  case 't': must(devbuf_type_named(value, &o->type)); break;
+  case 's': parse_shape(value, o); break;
+  case 'f': o->fill = parse_fill(value); break;
+  case 'S': o->seed = parse_natural("--seed", value); break;
+  case 'm': o->copy_flags |= DEVBUF_SATURATE; break;
+  case 'z': o->copy_flags |= DEVBUF_NAN_TO_ZERO; break;
+  case 'r': with_rule(o, DEVBUF_RULE_CLOSE)->rtol = parse_tolerance("--rtol", value); break;
+  case 'a': with_rule(o, DEVBUF_RULE_CLOSE)->atol = parse_tolerance("--atol", value); break;
+  case 'u': with_rule(o, DEVBUF_RULE_ULP)->ulps = parse_natural("--ulp", value); break;
+  case 'b': with_rule(o, DEVBUF_RULE_BITS); break;
+  case 'n': o->tolerance.equal_nan = true; break;
+  case 'j': o->json = true; break;
+  case 'p': o->png = value; break;
+  case 'e': o->exhaustive = true; break;
+  case 'P': o->pins = true; break;
+  default: o->help = true;
+  }
+}
+
+options parse_options(int argc, char **argv, const char *allowed) {
+  options parsed = {.rank = -1, .fill = devbuf_uniform(-1, 1)};
+  for (int letter; (letter = getopt_long(argc, argv, ":ho:", known, NULL)) != -1;) {
+    if (letter == ':') DIE("%s needs a value", argv[optind - 1]);
+    const struct option *option = known;
+    while (option->name && option->val != letter) option++;
+    if (!option->name) {
+      const bool is_long = !optopt || strncmp(argv[optind - 1], "--", 2) == 0;
+      DIE("there is no option %s; see devbuf %s --help",
+          is_long ? argv[optind - 1] : (char[]){'-', (char)optopt, '\0'}, argv[0]);
+    }
+    char word[32];
+    snprintf(word, sizeof word, " %s ", option->name);
+    if (!strstr(allowed, word) && !strstr(" help device ", word))
+      DIE("%s does not take --%s; see devbuf %s --help", argv[0], option->name, argv[0]);
+    take(&parsed, letter, optarg);
+  }
+  parsed.operands = argv + optind;
+  parsed.operand_count = argc - optind;
+  return parsed;
+}
