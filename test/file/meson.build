@@ -1,0 +1,46 @@
+scratch = static_library('scratch', 'scratch.c', dependencies: test_support)
+foreach suite : ['csv', 'dlpack', 'dumps', 'files', 'headers']
+  program = executable(suite, suite + '.c', link_with: scratch, dependencies: test_support)
+  foreach device : suite == 'headers' ? ['cpu'] : test_devices
+    test('file-' + suite, program, args: suite == 'dumps' ? devbuf_command : [], suite: device,
+         env: {'DEVBUF_TEST_DEVICE': device}, timeout: 300)
+  endforeach
+endforeach
+
+foreach device : test_devices
+  test('selftest', find_program('selftest.sh'), args: [devbuf_command, device], suite: device,
+       timeout: 900)
+endforeach
+
+python = find_program('python3', required: false)
+if python.found()
+  foreach suite : ['command', 'round_trips']
+    test('file-' + suite, python, args: ['-B', files(suite + '.py'), devbuf_command], suite: 'cpu',
+         timeout: 600)
+  endforeach
+endif
+
+examples = meson.project_source_root() / 'docs/examples'
+
+bridge = shared_library('torch_bridge', examples / 'torch_bridge.c', dependencies: devbuf_dep)
+# A sanitizer's runtime cannot be loaded into an interpreter that was built without it.
+if python.found() and get_option('b_sanitize') == 'none'
+  test('example-torch', find_program('torch.sh'), args: [examples / 'torch_in_place.py', bridge],
+       suite: 'cpu', timeout: 300)
+endif
+
+mpi = dependency('mpi', language: 'c', required: false)
+mpiexec = find_program('mpiexec', required: false)
+if mpi.found() and mpiexec.found()
+  sharded = executable('sharded_digest', examples / 'sharded_digest.c',
+                       dependencies: [devbuf_dep, mpi.as_system()])
+  test('example-mpi', find_program('two_ranks.sh'), args: [sharded, devbuf_command], suite: 'cpu',
+       timeout: 300)
+endif
+
+if cc.get_id() == 'clang'
+  foreach format : ['npy', 'safetensors']
+    executable('fuzz_' + format, 'fuzz.c', c_args: '-DEXTENSION=".@0@"'.format(format),
+               link_args: '-fsanitize=fuzzer', dependencies: devbuf_dep, build_by_default: false)
+  endforeach
+endif

@@ -1,0 +1,116 @@
+#include "scratch.h"
+
+#include <devbuf/dlpack.h>
+
+static int64_t live_buffers(void) {
+  devbuf_usage usage = {0};
+  assert_ok(devbuf_memory_usage(device, &usage));
+  return usage.buffers;
+}
+
+TEST(an_export_describes_the_same_memory_and_frees_its_owner) {
+  static const DLDeviceType kinds[] = {
+      [DEVBUF_CPU] = kDLCPU, [DEVBUF_AMD] = kDLROCM, [DEVBUF_NVIDIA] = kDLCUDA};
+  devbuf_buffer *buffer = filled(devbuf_column_major(DEVBUF_BF16, 5, 3, 8), devbuf_normal(0, 1));
+  const devbuf_view rows = devbuf_slice(devbuf_view_of(buffer), 0, 4, 2, -2);
+  DLManagedTensor *managed;
+  assert_ok(devbuf_to_dlpack(rows, buffer, &managed));
+  const DLTensor *tensor = &managed->dl_tensor;
+  assert_ptr_equal((char *)tensor->data + tensor->byte_offset, (char *)devbuf_data(buffer) + 8);
+  assert_int_equal(tensor->device.device_type, kinds[devbuf_info(device)->vendor]);
+  assert_memory_equal(&tensor->dtype, &((DLDataType){kDLBfloat, 16, 1}), sizeof(DLDataType));
+  assert_int_equal(tensor->ndim, 2);
+  assert_memory_equal(tensor->shape, ((int64_t[]){2, 3}), 2 * sizeof(int64_t));
+  assert_memory_equal(tensor->strides, ((int64_t[]){-2, 8}), 2 * sizeof(int64_t));
+
+  devbuf_view imported;
+  assert_ok(devbuf_from_dlpack(device, tensor, &imported));
+  assert_ok(devbuf_fill(imported, devbuf_sequence(1, 1), NULL));
+  double value;
+  assert_ok(devbuf_get(devbuf_view_of(buffer), (int64_t[]){2, 1}, &value));
+  assert_true(value == 5);
+  assert_int_equal(live_buffers(), 1);
+  managed->deleter(managed);
+  assert_int_equal(live_buffers(), 0);
+}
+
+TEST(types_have_the_codes_of_dlpack_1) {
+  static const struct {
+    devbuf_type type;
+    DLDataType dtype;
+  } cases[] = {{DEVBUF_F16, {2, 16, 1}},   {DEVBUF_S64, {0, 64, 1}}, {DEVBUF_U4, {1, 4, 1}},
+               {DEVBUF_CF64, {5, 128, 1}}, {DEVBUF_BOOL, {6, 8, 1}}, {DEVBUF_E4M3, {10, 8, 1}},
+               {DEVBUF_E5M2, {12, 8, 1}},  {DEVBUF_E3M2, {16, 6, 1}}};
+  double memory[2];
+  for (int i = 0; i < COUNT(cases); i++) {
+    DLManagedTensor *managed;
+    devbuf_view view = devbuf_wrap_host(memory, devbuf_flat(cases[i].type, 1));
+    assert_ok(devbuf_to_dlpack(view, NULL, &managed));
+    assert_memory_equal(&managed->dl_tensor.dtype, &cases[i].dtype, sizeof(DLDataType));
+    assert_ok(devbuf_from_dlpack(NULL, &managed->dl_tensor, &view));
+    assert_int_equal(view.layout.type, cases[i].type);
+    managed->deleter(managed);
+  }
+}
+
+TEST(an_import_follows_the_byte_offset_and_the_lanes) {
+  uint8_t pairs[] = {0, 0x21, 0xFF, 0x73};
+  DLTensor tensor = {pairs, {kDLCPU}, 1, {17, 4, 2}, (int64_t[]){2}, (int64_t[]){2}, 1};
+  float values[2][2];
+  const devbuf_view out = devbuf_wrap_host(values, devbuf_row_major(DEVBUF_F32, 2, 2, 2));
+  devbuf_view view;
+  assert_ok(devbuf_from_dlpack(device, &tensor, &view));
+  assert_ok(devbuf_copy(out, view));
+  assert_memory_equal(values, ((float[]){0.5F, 1, 1.5F, 6}), sizeof values);
+  tensor.strides = NULL;
+  assert_ok(devbuf_from_dlpack(device, &tensor, &view));
+  assert_ok(devbuf_copy(out, view));
+  assert_memory_equal(values, ((float[]){0.5F, 1, -6, -6}), sizeof values);
+}
+
+TEST(a_tensor_that_the_device_cannot_reach_is_refused) {
+  int64_t one = 1;
+  const struct {
+    DLTensor tensor;
+    devbuf_status status;
+    const char *complaint;
+  } cases[] = {
+      {{&one, {kDLCUDA, 99}, 1, {kDLInt, 8, 1}, &one}, DEVBUF_INVALID, "on nvidia:99"},
+      {{&one, {kDLROCM, 99}, 1, {kDLInt, 8, 1}, &one}, DEVBUF_INVALID, "on amd:99"},
+      {{&one, {kDLVulkan}, 1, {kDLInt, 8, 1}, &one}, DEVBUF_UNSUPPORTED, "device type 7"},
+      {{&one, {kDLCPU}, 1, {kDLFloat, 80, 1}, &one}, DEVBUF_UNSUPPORTED, "80 bits"},
+      {{&one, {kDLCPU}, 9, {kDLInt, 8, 1}, &one}, DEVBUF_INVALID, "9 axes"},
+  };
+  devbuf_view view;
+  for (int i = 0; i < COUNT(cases); i++)
+    assert_refused(devbuf_from_dlpack(device, &cases[i].tensor, &view), cases[i].status,
+                   cases[i].complaint);
+}
+
+TEST(a_view_that_dlpack_cannot_describe_is_refused) {
+  float memory[16];
+  const struct {
+    devbuf_view view;
+    const char *complaint;
+  } cases[] = {
+      {devbuf_wrap_host(memory, devbuf_flat(DEVBUF_TF32, 4)), "no type tf32"},
+      {devbuf_wrap_host(memory, devbuf_packed_storage(DEVBUF_F32, 3, DEVBUF_UPPER)), "packed"},
+      {devbuf_slice(devbuf_wrap_host(memory, devbuf_flat(DEVBUF_S4, 4)), 0, 1, 2, 1),
+       "inside a byte"},
+  };
+  DLManagedTensor *managed;
+  for (int i = 0; i < COUNT(cases); i++)
+    assert_refused(devbuf_to_dlpack(cases[i].view, NULL, &managed), DEVBUF_UNSUPPORTED,
+                   cases[i].complaint);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(an_export_describes_the_same_memory_and_frees_its_owner),
+      cmocka_unit_test(types_have_the_codes_of_dlpack_1),
+      cmocka_unit_test(an_import_follows_the_byte_offset_and_the_lanes),
+      cmocka_unit_test(a_tensor_that_the_device_cannot_reach_is_refused),
+      cmocka_unit_test(a_view_that_dlpack_cannot_describe_is_refused),
+  };
+  return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
+}

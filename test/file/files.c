@@ -1,0 +1,206 @@
+/* Saving and loading through the library. */
+#include "scratch.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const float three[] = {1, 2, 3};
+#define THREE devbuf_wrap_host(three, devbuf_flat(DEVBUF_F32, 3))
+
+static void assert_holds(const char *path, const char *name, devbuf_view want) {
+  devbuf_buffer *loaded = NULL;
+  assert_ok(devbuf_alloc_loaded(device, path, name, &loaded));
+  assert_same_bits(devbuf_view_of(loaded), want);
+  devbuf_free(loaded);
+}
+
+TEST(every_type_and_layout_comes_back_bit_for_bit) {
+  for (devbuf_type type = DEVBUF_F64; type < DEVBUF_TYPE_END; type++) {
+    const devbuf_layout layouts[] = {
+        devbuf_strided(type, 0, NULL, NULL),         devbuf_row_major(type, 0, 3, DEVBUF_PACKED),
+        devbuf_row_major(type, 4, 8, DEVBUF_PACKED), devbuf_vector(type, 7, -2),
+        devbuf_strided_batch(type, 5, 3, 6, -20, 3), devbuf_ncxhwx(type, 1, 2, 2, 3, 32),
+        devbuf_band_storage(type, 6, 5, 1, 2, 4),    devbuf_packed_storage(type, 5, DEVBUF_UPPER)};
+    for (int i = 0; i < COUNT(layouts); i++) {
+      devbuf_buffer *saved = filled(layouts[i], devbuf_random_bits());
+      devbuf_buffer *loaded = filled(layouts[i], devbuf_poison());
+      assert_ok(devbuf_save("a.safetensors", devbuf_view_of(saved)));
+      assert_holds("a.safetensors", NULL, devbuf_view_of(saved));
+      assert_ok(devbuf_load("a.safetensors", NULL, devbuf_view_of(loaded)));
+      assert_same_bits(devbuf_view_of(loaded), devbuf_view_of(saved));
+      devbuf_free(saved);
+      devbuf_free(loaded);
+    }
+  }
+}
+
+TEST(a_pointer_table_larger_than_the_stage_comes_back) {
+  const devbuf_layout layout = devbuf_strided_batch(DEVBUF_F64, 1031, 1033, 1040, DEVBUF_PACKED, 3);
+  const devbuf_options options = {
+      .fill = devbuf_random_bits(), .rng = &(devbuf_rng){1}, .pointer_table = true};
+  devbuf_buffer *saved = NULL, *loaded = filled(layout, devbuf_poison());
+  assert_ok(devbuf_alloc_with(device, layout, &options, &saved));
+  assert_ok(devbuf_save("large.npy", devbuf_view_of(saved)));
+  assert_ok(devbuf_load("large.npy", NULL, devbuf_view_of(loaded)));
+  assert_same_bits(devbuf_view_of(loaded), devbuf_view_of(saved));
+  devbuf_free(saved);
+  devbuf_free(loaded);
+}
+
+TEST(boxes_that_share_bytes_are_written_and_read_apart) {
+  static const devbuf_type types[] = {DEVBUF_B1, DEVBUF_S4, DEVBUF_E3M2, DEVBUF_F16, DEVBUF_CF64};
+  for (int i = 0; i < COUNT(types); i++) {
+    const devbuf_layout layout = devbuf_strided(types[i], 3, (int64_t[]){3, 7, 11}, NULL);
+    devbuf_buffer *saved = filled(layout, devbuf_random_bits());
+    devbuf_buffer *loaded = filled(layout, devbuf_poison());
+    const devbuf_chunks boxes = devbuf_file_chunks(
+        layout, devbuf_strided(types[i], 3, layout.extent, (int64_t[]){1, 3, 21}), 12);
+    devbuf_file *file = NULL;
+    assert_ok(devbuf_file_create("b.safetensors", 1, &(devbuf_tensor){"x", layout}, NULL, &file));
+    for (devbuf_chunks c = boxes; devbuf_next_chunk(&c);)
+      assert_ok(devbuf_file_write(file, 0, &c.shard, devbuf_chunk(devbuf_view_of(saved), &c)));
+    assert_ok(devbuf_file_commit(file));
+    devbuf_file_close(file);
+    assert_holds("b.safetensors", "x", devbuf_view_of(saved));
+
+    assert_ok(devbuf_file_open("b.safetensors", &file));
+    for (devbuf_chunks c = boxes; devbuf_next_chunk(&c);)
+      assert_ok(devbuf_file_read(file, 0, &c.shard, devbuf_chunk(devbuf_view_of(loaded), &c)));
+    devbuf_file_close(file);
+    assert_same_bits(devbuf_view_of(loaded), devbuf_view_of(saved));
+    devbuf_free(saved);
+    devbuf_free(loaded);
+  }
+}
+
+TEST(chunks_of_c_and_fortran_order_are_long_in_both) {
+  const devbuf_chunks chunks =
+      devbuf_file_chunks(devbuf_row_major(DEVBUF_F32, 50000, 70000, DEVBUF_PACKED),
+                         devbuf_column_major(DEVBUF_F32, 50000, 70000, DEVBUF_PACKED), 1 << 20);
+  assert_int_equal(chunks.step[0], 1024);
+  assert_int_equal(chunks.step[1], 1024);
+}
+
+TEST(tensors_keep_their_names_and_the_metadata) {
+  const char *const names[] = {"größe \"1\"\n", ""}, *const metadata[] = {"by", "☃", NULL};
+  const devbuf_view views[] = {devbuf_wrap_host(three, devbuf_flat(DEVBUF_S4, 3)), THREE};
+  assert_ok(devbuf_save_all("c.safetensors", 2, names, views, metadata));
+  for (int i = 0; i < 2; i++) assert_holds("c.safetensors", names[i], views[i]);
+  devbuf_file *file = NULL;
+  assert_ok(devbuf_file_open("c.safetensors", &file));
+  assert_string_equal(devbuf_file_metadata(file)[0], "by");
+  assert_string_equal(devbuf_file_metadata(file)[1], "☃");
+  assert_null(devbuf_file_metadata(file)[2]);
+  assert_null(devbuf_file_tensor(file, 2));
+  int index;
+  assert_refused(devbuf_file_find(file, NULL, &index), DEVBUF_INVALID, "holds 2 tensors");
+  assert_refused(devbuf_file_find(file, "z", &index), DEVBUF_INVALID, "no tensor called \"z\"");
+  devbuf_file_close(file);
+}
+
+TEST(a_load_converts_the_type_and_checks_the_shape) {
+  int16_t loaded[4] = {0};
+  assert_ok(devbuf_save("d.NPY", THREE));
+  assert_refused(devbuf_load("d.NPY", NULL, devbuf_wrap_host(loaded, devbuf_flat(DEVBUF_S16, 4))),
+                 DEVBUF_INVALID, "shape (3), and the view has (4)");
+  assert_ok(devbuf_load("d.NPY", NULL, devbuf_wrap_host(loaded, devbuf_flat(DEVBUF_S16, 3))));
+  assert_memory_equal(loaded, ((int16_t[]){1, 2, 3, 0}), sizeof loaded);
+}
+
+TEST(what_a_format_cannot_hold_is_refused_and_leaves_nothing) {
+  const devbuf_view views[] = {THREE, THREE};
+  assert_refused(devbuf_save("no.npy", devbuf_reinterpret(THREE, DEVBUF_BF16)), DEVBUF_UNSUPPORTED,
+                 "no type bf16; use .safetensors");
+  assert_refused(devbuf_save("no.txt", THREE), DEVBUF_UNSUPPORTED, "must end in .npy");
+  assert_refused(devbuf_save("no/a.npy", THREE), DEVBUF_IO, "No such file or directory");
+  assert_refused(devbuf_save_all("no.npy", 2, (const char *[]){"a", "b"}, views, NULL),
+                 DEVBUF_UNSUPPORTED, "holds one tensor");
+  static const char *const cases[][3] = {{"a", "a", "two tensors are called"},
+                                         {"a", "\xFF", "not UTF-8"},
+                                         {"a", "__metadata__", "no tensor may be called"}};
+  for (int i = 0; i < COUNT(cases); i++)
+    assert_refused(devbuf_save_all("no.safetensors", 2, cases[i], views, NULL), DEVBUF_INVALID,
+                   cases[i][2]);
+  assert_int_equal(count_files("no*") + count_files(".devbuf*"), 0);
+}
+
+TEST(an_unfinished_file_never_replaces_the_old_one) {
+  assert_ok(devbuf_save("e.npy", THREE));
+  devbuf_file *file = NULL;
+  const devbuf_tensor tensor = {"x", devbuf_flat(DEVBUF_F32, 6)};
+  assert_ok(devbuf_file_create("e.npy", 1, &tensor, NULL, &file));
+  assert_ok(devbuf_file_write(file, 0, &(devbuf_shard){{6}, {0}}, THREE));
+  assert_refused(devbuf_file_write(file, 0, &(devbuf_shard){{6}, {4}}, THREE), DEVBUF_INVALID,
+                 "(3) from (4)");
+  assert_refused(devbuf_file_commit(file), DEVBUF_INVALID, "3 elements of \"x\" were written");
+  assert_holds("e.npy", NULL, THREE);
+  devbuf_file_close(file);
+  assert_holds("e.npy", NULL, THREE);
+  assert_int_equal(count_files(".devbuf*"), 0);
+}
+
+TEST(a_save_that_runs_out_of_room_keeps_the_old_file) {
+  static const char *const paths[] = {"f.npy", "f.safetensors", "f.csv"};
+  devbuf_buffer *large = filled(devbuf_flat(DEVBUF_F32, 100000), devbuf_normal(0, 1));
+  struct rlimit usual;
+  getrlimit(RLIMIT_FSIZE, &usual);
+  signal(SIGXFSZ, SIG_IGN);
+  for (int i = 0; i < COUNT(paths); i++) {
+    write_bytes(paths[i], "old", 3);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){65536, usual.rlim_max});
+    const devbuf_status status = devbuf_save(paths[i], devbuf_view_of(large));
+    setrlimit(RLIMIT_FSIZE, &usual);
+    assert_refused(status, DEVBUF_IO, "File too large");
+    assert_string_equal(contents(paths[i]), "old");
+    assert_int_equal(count_files(".devbuf*"), 0);
+  }
+  devbuf_free(large);
+}
+
+TEST(a_replaced_file_keeps_its_permissions_and_its_link) {
+  write_bytes("private.npy", "old", 3);
+  assert_int_equal(chmod("private.npy", 0600) | symlink("private.npy", "link.npy"), 0);
+  assert_ok(devbuf_save("link.npy", THREE));
+  assert_holds("private.npy", NULL, THREE);
+  struct stat about;
+  assert_int_equal(stat("private.npy", &about), 0);
+  assert_int_equal(about.st_mode & 0777, 0600);
+}
+
+TEST(a_pipe_is_refused_without_waiting) {
+  devbuf_file *file;
+  assert_int_equal(mkfifo("pipe.npy", 0600), 0);
+  assert_refused(devbuf_file_open("pipe.npy", &file), DEVBUF_INVALID, "not a regular file");
+  assert_refused(devbuf_save("pipe.npy", THREE), DEVBUF_INVALID, "not a regular file");
+}
+
+TEST(a_file_that_shrinks_after_opening_is_an_error) {
+  float loaded[3];
+  devbuf_file *file = NULL;
+  assert_ok(devbuf_save("g.npy", THREE));
+  assert_ok(devbuf_file_open("g.npy", &file));
+  assert_int_equal(truncate("g.npy", 130), 0);
+  assert_refused(devbuf_file_read(file, 0, NULL, devbuf_wrap_host(loaded, THREE.layout)),
+                 DEVBUF_INVALID, "truncated");
+  devbuf_file_close(file);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(every_type_and_layout_comes_back_bit_for_bit),
+      cmocka_unit_test(a_pointer_table_larger_than_the_stage_comes_back),
+      cmocka_unit_test(boxes_that_share_bytes_are_written_and_read_apart),
+      cmocka_unit_test(chunks_of_c_and_fortran_order_are_long_in_both),
+      cmocka_unit_test(tensors_keep_their_names_and_the_metadata),
+      cmocka_unit_test(a_load_converts_the_type_and_checks_the_shape),
+      cmocka_unit_test(what_a_format_cannot_hold_is_refused_and_leaves_nothing),
+      cmocka_unit_test(an_unfinished_file_never_replaces_the_old_one),
+      cmocka_unit_test(a_save_that_runs_out_of_room_keeps_the_old_file),
+      cmocka_unit_test(a_replaced_file_keeps_its_permissions_and_its_link),
+      cmocka_unit_test(a_pipe_is_refused_without_waiting),
+      cmocka_unit_test(a_file_that_shrinks_after_opening_is_an_error),
+  };
+  return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
+}
