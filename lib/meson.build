@@ -1,6 +1,6 @@
 library_sources = files(
   'buffer.c', 'bytes.c', 'check.c', 'chunk.c', 'compare.c', 'copy.c', 'device.c', 'digest.c',
-  'fill.c', 'layout.c', 'module.c', 'norm.c', 'operation.c', 'overlap.c', 'pattern.c',
+  'expect.c', 'fill.c', 'layout.c', 'module.c', 'norm.c', 'operation.c', 'overlap.c', 'pattern.c',
   'placement.c', 'plan.c', 'pool.c', 'recipe.c', 'report.c', 'report_text.c', 'status.c',
   'storage.c', 'text.c', 'tolerance.c', 'transfer.c', 'type.c', 'view.c', 'zones.c',
   'cpu/backend.c', 'cpu/compare.c', 'cpu/copy.c', 'cpu/digest.c', 'cpu/fill.c', 'cpu/parallel.c',

@@ -1,4 +1,4 @@
-/* All of devbuf's C interface. The headers for test frameworks, C++ and kernels are separate. */
+/* All of devbuf's C interface. Test frameworks, C++, kernels and DLPack have separate headers. */
 #ifndef DEVBUF_H
 #define DEVBUF_H
 
@@ -8,6 +8,10 @@
 #include <devbuf/codec.h>
 #include <devbuf/compare.h>
 #include <devbuf/copy.h>
+#include <devbuf/csv.h>
 #include <devbuf/digest.h>
+#include <devbuf/dump.h>
+#include <devbuf/expect.h>
+#include <devbuf/file.h>
 
 #endif

@@ -1,7 +1,5 @@
 #include "scratch.h"
 
-#include <devbuf/csv.h>
-
 #include <stdlib.h>
 
 static devbuf_layout shape(devbuf_type type, int rank, int64_t a, int64_t b, int64_t c) {

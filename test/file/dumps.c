@@ -2,8 +2,6 @@
  * A dump must give the same result under `devbuf diff` as the comparison gave. */
 #include "scratch.h"
 
-#include <devbuf/dump.h>
-
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>

@@ -4,8 +4,6 @@
 
 #include "support.h"
 
-#include <devbuf/file.h>
-
 extern devbuf_device *device;
 
 /* The setup and the teardown of a group. */

@@ -3,7 +3,6 @@
 #define COMMAND_H
 
 #include <devbuf/devbuf.h>
-#include <devbuf/file.h>
 
 #include <inttypes.h>
 #include <stdio.h>

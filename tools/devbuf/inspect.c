@@ -1,8 +1,6 @@
 /* The subcommands that only look: devices, digest and show. */
 #include "command.h"
 
-#include <devbuf/csv.h>
-
 #include <stdlib.h>
 #include <string.h>
 

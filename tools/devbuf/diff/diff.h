@@ -4,8 +4,6 @@
 
 #include "../command.h"
 
-#include <devbuf/dump.h>
-
 typedef struct operand {
   const devbuf_file *file;
   int index;
