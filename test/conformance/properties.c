@@ -39,7 +39,7 @@ static devbuf_pattern random_pattern(devbuf_type type, const shape *s, bool band
   } else if (drawn && f->has_sign && s->rank >= 2 && one_in(2)) {
     const bool square = s->extent[s->rank - 1] == s->extent[s->rank - 2];
     p.symmetry = square ? (devbuf_symmetry)random_between(0, 2) : DEVBUF_GENERAL;
-    p.triangle = banded && p.symmetry ? DEVBUF_FULL : (devbuf_triangle)random_between(0, 2);
+    p.triangle = banded ? DEVBUF_FULL : (devbuf_triangle)random_between(0, 2);
     p.unit_diagonal = one_in(3);
     p.write_implied = one_in(2);
     p.dominant = !banded && square && f->bits >= 32 && f->specials != INTEGER && one_in(2);

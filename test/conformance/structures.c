@@ -118,6 +118,15 @@ TEST(dense_band_and_packed_storage_hold_the_same_matrix) {
   }
 }
 
+TEST(a_triangle_that_the_storage_lacks_is_refused) {
+  devbuf_pattern p = devbuf_uniform(0, 1);
+  p.symmetry = DEVBUF_SYMMETRIC;
+  p.triangle = DEVBUF_LOWER;
+  const devbuf_view upper =
+      devbuf_view_of(make(devbuf_packed_storage(DEVBUF_F32, N, DEVBUF_UPPER)));
+  assert_refused(devbuf_fill(upper, p, &(devbuf_rng){1}), DEVBUF_INVALID, "triangle");
+}
+
 TEST(the_corners_of_band_storage_stay_poisoned) {
   const devbuf_view band =
       filled(devbuf_band_storage(DEVBUF_F32, 3, 3, 1, 1, 3), devbuf_sequence(1, 1));
