@@ -25,7 +25,7 @@ endforeach
 devbuf_bench = executable('devbuf-bench', 'main.c', 'operations.c', 'results.c', 'rows.c', 'shapes.c',
                           dependencies: [devbuf_dep, dependency('dl')])
 
-alias_target('bench', devbuf_bench, peer_modules, modules)
+alias_target('bench', devbuf_bench, devbuf_command, peer_modules, modules)
 
 # Every row checks its result, so a run at the smallest size is a test. No time is judged.
 test('benchmark rows give right results', devbuf_bench, args: ['--device', 'cpu', '--sizes', '64K'],

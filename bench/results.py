@@ -57,10 +57,10 @@ def expect(condition: object, what: str) -> None:
 
 
 def median_seconds(work: Callable[[], object]) -> float:
-    """After one untimed call: as many as fit in 20 ms, and at least three."""
+    """After one untimed call: as many as fit in 20 ms, and three unless they take over 2 s."""
     work()
     seconds: list[float] = []
-    while len(seconds) < 3 or sum(seconds) < 0.02:
+    while sum(seconds) < (2 if len(seconds) < 3 else 0.02):
         start = time.perf_counter()
         work()
         seconds.append(time.perf_counter() - start)
