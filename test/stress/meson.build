@@ -1,0 +1,37 @@
+threads_test = executable('stress-threads', 'threads.c', dependencies: test_runner)
+memory_test = executable('stress-memory', 'memory.c', dependencies: test_runner)
+foreach name : test_devices
+  on_device = {'env': {'DEVBUF_TEST_DEVICE': name}, 'depends': modules, 'timeout': 600}
+  test('stress-threads-' + name, threads_test, suite: name == 'cpu' ? [name, 'threads'] : name,
+       kwargs: on_device)
+  test('stress-memory-' + name, memory_test, args: '-huge_*', suite: name,
+       is_parallel: name == 'cpu', kwargs: on_device)
+  test('stress-huge-' + name, memory_test, args: 'huge_*', suite: [name, 'huge'],
+       is_parallel: false, kwargs: on_device)
+endforeach
+
+wrapped = ['malloc', 'calloc', 'realloc', 'posix_memalign', 'free', 'find_backend']
+injected = {'objects': libdevbuf.extract_all_objects(recursive: true),
+            'link_args': '-Wl,--wrap=' + ',--wrap='.join(wrapped),
+            'dependencies': [test_runner, library_dependencies]}
+test('stress-failures',
+     executable('stress-failures', 'failures.c', 'inject.c', c_args: '-fopenmp-simd',
+                kwargs: injected),
+     suite: 'cpu', timeout: 300)
+
+# The core's paths for GPUs, on a machine that has none.
+test('harness-mock-gpu',
+     executable('harness-mock-gpu', '../harness/main.c', '../harness/kernels.cpp', 'inject.c',
+                c_args: ['-fopenmp-simd', '-DKERNEL_DEVICE="amd"'], link_with: harness_tests,
+                kwargs: injected),
+     args: ['-huge_*', '-fault_*'], env: {'DEVBUF_TEST_DEVICE': 'amd'}, suite: 'cpu', timeout: 300)
+
+mock_runtime = shared_library('mock-runtime', 'mock_runtime.c')
+mock_module = shared_module('mock-module', 'mock_module.c', link_with: mock_runtime,
+                            c_args: ['-DDEVBUF_VERSION="@0@"'.format(meson.project_version()),
+                                     '-fopenmp-simd'],
+                            include_directories: public_include)
+test('stress-loading', executable('stress-loading', 'loading.c', dependencies: test_runner),
+     env: {'LIBRARY': libdevbuf.full_path(), 'MOCK_MODULE': mock_module.full_path(),
+           'MOCK_RUNTIME': mock_runtime.full_path()},
+     suite: 'cpu', depends: mock_module)
