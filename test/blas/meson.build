@@ -1,0 +1,20 @@
+subdir('library')
+
+foreach name : ['reference', 'bound']
+  program = executable('gemm-' + name, name + '.c', dependencies: test_support)
+  foreach device : test_devices
+    test('gemm-' + name, program, suite: ['blas', device], depends: modules, timeout: 300,
+         env: {'DEVBUF_TEST_DEVICE': device})
+  endforeach
+endforeach
+
+foreach blas : blas_adapters
+  program = executable('blas-' + blas['name'], 'suite.c', dependencies: [blas['adapter'], test_support])
+  test(blas['name'], program, suite: ['blas', blas['device']], depends: modules, timeout: 600,
+       env: {'DEVBUF_TEST_DEVICE': blas['device']})
+endforeach
+
+if openblas.found()
+  test('demo', run_demo, args: demos, suite: ['blas', 'cpu'], depends: modules, timeout: 300,
+       env: {'DEVBUF_DEVICE': 'cpu'})
+endif

@@ -1,0 +1,305 @@
+/* The check passes correct kernels and catches wrong ones. The kernels are models on the host. */
+#include "scene.h"
+
+/* How a model adds its terms: exactly within a block, and then into a running sum. */
+typedef struct kernel {
+  devbuf_type accumulator, multiplier;
+  int block;
+  bool chops;          /* every rounding is toward zero */
+  bool drops_one_term; /* from one element */
+} kernel;
+
+static double round_to(devbuf_type type, double value, bool chop) {
+  const devbuf_format f = devbuf_format_of(type);
+  const uint64_t code = devbuf_encode(f, value, false);
+  const bool grew = fabs(devbuf_decode(f, code)) > fabs(value);
+  return devbuf_decode(f, code - ((uint64_t)(chop && grew) << f.unused));
+}
+
+static devbuf_view on_host(devbuf_view view) {
+  const devbuf_layout layout = matrix(DEVBUF_F64, view.layout.extent[0], view.layout.extent[1]);
+  const devbuf_view host =
+      devbuf_wrap_host(test_calloc(devbuf_count(layout), sizeof(double)), layout);
+  assert_ok(devbuf_copy(host, view));
+  return host;
+}
+
+/* Makes D = A * B. */
+static void run(kernel model, const devbuf_gemm *gemm) {
+  const devbuf_view a = on_host(gemm->a), b = on_host(gemm->b), d = on_host(gemm->d);
+  const int64_t n = d.layout.extent[1], k = a.layout.extent[1];
+  const devbuf_type multiplier = model.multiplier ? model.multiplier : DEVBUF_F64;
+  for (int64_t e = 0; e < devbuf_count(d.layout); e++) {
+    double sum = 0, block = 0;
+    for (int64_t i = 0; i < k; i++) {
+      if (!model.drops_one_term || e != 5 || i != k / 3)
+        block += round_to(multiplier, ((double *)a.data)[e / n * k + i], model.chops) *
+                 round_to(multiplier, ((double *)b.data)[i * n + e % n], model.chops);
+      if (model.block && (i + 1) % model.block && i + 1 < k) continue;
+      sum = round_to(model.accumulator, sum + block, model.chops);
+      block = 0;
+    }
+    ((double *)d.data)[e] = round_to(gemm->d.layout.type, sum, model.chops);
+  }
+  assert_ok(devbuf_copy(gemm->d, d));
+  test_free(a.data);
+  test_free(b.data);
+  test_free(d.data);
+}
+
+static devbuf_gemm problem(devbuf_type input, devbuf_type output, int64_t k, devbuf_gemm claim) {
+  claim.alpha = claim.alpha == 0 ? 1 : claim.alpha;
+  claim.a = blank(matrix(input, 4, k));
+  claim.b = blank(matrix(input, k, 6));
+  claim.d = blank(matrix(output, 4, 6));
+  return claim;
+}
+
+typedef struct trial {
+  const char *statement;
+  devbuf_verdict verdict;
+  devbuf_type input, output;
+  int k;
+  double low, high; /* of uniform data; both 0 for exact data */
+  kernel model;
+  devbuf_gemm claim;
+} trial;
+
+#define F16 DEVBUF_F16
+#define BF16 DEVBUF_BF16
+#define F32 DEVBUF_F32
+#define F64 DEVBUF_F64
+#define TF32 DEVBUF_TF32
+#define PASS DEVBUF_PASS
+#define FAIL DEVBUF_FAIL
+#define DROPS .drops_one_term = true
+#define CHOPS .chops = true
+
+static trial trials[] = {
+    {"exact data passes at K = 4096", PASS, F16, F16, 4096, 0, 0, {F32}},
+    {"exact data passes at K = 65536", PASS, F16, F16, 65536, 0, 0, {F32}},
+    {"exact data passes in an f16 accumulator",
+     PASS,
+     F16,
+     F16,
+     65536,
+     0,
+     0,
+     {F16},
+     {.accumulator = F16}},
+    {"exact data passes a tf32 multiplier",
+     PASS,
+     F32,
+     F32,
+     2,
+     0,
+     0,
+     {F32, TF32},
+     {.multiplier = TF32}},
+    {"a dropped term fails at K = 4096", FAIL, F16, F16, 4096, 0, 0, {F32, DROPS}},
+    {"a dropped term fails at K = 65536", FAIL, F16, F16, 65536, 0, 0, {F32, DROPS}},
+    {"a dropped term fails at K = 65536, into f32", FAIL, F16, F32, 65536, 0, 0, {F32, DROPS}},
+    {"a dropped term fails in an f16 accumulator",
+     FAIL,
+     F16,
+     F16,
+     2000,
+     0,
+     0,
+     {F16, DROPS},
+     {.accumulator = F16}},
+    {"f16 accumulation fails at K = 4096", FAIL, F16, F16, 4096, 0, 0, {F16}},
+    {"f16 accumulation of blocks fails", FAIL, F16, F16, 4096, 0, 0, {F16, .block = 16}},
+    {"f16 accumulation fails into f32", FAIL, F16, F32, 4096, 0, 0, {F16, .block = 16}},
+    {"a K that is split through f16 fails", FAIL, F16, F16, 4096, 0, 0, {F16, .block = 1024}},
+    {"signed data passes", PASS, F16, F16, 512, -1, 1, {F32}},
+    {"same-sign data passes", PASS, F32, F32, 65536, 0, 1, {F32}},
+    {"f64 passes", PASS, F64, F64, 512, -1, 1, {F64, .block = 7}},
+    {"sums that are chopped pass", PASS, F32, F32, 4096, 0, 1, {F32, CHOPS}},
+    {"a dropped term fails on signed data", FAIL, F32, F32, 16, 0.1, 1, {F32, DROPS}},
+    {"f16 accumulation fails on same-sign data", FAIL, F16, F16, 4096, 0, 1, {F16}},
+    {"f32 accumulation of f64 fails", FAIL, F64, F64, 64, -1, 1, {F32}},
+    {"tf32 fails unless it is claimed", FAIL, F32, F32, 64, -1, 1, {F32, TF32}},
+    {"tf32 passes if it is claimed",
+     PASS,
+     F32,
+     F32,
+     3,
+     0,
+     1,
+     {F32, TF32, CHOPS},
+     {.multiplier = TF32}},
+    {"truncation fails unless it is claimed", FAIL, BF16, BF16, 64, -1, 1, {F32, CHOPS}},
+    {"truncation passes if it is claimed",
+     PASS,
+     BF16,
+     BF16,
+     64,
+     -1,
+     1,
+     {F32, CHOPS},
+     {.truncates = true}},
+    {"a larger scale admits more", PASS, F32, F32, 64, -1, 1, {F32, TF32}, {.scale = 500}},
+    {"a smaller scale admits less", FAIL, F32, F32, 4096, 0, 1, {F32, CHOPS}, {.scale = 0.01}},
+    {"a result that underflows passes", PASS, F16, F16, 16, -0.001, 0.001, {F32}},
+    {"terms that underflow pass", PASS, F16, F16, 16, 0.02, 0.04, {F16}, {.accumulator = F16}},
+    {"huge values pass", PASS, F64, F64, 16, -1e150, 1e150, {F64, .block = 3}},
+    {"a bound that admits zeros is inconclusive",
+     DEVBUF_INCONCLUSIVE,
+     F16,
+     F16,
+     4096,
+     -1,
+     1,
+     {F16},
+     {.accumulator = F16}},
+};
+
+static void run_trial(void **state) {
+  const trial *t = *state;
+  const devbuf_gemm gemm = problem(t->input, t->output, t->k, t->claim);
+  if (t->low == t->high) {
+    assert_ok(devbuf_gemm_fill_exact(&gemm, &rng));
+  } else {
+    assert_ok(devbuf_fill(gemm.a, devbuf_uniform(t->low, t->high), &rng));
+    assert_ok(devbuf_fill(gemm.b, devbuf_uniform(t->low, t->high), &rng));
+  }
+  run(t->model, &gemm);
+  devbuf_report report;
+  assert_ok(devbuf_gemm_check(&gemm, &report));
+  assert_verdict(&report, t->verdict);
+  if (!t->model.drops_one_term) return;
+  assert_int_equal(report.mismatches, 1);
+  assert_int_equal(report.first[0].index, 5);
+}
+
+static void exact_data_has_a_bound_of_zero_in_every_type(void **state) {
+  (void)state;
+  for (devbuf_type type = DEVBUF_F64; type < DEVBUF_TYPE_END; type++) {
+    for (int k = 1; k < 70000; k = k * 40 + 1) {
+      const devbuf_type output = type < DEVBUF_CF16 ? F32 : DEVBUF_CF32;
+      devbuf_gemm gemm = problem(type, output, k, (devbuf_gemm){-2, 0.5});
+      gemm.c = blank(gemm.d.layout);
+      const devbuf_view bound = blank(matrix(F32, 4, 6));
+      assert_ok(devbuf_gemm_fill_exact(&gemm, &rng));
+      assert_ok(devbuf_gemm_reference(&gemm, gemm.d, &bound));
+      assert_matches(bound, make(bound.layout, devbuf_constant(0)), devbuf_equal_values());
+      clear_scene(NULL);
+    }
+  }
+}
+
+static void the_bound_of_one_element_follows_the_manual(void **state) {
+  (void)state;
+  const devbuf_view x = make(devbuf_flat(F32, 11), devbuf_constant(1.5));
+  const devbuf_view want = blank(devbuf_flat(F64, 1)), bound = blank(want.layout);
+  double got;
+  assert_ok(devbuf_gemm_reference(&(devbuf_gemm){-4, 0, x, x}, want, &bound));
+  assert_ok(devbuf_get(bound, (int64_t[]){0}, &got));
+  assert_true(fabs(got - (11 + 5) * (0x1p-23 + 0x1p-52) * (4 * 11 * 1.5 * 1.5)) <= 0x1p-47);
+}
+
+/* With f64 throughout, the bound over (K + 5) * 2^-51 is the total magnitude that was used. */
+static void the_magnitude_is_exact_in_short_sums_and_a_little_more_in_long_ones(void **state) {
+  (void)state;
+  static const struct {
+    int k;
+    double most;
+  } cases[] = {{2048, 1.001}, {2049, 2}, {4111, 2}};
+  for (int i = 0; i < COUNT(cases); i++) {
+    const int k = cases[i].k;
+    const devbuf_gemm gemm = problem(F64, F64, k, (devbuf_gemm){0});
+    const devbuf_view bound = blank(gemm.d.layout);
+    assert_ok(devbuf_fill(gemm.a, devbuf_uniform(-1, 1), &rng));
+    assert_ok(devbuf_fill(gemm.b, devbuf_uniform(-1, 1), &rng));
+    assert_ok(devbuf_gemm_reference(&gemm, gemm.d, &bound));
+    const devbuf_view a = on_host(gemm.a), b = on_host(gemm.b), bounds = on_host(bound);
+    for (int e = 0; e < 4 * 6; e++) {
+      double total = 0;
+      for (int j = 0; j < k; j++)
+        total += fabs(((double *)a.data)[e / 6 * k + j] * ((double *)b.data)[j * 6 + e % 6]);
+      const double ratio = ((double *)bounds.data)[e] / ((k + 5) * 0x1p-51 * total);
+      assert_true(ratio > 0.999 && ratio < cases[i].most);
+    }
+    test_free(a.data);
+    test_free(b.data);
+    test_free(bounds.data);
+  }
+}
+
+/* D is too large for one piece, so the reports of several merge. */
+static void a_large_result_is_reported_in_its_own_coordinates(void **state) {
+  (void)state;
+  const devbuf_layout shapes[][3] = {
+      {matrix(F64, 1500, 2), matrix(F64, 2, 1100), devbuf_column_major(F64, 1500, 1100, 1501)},
+      {devbuf_batch(matrix(F64, 30, 2), 60, 999), matrix(F64, 2, 31),
+       devbuf_batch(matrix(F64, 30, 31), 930, 999)},
+      {devbuf_flat(F64, 2), matrix(F64, 2, 900000), devbuf_flat(F64, 900000)},
+  };
+  for (int i = 0; i < COUNT(shapes); i++) {
+    const devbuf_layout d = shapes[i][2];
+    const devbuf_gemm gemm = {1, 1, blank(shapes[i][0]), blank(shapes[i][1]), blank(d), blank(d)};
+    int64_t at[DEVBUF_MAX_RANK];
+    for (int axis = 0; axis < d.rank; axis++) at[axis] = d.extent[axis] - 2;
+    devbuf_report report;
+    assert_ok(devbuf_gemm_fill_exact(&gemm, &rng));
+    assert_ok(devbuf_gemm_reference(&gemm, gemm.d, NULL));
+    assert_ok(devbuf_set(gemm.d, at, (double[]){0.5}));
+    assert_ok(devbuf_gemm_check(&gemm, &report));
+    assert_int_equal(report.elements, devbuf_count(d));
+    assert_int_equal(report.mismatches, 1);
+    assert_memory_equal(report.first[0].at, at, d.rank * sizeof *at);
+    clear_scene(NULL);
+  }
+}
+
+static void an_assertion_names_what_was_never_written(void **state) {
+  (void)state;
+  const devbuf_gemm gemm = problem(F16, F16, 9, (devbuf_gemm){0});
+  const devbuf_site site = {__FILE__, __LINE__};
+  assert_ok(devbuf_gemm_fill_exact(&gemm, &rng));
+  const char *message = devbuf_expect_gemm(&gemm, site);
+  assert_non_null(message);
+  assert_contains(message, "never written");
+  run((kernel){F32}, &gemm);
+  assert_null(devbuf_expect_gemm(&gemm, site));
+  assert_contains(devbuf_expect_gemm(NULL, site), "NULL");
+}
+
+static void inputs_that_were_never_written_do_not_pass(void **state) {
+  (void)state;
+  const devbuf_gemm gemm = problem(F32, F32, 9, (devbuf_gemm){0});
+  devbuf_report report;
+  run((kernel){F32}, &gemm);
+  assert_ok(devbuf_gemm_check(&gemm, &report));
+  assert_verdict(&report, FAIL);
+}
+
+static void calls_that_cannot_be_judged_are_refused(void **state) {
+  (void)state;
+  devbuf_gemm gemm = problem(F32, F32, 9, (devbuf_gemm){0.3, 1});
+  devbuf_report report;
+  gemm.c = gemm.d;
+  assert_refused(devbuf_gemm_check(&gemm, &report), DEVBUF_INVALID, "a copy");
+  assert_refused(devbuf_gemm_fill_exact(&gemm, &rng), DEVBUF_INVALID, "binary fractions");
+}
+
+int main(void) {
+  const struct CMUnitTest others[] = {
+      scene_test(exact_data_has_a_bound_of_zero_in_every_type),
+      scene_test(the_bound_of_one_element_follows_the_manual),
+      scene_test(the_magnitude_is_exact_in_short_sums_and_a_little_more_in_long_ones),
+      scene_test(a_large_result_is_reported_in_its_own_coordinates),
+      scene_test(an_assertion_names_what_was_never_written),
+      scene_test(inputs_that_were_never_written_do_not_pass),
+      scene_test(calls_that_cannot_be_judged_are_refused),
+  };
+  struct CMUnitTest tests[COUNT(trials) + COUNT(others)];
+  for (int i = 0; i < COUNT(trials); i++)
+    tests[i] = (struct CMUnitTest){trials[i].statement, run_trial, NULL, clear_scene, &trials[i]};
+  memcpy(tests + COUNT(trials), others, sizeof others);
+  device = open_test_device();
+  rng = devbuf_seed(2);
+  const int failures = cmocka_run_group_tests(tests, NULL, NULL);
+  return devbuf_close(device) || failures;
+}

@@ -1,0 +1,46 @@
+/* One interface to the machine's BLAS. A program links blas.c and one adapter. */
+#ifndef TEST_BLAS_H
+#define TEST_BLAS_H
+
+#include <devbuf/devbuf.h>
+#include <devbuf/gemm.h>
+
+/* One kind of GEMM that a library has, and what the library claims for it. */
+typedef struct blas_precision {
+  devbuf_type input, output, accumulator, multiplier;
+  int multiple; /* of which the leading dimensions and strides of A and B must be, or 0 */
+} blas_precision;
+
+/* A column-major batch, as BLAS takes it. */
+typedef struct blas_operand {
+  void *data; /* item 0, or the table of pointers */
+  int ld;
+  int64_t stride;
+  char operation; /* 'N', 'T' or 'C' */
+} blas_operand;
+
+typedef struct blas_call {
+  blas_precision precision;
+  int m, n, k, batch;
+  bool tables;
+  blas_operand a, b, c;
+  _Alignas(16) char alpha[16], beta[16]; /* of the accumulator's type */
+} blas_call;
+
+typedef struct blas_library {
+  const char *name;
+  devbuf_vendor vendor;
+  const blas_precision *precisions; /* ends with a zeroed entry */
+  /* An error is the library's name for it, else NULL. A library may need no open and close. */
+  const char *(*open)(int device_index);
+  const char *(*gemm)(const blas_call *call);
+  void (*close)(void);
+} blas_library;
+
+extern const blas_library blas;
+
+/* Copies C into D, if there is a C, and has the library compute D in place. The views have three
+ * axes; D is column-major. Gives NULL, or what went wrong. */
+const char *blas_gemm(const devbuf_gemm *gemm);
+
+#endif
