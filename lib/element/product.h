@@ -27,6 +27,8 @@ typedef struct error_model {
   double largest_whole;      /* the multiplier holds every whole number up to this */
   bool integer;              /* A, B, C, alpha and beta are real integers */
   bool truncates;
+  double early_relative,
+      early_absolute; /* if not 0, the product may be rounded before C is added */
   devbuf_format output;
 } error_model;
 
@@ -320,8 +322,14 @@ ELEMENT void write_result(const product_job *job, const result_rows *rows, int64
     const double stored = devbuf_decode(f, code);
     if (!job->has_bound || !(fabs(stored) < (double)INFINITY)) continue;
     if (wide && f.scalar == model->output.scalar && !devbuf_is_float(f)) continue;
+    double slack = allowance;
+    if (model->early_relative != 0) {
+      const double product = value - (part ? c_imaginary : c_real);
+      slack += exact ? reach(model, product, product)
+                     : model->early_relative * (fabs(product) + allowance) + model->early_absolute;
+    }
     ROLLED for (int side = -1; side <= 1; side += 2) {
-      const double distance = reach(model, value + side * allowance, stored);
+      const double distance = reach(model, value + side * slack, stored);
       bound = GREATER(bound, distance);
     }
   }

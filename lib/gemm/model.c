@@ -98,6 +98,12 @@ devbuf_status model_errors(const devbuf_gemm *gemm, devbuf_type output, int64_t 
     model->exact_below = 0x1p53;
     model->relative = 0;
   }
+  /* Libraries make D += product by rounding the product and having the memory system add it. */
+  if (gemm->beta == 1 && gemm->beta_imaginary == 0 && devbuf_is_float(model->output) &&
+      model->output.mantissa < f.mantissa) {
+    model->early_relative = epsilon(model->output) / (gemm->truncates ? 1 : 2);
+    model->early_absolute = model->early_relative * smallest_normal(model->output);
+  }
   if (gemm->multiplier) {
     TRY(round_factor(gemm->multiplier, a, model));
     TRY(round_factor(gemm->multiplier, b, model));

@@ -173,6 +173,26 @@ static void run_trial(void **state) {
   assert_int_equal(report.first[0].index, 5);
 }
 
+static void adding_a_rounded_product_passes_only_if_beta_is_one(void **state) {
+  (void)state;
+  for (int i = 0; i < 3; i++) {
+    const bool one = i > 0, exact = i > 1;
+    devbuf_gemm gemm = problem(BF16, BF16, exact ? 65536 : 32, (devbuf_gemm){1, one ? 1 : -1});
+    gemm.c = blank(gemm.d.layout);
+    const devbuf_view operands[] = {gemm.a, gemm.b, gemm.c};
+    for (int v = 0; v < 3; v++) assert_ok(devbuf_fill(operands[v], devbuf_uniform(-1, 1), &rng));
+    if (exact) assert_ok(devbuf_gemm_fill_exact(&gemm, &rng));
+    const devbuf_view identity = make(matrix(F32, 6, 6), devbuf_diagonal(1, 0));
+    const devbuf_view product = blank(gemm.d.layout);
+    assert_ok(devbuf_gemm_reference(&(devbuf_gemm){1, 0, gemm.a, gemm.b}, product, NULL));
+    assert_ok(devbuf_gemm_reference(&(devbuf_gemm){1, gemm.beta, product, identity, gemm.c}, gemm.d,
+                                    NULL));
+    devbuf_report report;
+    assert_ok(devbuf_gemm_check(&gemm, &report));
+    assert_verdict(&report, one ? PASS : FAIL);
+  }
+}
+
 static void exact_data_has_a_bound_of_zero_in_every_type(void **state) {
   (void)state;
   for (devbuf_type type = DEVBUF_F64; type < DEVBUF_TYPE_END; type++) {
@@ -286,6 +306,7 @@ static void calls_that_cannot_be_judged_are_refused(void **state) {
 
 int main(void) {
   const struct CMUnitTest others[] = {
+      scene_test(adding_a_rounded_product_passes_only_if_beta_is_one),
       scene_test(exact_data_has_a_bound_of_zero_in_every_type),
       scene_test(the_bound_of_one_element_follows_the_manual),
       scene_test(the_magnitude_is_exact_in_short_sums_and_a_little_more_in_long_ones),

@@ -88,7 +88,7 @@ static int64_t round_up(int64_t value, int multiple) {
 static devbuf_view allocate(const problem *p, const char *name, int rows, int columns,
                             char operation, bool shared, devbuf_buffer **buffer) {
   const bool factor = name[0] == 'A' || name[0] == 'B', padded = p->family->padded;
-  const int multiple = factor ? p->precision.multiple : 0;
+  const int multiple = factor ? p->precision.word : 0;
   const int height = operation == 'N' ? rows : columns, width = rows + columns - height;
   const int64_t ld = round_up(padded ? (height + 1) | 1 : height + !height, multiple);
   const int64_t stride = shared ? 0 : round_up(ld * width + (padded ? 5 : 0), multiple);
@@ -101,16 +101,18 @@ static devbuf_view allocate(const problem *p, const char *name, int rows, int co
 
 static devbuf_gemm allocate_gemm(const problem *p, devbuf_buffer **buffers) {
   const bool is_complex = devbuf_format_of(p->precision.output).parts == 2;
-  const double alpha = !p->family->no_alpha, beta = !p->family->no_beta;
+  static const double zero[2]; /* not -0, which cuBLAS does not take for zero */
+  const double *alpha = p->family->no_alpha ? zero : p->scalars;
+  const double *beta = p->family->no_beta ? zero : p->scalars + 2;
   return (devbuf_gemm){
-      .alpha = alpha * p->scalars[0],
-      .beta = beta * p->scalars[2],
+      .alpha = alpha[0],
+      .beta = beta[0],
       .a = allocate(p, "A", p->m, p->k, p->operation[0], p->family->shared_a, &buffers[0]),
       .b = allocate(p, "B", p->k, p->n, p->operation[1], p->family->shared_b, &buffers[1]),
       .c = allocate(p, "C", p->m, p->n, 'N', false, &buffers[2]),
       .d = allocate(p, "D", p->m, p->n, 'N', false, &buffers[3]),
-      .alpha_imaginary = is_complex * alpha * p->scalars[1],
-      .beta_imaginary = is_complex * beta * p->scalars[3],
+      .alpha_imaginary = is_complex ? alpha[1] : 0,
+      .beta_imaginary = is_complex ? beta[1] : 0,
       .conjugate_a = p->operation[0] == 'C',
       .conjugate_b = p->operation[1] == 'C',
       .accumulator = p->precision.accumulator,
@@ -139,6 +141,13 @@ static void fill(const devbuf_gemm *gemm, data kind) {
     assert_ok(devbuf_fill(gemm->c, devbuf_constant(NAN), NULL));
 }
 
+static void fit_to_words(problem *p) {
+  if (!p->precision.word) return;
+  p->operation[0] = 'T';
+  p->operation[1] = 'N';
+  p->k = (int)round_up(p->k, p->precision.word);
+}
+
 /* Whether the bound, about K * epsilon * sum of |a||b|, is well under a typical result. */
 static bool can_decide(const problem *p) {
   const devbuf_format f = devbuf_format_of(p->precision.accumulator);
@@ -152,10 +161,13 @@ static bool can_decide(const problem *p) {
 static const char *describe(const problem *p) {
   static const char *const kinds[] = {"exact", "signed", "same-sign"};
   static char text[256];
-  snprintf(text, sizeof text, "%s %s to %s in %s%s, %c%c, m %d, n %d, k %d, batch %d, alpha %g, %s",
+  snprintf(text, sizeof text,
+           "%s %s to %s in %s%s, %c%c, m %d, n %d, k %d, batch %d, "
+           "alpha %g, beta %g, %s data",
            blas.name, devbuf_type_name(p->precision.input), devbuf_type_name(p->precision.output),
            devbuf_type_name(p->precision.accumulator), p->precision.multiplier ? " (tf32)" : "",
-           p->operation[0], p->operation[1], p->m, p->n, p->k, p->batch, p->scalars[0],
+           p->operation[0], p->operation[1], p->m, p->n, p->k, p->batch,
+           p->family->no_alpha ? 0 : p->scalars[0], p->family->no_beta ? 0 : p->scalars[2],
            kinds[p->data]);
   return text;
 }
@@ -207,6 +219,7 @@ static void run_family(void **state) {
       p.scalars = scalars[pick(&picks, !devbuf_is_float(input) ? WHOLE
                                        : p.data == EXACT       ? DYADIC
                                                                : COUNT(scalars))];
+      fit_to_words(&p);
       if (!can_decide(&p) || cases++ % sample) continue;
       const char *trouble = run(&p, 0);
       if (trouble) fprintf(stderr, "%s: %s\n", describe(&p), trouble);
@@ -224,9 +237,9 @@ static void one_dropped_term_is_caught_in_every_precision(void **state) {
     for (int k = 4096; k <= 65536; k *= 16) {
       /* Data for an f16 accumulator is sparse, so it takes many columns to meet every k. */
       const int n = precision->accumulator == DEVBUF_F16 ? 1024 : 16;
-      const problem p = {families, *precision, EXACT, "NN", 16, n, k, 1, scalars[0]};
-      const char *trouble = run(&p, 1);
-      if (!trouble || !strstr(trouble, devbuf_verdict_name(DEVBUF_FAIL)))
+      const problem p = {families, *precision, EXACT, "TN", 16, n, k, 1, scalars[0]};
+      const char *trouble = run(&p, precision->word ? precision->word : 1);
+      if (!trouble || !strstr(trouble, "mismatch"))
         fail_msg("%s: %s", describe(&p), trouble ? trouble : "passed");
     }
   }

@@ -8,7 +8,9 @@
 /* One kind of GEMM that a library has, and what the library claims for it. */
 typedef struct blas_precision {
   devbuf_type input, output, accumulator, multiplier;
-  int multiple; /* of which the leading dimensions and strides of A and B must be, or 0 */
+  /* If not 0, the library reads A and B in words of this many values along K. It then has only the
+   * transposes TN, and K, the leading dimensions and the strides must be whole words. */
+  int word;
 } blas_precision;
 
 /* A column-major batch, as BLAS takes it. */

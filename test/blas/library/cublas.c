@@ -14,7 +14,7 @@ static const blas_precision precisions[] = {
     {DEVBUF_F16, DEVBUF_F16, DEVBUF_F16},
     {DEVBUF_BF16, DEVBUF_BF16, DEVBUF_F32},
     {DEVBUF_BF16, DEVBUF_F32, DEVBUF_F32},
-    {DEVBUF_S8, DEVBUF_S32, DEVBUF_S32, .multiple = 4},
+    {DEVBUF_S8, DEVBUF_S32, DEVBUF_S32, .word = 4},
     {0},
 };
 
