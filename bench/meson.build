@@ -30,3 +30,5 @@ alias_target('bench', devbuf_bench, devbuf_command, peer_modules, modules)
 # Every row checks its result, so a run at the smallest size is a test. No time is judged.
 test('benchmark rows give right results', devbuf_bench, args: ['--device', 'cpu', '--sizes', '64K'],
      depends: peer_modules[0], suite: 'cpu', timeout: 300)
+
+subdir('gemm')

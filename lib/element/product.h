@@ -141,26 +141,37 @@ typedef struct group_reader {
   devbuf_type plain; /* the scalar type, if `first` and `step` can stand for the line */
   const char *first; /* the group of slab 0 */
   int64_t step;      /* bytes from one of its terms to the next */
+  bool packed;       /* a slab is an aligned run of 16-bit scalars */
   bool whole;        /* so is every term so far */
 } group_reader;
 
 ELEMENT group_reader reader_of(const product_job *job, int side, int64_t item, int64_t line,
                                int odd) {
   const matrices *of = &job->factor[side];
-  group_reader r = {line_of(job, side, item, line, odd), odd, DEVBUF_NO_TYPE, NULL, 0, true};
+  group_reader r = {line_of(job, side, item, line, odd), odd, DEVBUF_NO_TYPE, NULL, 0, false, true};
   if (!of->even || r.line.begin || r.line.end << job->paired < job->terms || !r.line.base) return r;
   const int64_t bytes = of->format.bits / 8;
   r.plain = of->format.scalar;
   r.first = (const char *)r.line.base + column_position(of, &r.line, odd >> job->paired) * bytes;
   r.step = 2 * r.line.stride * bytes * of->format.parts >> job->paired;
+  r.packed = !job->paired && bytes == 2 && r.step == 4 && (uintptr_t)r.first % 16 == 2U * odd;
   return r;
 }
+
+typedef struct __attribute__((aligned(16), may_alias)) term_pairs {
+  uint32_t pair[GROUP];
+} term_pairs;
 
 ELEMENT void read_plain(devbuf_type type, const group_reader *r, int64_t slab, double *values) {
   const devbuf_format f = devbuf_format_of(type);
   const char *at = r->first + slab * GROUP * r->step;
   uint64_t codes[GROUP]; /* all loads are under way before the first is needed */
-  EACH_LANE(j, GROUP) codes[j] = load_code(at + j * r->step, 0, f.bits);
+  if (f.bits == 16 && r->packed) {
+    const term_pairs pairs = *(const term_pairs *)(at - 2 * r->odd);
+    EACH_LANE(j, GROUP) codes[j] = pairs.pair[j] >> 16 * r->odd & 0xFFFF;
+  } else {
+    EACH_LANE(j, GROUP) codes[j] = load_code(at + j * r->step, 0, f.bits);
+  }
   EACH_LANE(j, GROUP) {
     values[j] = type == DEVBUF_F16    ? (double)f16_value((uint32_t)codes[j])
                 : type == DEVBUF_BF16 ? (double)devbuf_bits_f32((uint32_t)codes[j] << 16)

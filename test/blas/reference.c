@@ -85,6 +85,12 @@ static void sizes_around_the_tiles_are_right(void **state) {
   }
 }
 
+static void rows_of_16_bit_values_are_read_at_every_alignment(void **state) {
+  (void)state;
+  try_layouts(matrix(DEVBUF_F16, 60, 49), devbuf_column_major(DEVBUF_BF16, 49, 61, 56),
+              matrix(DEVBUF_F32, 60, 61), matrix(DEVBUF_F64, 60, 61));
+}
+
 static void long_sums_are_right(void **state) {
   (void)state;
   for (int n = 5; n < 64; n += 50)
@@ -277,6 +283,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       scene_test(every_input_type_is_read),
       scene_test(sizes_around_the_tiles_are_right),
+      scene_test(rows_of_16_bit_values_are_read_at_every_alignment),
       scene_test(long_sums_are_right),
       scene_test(every_kind_of_storage_is_read_and_written),
       scene_test(results_are_rounded_once_to_narrow_types),
