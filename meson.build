@@ -17,6 +17,7 @@ subdir('device')
 subdir('lib')
 subdir('tools/devbuf')
 subdir('package')
+subdir('test/blas/library')
 
 cmocka = dependency('cmocka', required: get_option('tests').disable_auto_if(meson.is_subproject()))
 if cmocka.found()

@@ -96,9 +96,7 @@ const backend cpu_backend = {
     .synchronize = synchronize,
     .fill = cpu_fill,
     .copy = cpu_copy,
-#if __has_include("product.c")
     .product = cpu_product,
-#endif
     .paint = cpu_paint,
     .scan = cpu_scan,
     .compare = cpu_compare,

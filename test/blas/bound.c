@@ -265,7 +265,11 @@ static void a_large_result_is_reported_in_its_own_coordinates(void **state) {
     assert_ok(devbuf_gemm_fill_exact(&gemm, &rng));
     assert_ok(devbuf_gemm_reference(&gemm, gemm.d, NULL));
     assert_ok(devbuf_set(gemm.d, at, (double[]){0.5}));
+    assert_ok(devbuf_trim(device));
     assert_ok(devbuf_gemm_check(&gemm, &report));
+    devbuf_usage usage;
+    assert_ok(devbuf_memory_usage(device, &usage));
+    assert_true(usage.pooled < 16 << 20);
     assert_int_equal(report.elements, devbuf_count(d));
     assert_int_equal(report.mismatches, 1);
     assert_memory_equal(report.first[0].at, at, d.rank * sizeof *at);

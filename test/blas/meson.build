@@ -1,5 +1,3 @@
-subdir('library')
-
 foreach name : ['reference', 'bound']
   program = executable('gemm-' + name, name + '.c', dependencies: test_support)
   foreach device : test_devices
