@@ -4,6 +4,7 @@
 
 #include <devbuf/devbuf.h>
 #include <devbuf/expect.h>
+#include <devbuf/gemm.h>
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -19,6 +20,9 @@ DEVBUF_END
   devbuf_cmocka_close(got, want, __VA_ARGS__, #got, #want, __FILE__, __LINE__)
 #define assert_devbuf_equal(got, want) assert_devbuf_close(got, want, devbuf_equal_values())
 #define assert_devbuf_identical(got, want) assert_devbuf_close(got, want, devbuf_equal_bits())
+
+/* The D of a devbuf_gemm, given by pointer, is within the bound of the reference product. */
+#define assert_devbuf_gemm(...) devbuf_cmocka_gemm(__VA_ARGS__, __FILE__, __LINE__)
 
 /* No buffer of the device is damaged. */
 #define assert_devbuf_intact(device) assert_devbuf_ok(devbuf_check(device, NULL))
@@ -69,6 +73,12 @@ static inline void devbuf_cmocka_close(devbuf_view got, devbuf_view want,
                                        const char *want_text, const char *file, int line) {
   const devbuf_site site = {file, line, devbuf_cmocka_running()->name, got_text, want_text};
   const char *message = devbuf_expect(got, want, tolerance, site);
+  if (message) devbuf_cmocka_fail(message, file, line);
+}
+
+static inline void devbuf_cmocka_gemm(const devbuf_gemm *gemm, const char *file, int line) {
+  const devbuf_site site = {file, line, devbuf_cmocka_running()->name, NULL, NULL};
+  const char *message = devbuf_expect_gemm(gemm, site);
   if (message) devbuf_cmocka_fail(message, file, line);
 }
 

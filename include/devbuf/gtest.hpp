@@ -4,6 +4,7 @@
 
 #include <devbuf/devbuf.hpp>
 #include <devbuf/expect.h>
+#include <devbuf/gemm.h>
 
 #include <gtest/gtest.h>
 
@@ -16,6 +17,10 @@
 #define ASSERT_DEVBUF_EQUAL(got, want) ASSERT_DEVBUF_CLOSE(got, want, devbuf_equal_values())
 #define EXPECT_DEVBUF_IDENTICAL(got, want) EXPECT_DEVBUF_CLOSE(got, want, devbuf_equal_bits())
 #define ASSERT_DEVBUF_IDENTICAL(got, want) ASSERT_DEVBUF_CLOSE(got, want, devbuf_equal_bits())
+
+/* The D of a devbuf_gemm, given by pointer, is within the bound of the reference product. */
+#define EXPECT_DEVBUF_GEMM(gemm) EXPECT_PRED_FORMAT1((::devbuf::is_close{__FILE__, __LINE__}), gemm)
+#define ASSERT_DEVBUF_GEMM(gemm) ASSERT_PRED_FORMAT1((::devbuf::is_close{__FILE__, __LINE__}), gemm)
 
 /* No buffer of the device is damaged. */
 #define EXPECT_DEVBUF_INTACT(device) EXPECT_DEVBUF_OK(devbuf_check(device, nullptr))
@@ -42,17 +47,26 @@ struct is_close {
   testing::AssertionResult operator()(const char *got_text, const char *want_text, const char *,
                                       const devbuf_view &got, const devbuf_view &want,
                                       const devbuf_tolerance &tolerance) const {
+    return result(devbuf_expect(got, want, tolerance,
+                                {file, line, test_name().c_str(), got_text, want_text}));
+  }
+
+  testing::AssertionResult operator()(const char *, const devbuf_gemm *gemm) const {
+    return result(devbuf_expect_gemm(gemm, {file, line, test_name().c_str(), nullptr, nullptr}));
+  }
+
+  static std::string test_name() {
     const testing::TestInfo *test = testing::UnitTest::GetInstance()->current_test_info();
-    const std::string name = test ? std::string(test->test_suite_name()) + "." + test->name() : "";
-    const char *message = devbuf_expect(
-        got, want, tolerance, {file, line, test ? name.c_str() : nullptr, got_text, want_text});
+    return test ? std::string(test->test_suite_name()) + "." + test->name() : "suite";
+  }
+
+  static testing::AssertionResult result(const char *message) {
     return message ? testing::AssertionFailure() << message : testing::AssertionSuccess();
   }
 };
 
 inline testing::AssertionResult is_ok(const char *, devbuf_status status) {
-  return status == DEVBUF_OK ? testing::AssertionSuccess()
-                             : testing::AssertionFailure() << devbuf_error();
+  return is_close::result(status == DEVBUF_OK ? nullptr : devbuf_error());
 }
 
 /* Opens the default device for each test, and fails a test that leaves damage or a leaked buffer.

@@ -21,6 +21,7 @@ static const ending endings[] = {
     {"passes", false, {"OK ]"}, "against"},
     {"mismatches", true, {"5 % 3) against ", "4096 of 4096", "FAILED"}, "leak"},
     {"is_inconclusive", true, {"inconclusive"}, "leak"},
+    {"multiplies_wrongly", true, {"D against the reference", "got 63, want 64"}, "leak"},
     {"is_refused", true, {"invalid", "63"}, "leak"},
     {"finds_damage", true, {"100%s%n", "rear guard"}, "leak"},
     {"leaves_damage", true, {"100%s%n", "rear guard"}, "leak"},

@@ -41,6 +41,13 @@ DEVBUF_TEST(is_inconclusive, cpu) {
   assert_devbuf_close(view(cpu, 0), view(cpu, 1e-6), devbuf_within(0.01, 0));
 }
 
+DEVBUF_TEST(multiplies_wrongly, cpu) {
+  ANNOUNCE(__LINE__ + 3);
+  const devbuf_view ones = view(cpu, 1);
+  assert_devbuf_gemm(&(devbuf_gemm){.alpha = 1, .a = ones, .b = ones, .d = view(cpu, 64)});
+  assert_devbuf_gemm(&(devbuf_gemm){.alpha = 1, .a = ones, .b = ones, .d = view(cpu, 63)});
+}
+
 DEVBUF_TEST(is_refused, cpu) {
   ANNOUNCE(__LINE__ + 1);
   assert_devbuf_equal(view(cpu, 1), devbuf_slice(view(cpu, 1), 0, 0, 63, 1));
@@ -93,6 +100,7 @@ int main(int argc, char **argv) {
       devbuf_unit_test(fails_and_leaves_damage),
       devbuf_unit_test(does_not_fit),
       devbuf_unit_test(allocates_badly),
+      devbuf_unit_test(multiplies_wrongly),
       devbuf_unit_test(fails_at_the_third_try),
   };
   if (argc > 1) cmocka_set_test_filter(argv[1]);

@@ -36,6 +36,15 @@ TEST_F(Failing, is_inconclusive) {
   EXPECT_DEVBUF_CLOSE(matrix(0), matrix(1e-6), devbuf_within(0.01, 0));
 }
 
+TEST_F(Failing, multiplies_wrongly) {
+  ANNOUNCE(__LINE__ + 5);
+  auto d = matrix(64);
+  const devbuf_gemm gemm = {1, 0, member, member, {}, d};
+  ASSERT_DEVBUF_GEMM(&gemm);
+  d.fill(devbuf_constant(63));
+  EXPECT_DEVBUF_GEMM(&gemm);
+}
+
 TEST_F(Failing, is_refused) {
   ANNOUNCE(__LINE__ + 1);
   EXPECT_DEVBUF_EQUAL(member, devbuf_slice(member, 0, 0, 63, 1));
