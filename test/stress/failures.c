@@ -3,6 +3,8 @@
 #include "inject.h"
 #include "runner.h"
 
+#include <devbuf/gemm.h>
+
 #include <stdlib.h>
 
 /* What an operation works on, and what it gives. */
@@ -34,6 +36,14 @@ static devbuf_status compare_x(scene *s, devbuf_view want, devbuf_tolerance tole
   return devbuf_compare(devbuf_view_of(s->x), want, tolerance, &s->report);
 }
 
+static devbuf_status multiply(scene *s) {
+  const devbuf_gemm gemm = {.alpha = 1,
+                            .a = devbuf_view_of(s->x),
+                            .b = devbuf_transpose(devbuf_view_of(s->table)),
+                            .d = devbuf_slice(devbuf_view_of(s->y), 2, 0, 20, 1)};
+  return devbuf_gemm_check(&gemm, &s->report);
+}
+
 static devbuf_status check(scene *s) {
   devbuf_damage_report report;
   const devbuf_status status = devbuf_check(s->device, &report);
@@ -63,6 +73,7 @@ static devbuf_status check(scene *s) {
   X(comparing, compare_x(s, V(table), devbuf_equal_values()))                                      \
   X(comparing_with_the_host, compare_x(s, host_view(s), devbuf_within_bound(V(y))))                \
   X(comparing_norms, compare_x(s, host_view(s), devbuf_within_norm(DEVBUF_RULE_ONE_NORM, 0.01)))   \
+  X(multiplying, multiply(s))                                                                      \
   X(hashing, devbuf_digest_of(V(table), &s->digest))                                               \
   X(freezing, devbuf_freeze(s->table))                                                             \
   X(thawing, devbuf_thaw(s->frozen))                                                               \
