@@ -13,5 +13,6 @@
 #include <devbuf/dump.h>
 #include <devbuf/expect.h>
 #include <devbuf/file.h>
+#include <devbuf/gemm.h>
 
 #endif
