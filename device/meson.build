@@ -3,6 +3,7 @@
 #   command        the compiler and its flags
 #   compile        a generator from HIP source to a position-independent object
 #   runtime        what such objects link against
+#   driver         what the module needs besides, for virtual memory
 #   root           the toolchain's prefix
 #   architectures  what it compiles for
 gpus = []
@@ -41,14 +42,16 @@ foreach name, toolchain : {
       command += '--offload-arch=' + architecture
     endforeach
     runtime = [cc.find_library('amdhip64', dirs: root / 'lib')]
+    driver = []
   else
     command = [compiler.full_path(), '-x', 'cu', gpu_flags, '-Xcompiler', ','.join(host_flags),
-               '--fmad=false', '-I' + meson.current_source_dir() / 'nvidia']
+               '--fmad=false', '--expt-relaxed-constexpr', '-I' + meson.current_source_dir() / 'nvidia']
     command += get_option('werror') ? ['-Werror', 'all-warnings'] : []
     foreach architecture : architectures
       command += '-gencode=arch=compute_@0@,code=[sm_@0@,compute_@0@]'.format(architecture.substring(3))
     endforeach
     runtime = [cc.find_library('cudart_static', dirs: root / 'lib64'), cc.find_library('rt')]
+    driver = cc.find_library('cuda', dirs: root / 'lib64/stubs')
   endif
 
   gpus += {
@@ -60,10 +63,12 @@ foreach name, toolchain : {
                                      '-c', '@INPUT@', '-o', '@OUTPUT@']),
     'runtime': declare_dependency(dependencies: [runtime, threads, dependency('dl')],
                                   link_args: '-lstdc++'),
+    'driver': driver,
     'root': root,
     'architectures': architectures,
   }
   summary(name, architectures, section: 'GPU modules', list_sep: ' ')
 endforeach
 
-device_sources = files()
+device_sources = files('compare.hip', 'fill.hip', 'copy.hip', 'digest.hip', 'fence.hip',
+                       'module.hip', 'norm.hip', 'product.hip', 'zones.hip')

@@ -257,7 +257,7 @@ devbuf_status devbuf_compare_shard(devbuf_view got, devbuf_view want, const devb
   TRY(make_criterion(rule, got.layout.type, want.layout.type, &tolerance));
   TRY(effective_band(c.view, 2, &c.shard, tolerance.triangle, &c.job.geometry.band));
   c.job.wide = c.views > 2 || !devbuf_fits_f32(rule->got) || !devbuf_fits_f32(rule->want) ||
-               rule->coarser.scalar == DEVBUF_UE8M0;
+               got.layout.type == DEVBUF_UE8M0 || want.layout.type == DEVBUF_UE8M0;
   c.runner = runner_for(c.view, c.views);
 
   devbuf_report result;

@@ -25,3 +25,14 @@ meson.override_dependency('devbuf', devbuf_dep)
 
 # The library loads these from its own directory.
 modules = []
+foreach gpu : gpus
+  objects = gpu['compile'].process(device_sources, extra_args: [
+    '-DDEVBUF_VERSION="@0@"'.format(meson.project_version()),
+    '-DDEVBUF_VENDOR="@0@"'.format(gpu['name']),
+    '-DDEVBUF_ARCHITECTURES="@0@"'.format(' '.join(gpu['architectures'])),
+  ])
+  modules += shared_library('devbuf-' + gpu['name'], objects,
+                            dependencies: [gpu['runtime'], gpu['driver']], link_language: 'cpp',
+                            link_args: '-Wl,--version-script=' + fs.parent(meson.current_source_dir()) / 'device/exports.map',
+                            install: true, install_rpath: gpu['name'] == 'amd' ? gpu['root'] / 'lib' : '')
+endforeach

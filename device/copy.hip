@@ -1,0 +1,34 @@
+#include "walk.h"
+
+template <int WIDTH> struct Copy : operation<WIDTH, 2> {
+  static constexpr bool WRITES = true;
+  conversion c;
+
+  explicit Copy(const copy_job &job) : operation<WIDTH, 2>(job.space.sites), c(job.conversion) {}
+
+  template <class Lane, int N, class Indices>
+  DEVICE void apply(int, Lane (&codes)[2][N], Indices, uint32_t) const {
+    if constexpr (WIDTH == 64)
+      EACH_LANE(j, N) codes[0][j] = convert_code(&c, codes[1][j]);
+    else
+      convert_lanes(&c, codes[0], codes[1], N);
+  }
+  DEVICE void visit(int, const sites *s, int64_t n) const { copy_site(&c, s, n); }
+};
+
+devbuf_status gpu_copy(backend_context *context, const copy_job *job) {
+  const space &walk = job->space;
+  const int bits = job->conversion.to.bits;
+  int blocks;
+  if (!walk.planned) return walk_sites(context, walk, Copy<64>(*job), &blocks);
+  /* The copy engines are the quickest over the bus. */
+  const bool over_bus = walk.sites.view[0].memory != walk.sites.view[1].memory;
+  if (over_bus && copies_bytes(job))
+    return status_of(hipMemcpyAsync(operand_bytes(&walk.plan.of[0], bits),
+                                    operand_bytes(&walk.plan.of[1], bits),
+                                    (size_t)(walk.sites.count * (bits / 8)), hipMemcpyDefault,
+                                    stream_of(context)),
+                     "a transfer");
+  return walk_plan<Copy>(context, walk, is_wide_conversion(&job->conversion), suits_runs(walk), 3,
+                         &blocks, *job);
+}

@@ -1,0 +1,102 @@
+/* The HIP backend: its context, and how it calls the runtime. */
+#ifndef DEVICE_GPU_H
+#define DEVICE_GPU_H
+
+#include "vendor.h"
+
+#define __STDC_FORMAT_MACROS
+extern "C" {
+#include "backend.h"
+#include "status.h"
+}
+
+enum { BLOCK_THREADS = 256, MAX_BLOCKS = 1 << 20, RESULT_BYTES = 2 << 20 };
+
+struct gpu_context : backend_context {
+  int index, multiprocessors;
+  char *results; /* pinned; each block of a kernel stores its own, and the host merges them */
+  uint32_t *map; /* MAP_WORDS in device memory */
+};
+
+static inline gpu_context *gpu_of(backend_context *context) {
+  return static_cast<gpu_context *>(context);
+}
+static inline hipStream_t stream_of(const backend_context *context) {
+  return (hipStream_t)context->stream;
+}
+
+/* Turns the result of devbuf's own call into a status, and takes the error off the runtime's
+ * record. */
+devbuf_status status_of(hipError_t error, const char *call);
+#define HIP_TRY(call) TRY(status_of(call, #call))
+
+/* Makes a GPU the current one for as long as it lives. `status` tells of an error that the user's
+ * code left behind, which stays there for the user to read. */
+struct current_gpu {
+  explicit current_gpu(int index);
+  ~current_gpu();
+  devbuf_status status;
+
+private:
+  int previous = -1;
+};
+
+/* The kernel must loop over the grid, which may be smaller than `blocks`. */
+template <class... Parameters>
+static devbuf_status launch(backend_context *context, void (*kernel)(Parameters...), int64_t blocks,
+                            int threads, const std::common_type_t<Parameters> &...arguments) {
+  void *pointers[] = {(void *)&arguments...};
+  const dim3 grid((unsigned)LESSER(GREATER(blocks, 1), MAX_BLOCKS));
+  return status_of(
+      hipLaunchKernel((const void *)kernel, grid, dim3(threads), pointers, 0, stream_of(context)),
+      "a launch");
+}
+
+devbuf_status gpu_synchronize(backend_context *context);
+
+static DEVICE int64_t first_thread(void) {
+  return (int64_t)blockIdx.x * BLOCK_THREADS + threadIdx.x;
+}
+static DEVICE int64_t all_threads(void) {
+  return (int64_t)gridDim.x * BLOCK_THREADS;
+}
+
+/* Merges a value over the block with merge(T *into, const T *more), and stores it for the host. */
+template <class T, void (*MERGE)(T *, const T *)> struct merger {
+  DEVICE T operator()(T a, const T &b) const {
+    MERGE(&a, &b);
+    return a;
+  }
+  static DEVICE void store(const T &value, T *results) {
+    const T merged = block_reduce<BLOCK_THREADS>(value, merger());
+    if (threadIdx.x == 0) results[blockIdx.x] = merged;
+  }
+};
+
+static DEVICE void paint_zone(const zone &z) {
+  const int64_t words = zone_words(&z), count = words * zone_runs(&z);
+  for (int64_t n = first_thread(); n < count; n += all_threads()) {
+    const int64_t run = count > words ? n / words : 0;
+    paint_word(&z, run_start(&z, run), n - run * words);
+  }
+}
+
+static inline int64_t zone_blocks(const zone &z) {
+  return ceil_div(zone_words(&z) * zone_runs(&z), BLOCK_THREADS);
+}
+
+devbuf_status map_fenced(const gpu_context *gpu, block *b);
+void unmap_fenced(const block *b);
+
+devbuf_status gpu_fill(backend_context *context, const fill_job *job);
+devbuf_status gpu_copy(backend_context *context, const copy_job *job);
+devbuf_status gpu_product(backend_context *context, const struct product_job *job);
+devbuf_status gpu_paint(backend_context *context, const zone *zones, int64_t count);
+devbuf_status gpu_scan(backend_context *context, const zone *zones, int64_t count, changes *found);
+devbuf_status gpu_compare(backend_context *context, const compare_job *job, tally *result,
+                          uint32_t *map);
+devbuf_status gpu_sum_lines(backend_context *context, const sites *s, const lines *l,
+                            line_sum *sums);
+devbuf_status gpu_digest(backend_context *context, const space *walk, devbuf_digest *digest);
+
+#endif

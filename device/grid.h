@@ -1,0 +1,84 @@
+/* A plan as kernels take it: a grid of pieces, each with an address for every operand.
+ *
+ * An operation is a struct that the walkers in run.h, tile.h and walk.h share:
+ *   Lane, VIEWS, MAX_BITS, LANES   its codes; LANES of them make a 16-byte access
+ *   WRITES, INDEXED                view 0 is stored and not loaded; the index is needed
+ *   RESULT_BYTES                   what each block leaves for the host, or 0
+ *   bits(view)                     the width of a view, or 0 if it is absent
+ *   start(), finish(state)         a thread's state, before and after its work
+ *   apply(state, codes, indices, valid), visit(state, sites, n), gives_up(state)
+ */
+#ifndef DEVICE_GRID_H
+#define DEVICE_GRID_H
+
+#include "chunk.h"
+
+struct grid {
+  int rank;
+  int64_t count;
+  divisor extent[PLAN_RANK]; /* in pieces */
+  operand of[OPERANDS]; /* offsets and strides in bits, from piece to piece; the index's in ones */
+};
+
+/* `piece` is the extent of a piece along each axis. `skew` makes room before the first axis. */
+static inline grid grid_of(const space &walk, const int *piece, int skew = 0) {
+  const plan &p = walk.plan;
+  grid g;
+  g.rank = p.rank;
+  g.count = 1;
+  for (int axis = 0; axis < p.rank; axis++) {
+    g.extent[axis] = divisor_of(ceil_div(p.extent[axis] + (axis ? 0 : skew), piece[axis]));
+    g.count *= g.extent[axis].value;
+  }
+  for (int o = 0; o < OPERANDS; o++) {
+    const int bits = o == INDEX ? 1 : walk.sites.bits[o];
+    g.of[o] = p.of[o];
+    g.of[o].offset = p.of[o].offset * bits + (int64_t)((uintptr_t)p.of[o].data * 8);
+    for (int axis = 0; axis < p.rank; axis++) g.of[o].stride[axis] *= (int64_t)bits * piece[axis];
+  }
+  return g;
+}
+
+template <class Op> static DEVICE constexpr bool uses(int o) {
+  return o == INDEX ? Op::INDEXED : o < Op::VIEWS;
+}
+
+/* The addresses of piece n of the axes from `first` on. Calls see(axis, coordinate) for each. */
+template <class Op, class See>
+static DEVICE void locate(const grid &g, int first, int64_t n, int64_t (&at)[OPERANDS], See see) {
+  EACH_LANE(o, OPERANDS) at[o] = g.of[o].offset;
+  int64_t i = 0;
+#pragma unroll 1
+  for (int axis = first; axis < g.rank; axis++) {
+    i = axis + 1 < g.rank ? divide(&n, g.extent[axis]) : n;
+    EACH_LANE(o, OPERANDS) if (uses<Op>(o)) at[o] += i * g.of[o].stride[axis];
+    see(axis, i);
+  }
+  EACH_LANE(v, Op::VIEWS)
+  if (g.of[v].table)
+    at[v] += 8 * *global_pointer<const int64_t>((uint64_t)(g.of[v].table + i * g.of[v].table_step));
+}
+
+/* The lanes from `first` that lie within [0, length). */
+template <int N> static DEVICE uint32_t lanes_within(int64_t first, int64_t length) {
+  if (first >= 0 && first + N <= length) return ALL_LANES<N>;
+  const int from = (int)GREATER(-first, 0), to = (int)LESSER(length - first, N);
+  return to > from ? (uint32_t)low_bits(to - from) << from : 0;
+}
+
+/* Launches enough blocks for the work. One that leaves results runs just once on each slot of the
+ * GPU, so that the host has few to merge. Gives their number in *blocks. */
+template <class Op, class Walk>
+static devbuf_status launch_walker(backend_context *context, void (*kernel)(Op, Walk), const Op &op,
+                                   const Walk &walk, int64_t wanted, int waves, int *blocks) {
+  const int multiprocessors = gpu_of(context)->multiprocessors;
+  int resident = 1;
+  if (wanted > multiprocessors)
+    HIP_TRY(hipOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, BLOCK_THREADS, 0));
+  if (getenv("WAVES") && !Op::RESULT_BYTES && waves > 1) waves = atoi(getenv("WAVES"));
+  const int limit = multiprocessors * GREATER(resident, 1) * (Op::RESULT_BYTES ? 1 : waves);
+  *blocks = (int)LESSER(LESSER(wanted, limit), RESULT_BYTES / GREATER(Op::RESULT_BYTES, 2));
+  return launch(context, kernel, *blocks, BLOCK_THREADS, op, walk);
+}
+
+#endif

@@ -1,0 +1,192 @@
+/* The module's entry point, its devices and their memory. */
+#include "gpu.h"
+
+#include <stdarg.h>
+
+static error_sink *send_error;
+
+void set_error(const char *format, ...) {
+  char message[1024];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(message, sizeof message, format, arguments);
+  va_end(arguments);
+  send_error(message);
+}
+
+devbuf_status status_of(hipError_t error, const char *call) {
+  if (error == hipSuccess) return DEVBUF_OK;
+  (void)hipGetLastError();
+  if (error == hipErrorOutOfMemory)
+    return FAIL(DEVBUF_OUT_OF_MEMORY, "the GPU's runtime ran out of memory in %s", call);
+  return FAIL(DEVBUF_DEVICE_LOST,
+              "the device is lost, perhaps to a fault in an earlier kernel: %s (seen by %s)",
+              hipGetErrorString(error), call);
+}
+
+current_gpu::current_gpu(int index) {
+  /* Before ROCm 7, any call would wipe it. */
+  const hipError_t left = hipPeekAtLastError();
+  status = left == hipSuccess || left == hipErrorNotReady
+               ? DEVBUF_OK
+               : FAIL(DEVBUF_DEVICE_LOST,
+                      "an earlier call or kernel outside devbuf failed, and hipGetLastError has "
+                      "not read it: %s",
+                      hipGetErrorString(left));
+  int current;
+  if (!status) status = status_of(hipGetDevice(&current), "hipGetDevice");
+  if (!status && current != index && !(status = status_of(hipSetDevice(index), "hipSetDevice")))
+    previous = current;
+}
+
+current_gpu::~current_gpu() {
+  if (previous >= 0) (void)hipSetDevice(previous);
+}
+
+/* Runs a slot of the vtable with the context's GPU as the current one. */
+template <auto SLOT, class... Arguments>
+static devbuf_status on_gpu(backend_context *context, Arguments... arguments) {
+  const current_gpu current(gpu_of(context)->index);
+  return current.status ? current.status : SLOT(context, arguments...);
+}
+
+static bool has_code(const char *architecture) {
+  for (const char *built = DEVBUF_ARCHITECTURES; *built;
+       built += strcspn(built, " "), built += *built == ' ') {
+    char name[64];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(built, " "), built);
+    if (runs_on(name, architecture)) return true;
+  }
+  return false;
+}
+
+#define NO_CODE                                                                                    \
+  "the module has no code for %s, only for " DEVBUF_ARCHITECTURES                                  \
+  "; set the Meson option " DEVBUF_VENDOR "_architectures"
+
+static devbuf_status enumerate(devbuf_device_info *devices, int capacity, int *count) {
+  char architecture[32];
+  *count = 0;
+  if (!driver_present()) return DEVBUF_OK;
+  if (would_abort(has_code, architecture)) return FAIL(DEVBUF_UNAVAILABLE, NO_CODE, architecture);
+  int version = 0;
+  const hipError_t error = hipGetDeviceCount(count);
+  if (error != hipSuccess) {
+    (void)hipGetLastError();
+    *count = 0;
+    return error == hipErrorNoDevice
+               ? DEVBUF_OK
+               : FAIL(DEVBUF_UNAVAILABLE, "the runtime cannot start: %s", hipGetErrorString(error));
+  }
+  HIP_TRY(hipRuntimeGetVersion(&version));
+  for (int i = 0; i < LESSER(*count, capacity); i++) {
+    hipDeviceProp_t gpu;
+    HIP_TRY(hipGetDeviceProperties(&gpu, i));
+    architecture_of(gpu, architecture);
+    snprintf(devices[i].model, sizeof devices[i].model, "%.160s, %s, runtime %d", gpu.name,
+             architecture, version);
+    if (!has_code(architecture))
+      snprintf(devices[i].problem, sizeof devices[i].problem, NO_CODE, architecture);
+  }
+  return DEVBUF_OK;
+}
+
+/* Releasing cannot fail. If the device is lost, the next call says so. */
+static void ignore(hipError_t error) {
+  if (error != hipSuccess) (void)hipGetLastError();
+}
+
+static void close_gpu(backend_context *context) {
+  gpu_context *gpu = gpu_of(context);
+  const current_gpu current(gpu->index);
+  ignore(hipHostFree(gpu->results));
+  ignore(hipFree(gpu->map));
+  free(gpu);
+}
+
+static devbuf_status furnish(backend_context *context) {
+  gpu_context *gpu = gpu_of(context);
+  HIP_TRY(hipDeviceGetAttribute(&gpu->multiprocessors, hipDeviceAttributeMultiprocessorCount,
+                                gpu->index));
+  HIP_TRY(hipHostMalloc((void **)&gpu->results, RESULT_BYTES, PINNED_FLAGS));
+  HIP_TRY(hipMalloc((void **)&gpu->map, MAP_WORDS * sizeof *gpu->map));
+  return DEVBUF_OK;
+}
+
+static devbuf_status open_gpu(int index, backend_context **context) {
+  gpu_context *gpu = (gpu_context *)calloc(1, sizeof *gpu);
+  if (!gpu) return FAIL(DEVBUF_OUT_OF_MEMORY, "no host memory for a device");
+  gpu->index = index;
+  const devbuf_status status = on_gpu<furnish>(gpu);
+  if (status)
+    close_gpu(gpu);
+  else
+    *context = gpu;
+  return status;
+}
+
+static devbuf_status measure(backend_context *, int64_t *available, int64_t *total) {
+  size_t free_bytes, total_bytes;
+  HIP_TRY(hipMemGetInfo(&free_bytes, &total_bytes));
+  *available = (int64_t)free_bytes;
+  *total = (int64_t)total_bytes;
+  return DEVBUF_OK;
+}
+
+static devbuf_status allocate(backend_context *context, block *b) {
+  int64_t available = 0, total = INT64_MAX;
+  /* Managed memory would be promised, and pinned memory would be tried page by page. */
+  if (b->bytes > INT64_C(1) << 32) TRY(measure(context, &available, &total));
+  void *base = nullptr;
+  const size_t bytes = (size_t)b->bytes;
+  const devbuf_status status =
+      b->bytes > total ? DEVBUF_OUT_OF_MEMORY
+      : b->fenced
+          ? map_fenced(gpu_of(context), b)
+          : status_of(b->memory == DEVBUF_PINNED_MEMORY ? hipHostMalloc(&base, bytes, PINNED_FLAGS)
+                      : b->memory == DEVBUF_MANAGED_MEMORY ? hipMallocManaged(&base, bytes)
+                                                           : hipMalloc(&base, bytes),
+                      "an allocation");
+  if (!b->fenced) b->base = (char *)base;
+  if (status != DEVBUF_OUT_OF_MEMORY) return status;
+  TRY(measure(context, &available, &total));
+  return FAIL(DEVBUF_OUT_OF_MEMORY,
+              "out of memory for %" PRId64 " bytes; the GPU has %" PRId64 " free of %" PRId64,
+              b->bytes, available, total);
+}
+
+static void release(backend_context *context, const block *b) {
+  const current_gpu current(gpu_of(context)->index);
+  /* Unmapping, unlike hipFree, does not wait for the work that uses the memory. */
+  if (b->fenced) {
+    ignore(hipStreamSynchronize(stream_of(context)));
+    unmap_fenced(b);
+  } else {
+    ignore(b->memory == DEVBUF_PINNED_MEMORY ? hipHostFree(b->base) : hipFree(b->base));
+  }
+}
+
+devbuf_status gpu_synchronize(backend_context *context) {
+  return status_of(hipStreamSynchronize(stream_of(context)), "a wait for the stream");
+}
+
+extern "C" DEVBUF_API const backend *MODULE_ENTRY(error_sink *sink) {
+  static const backend slots = {DEVBUF_VERSION,
+                                enumerate,
+                                open_gpu,
+                                close_gpu,
+                                on_gpu<measure>,
+                                on_gpu<allocate>,
+                                release,
+                                on_gpu<gpu_synchronize>,
+                                on_gpu<gpu_fill>,
+                                on_gpu<gpu_copy>,
+                                on_gpu<gpu_product>,
+                                on_gpu<gpu_paint>,
+                                on_gpu<gpu_scan>,
+                                on_gpu<gpu_compare>,
+                                on_gpu<gpu_sum_lines>,
+                                on_gpu<gpu_digest>};
+  send_error = sink;
+  return &slots;
+}

@@ -1,0 +1,136 @@
+/* All that differs between vendors. No other file asks which one it is compiled for. */
+#ifndef DEVICE_VENDOR_H
+#define DEVICE_VENDOR_H
+
+#include <hip/hip_runtime.h>
+
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DEVICE __device__ __forceinline__
+
+#ifdef __HIP__
+
+#include <hip/hip_fp16.h>
+#include <hiprand/hiprand_kernel.h>
+#include <rocprim/block/block_reduce.hpp>
+
+#include <glob.h>
+#include <unistd.h>
+
+#define PINNED_FLAGS (hipHostMallocMapped | hipHostMallocPortable | hipHostMallocCoherent)
+
+/* The result is thread 0's. */
+template <int THREADS, class T, class Merge> static DEVICE T block_reduce(T value, Merge merge) {
+  using reducer = rocprim::block_reduce<T, THREADS>;
+  __shared__ typename reducer::storage_type storage;
+  reducer().reduce(value, value, storage, merge);
+  return value;
+}
+
+/* Tells the compiler that an address is in global memory, which has quicker instructions. */
+template <class T> static DEVICE T *global_pointer(uint64_t address) {
+  return (T *)(__attribute__((address_space(1))) T *)address;
+}
+
+/* Stops the compiler from fusing the arithmetic before a conversion into it. */
+static DEVICE float settled(float value) {
+#ifdef __HIP_DEVICE_COMPILE__
+  asm("" : "+v"(value));
+#endif
+  return value;
+}
+
+static inline void architecture_of(const hipDeviceProp_t &gpu, char (&name)[32]) {
+  snprintf(name, sizeof name, "%.*s", (int)strcspn(gpu.gcnArchName, ":"), gpu.gcnArchName);
+}
+
+static inline bool runs_on(const char *built, const char *architecture) {
+  const size_t length = strcspn(built, ":,");
+  return strlen(architecture) == length && !strncmp(built, architecture, length);
+}
+
+static inline bool driver_present(void) {
+  return access("/dev/kfd", F_OK) == 0;
+}
+
+/* ROCm 5 aborts at its first call if a card has no code, so read the cards from the kernel first.
+ * Names one that lacks code, unless the runtime can cope with it. */
+static inline bool would_abort(bool (*has_code)(const char *), char (&name)[32]) {
+  glob_t nodes;
+  int usable = 0, unusable = 0;
+  if (glob("/sys/class/kfd/kfd/topology/nodes/*/properties", 0, nullptr, &nodes)) return false;
+  for (size_t i = 0; i < nodes.gl_pathc; i++) {
+    FILE *file = fopen(nodes.gl_pathv[i], "re");
+    for (char line[128], card[32]; file && fgets(line, sizeof line, file);) {
+      const long version =
+          strncmp(line, "gfx_target_version ", 19) ? 0 : strtol(line + 19, nullptr, 10);
+      snprintf(card, sizeof card, "gfx%ld%lx%lx", version / 10000, version / 100 % 100,
+               version % 100);
+      if (version && has_code(card))
+        usable++;
+      else if (version)
+        unusable++, memcpy(name, card, sizeof card);
+    }
+    if (file) fclose(file);
+  }
+  globfree(&nodes);
+  const bool chosen = getenv("ROCR_VISIBLE_DEVICES") || getenv("HIP_VISIBLE_DEVICES");
+  return HIP_VERSION_MAJOR < 6 && unusable && !(usable && chosen) &&
+         !getenv("HSA_OVERRIDE_GFX_VERSION");
+}
+
+#else
+
+#include "nvidia/names.h"
+
+#include <cub/block/block_reduce.cuh>
+#include <cuda_fp16.h>
+
+#include <unistd.h>
+
+#define PINNED_FLAGS (hipHostMallocMapped | hipHostMallocPortable)
+
+template <int THREADS, class T, class Merge> static DEVICE T block_reduce(T value, Merge merge) {
+  using reducer = cub::BlockReduce<T, THREADS>;
+  __shared__ typename reducer::TempStorage storage;
+  return reducer(storage).Reduce(value, merge);
+}
+
+template <class T> static DEVICE T *global_pointer(uint64_t address) {
+  return (T *)__cvta_global_to_generic(address);
+}
+
+static DEVICE float settled(float value) {
+  return value;
+}
+
+static inline void architecture_of(const hipDeviceProp_t &gpu, char (&name)[32]) {
+  snprintf(name, sizeof name, "sm_%d%d", gpu.major, gpu.minor);
+}
+
+/* The driver compiles the embedded PTX for later chips. */
+static inline bool runs_on(const char *built, const char *architecture) {
+  return strtol(built + 3, nullptr, 10) <= strtol(architecture + 3, nullptr, 10);
+}
+
+static inline bool driver_present(void) {
+  return access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0;
+}
+
+static inline bool would_abort(bool (*)(const char *), char (&)[32]) {
+  return false;
+}
+
+#endif
+
+static DEVICE float f16_value(uint32_t code) {
+  return __half2float(__ushort_as_half((unsigned short)code));
+}
+static DEVICE uint32_t f16_code(float value) {
+  return __half_as_ushort(__float2half_rn(settled(value)));
+}
+
+#endif

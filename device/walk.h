@@ -1,0 +1,64 @@
+/* The element walker, for whatever has no plan, and the choice between the walkers. */
+#ifndef DEVICE_WALK_H
+#define DEVICE_WALK_H
+
+#include "run.h"
+#include "tile.h"
+
+template <class Op>
+static __global__ __launch_bounds__(BLOCK_THREADS) void site_kernel(const Op op, const sites walk) {
+  auto state = op.start();
+  for (int64_t n = first_thread(); n < walk.count; n += all_threads()) op.visit(state, &walk, n);
+  op.finish(state);
+}
+
+template <class Op>
+static devbuf_status walk_sites(backend_context *context, const space &walk, const Op &op,
+                                int *blocks) {
+  return launch_walker(context, site_kernel<Op>, op, walk.sites,
+                       ceil_div(walk.sites.count, BLOCK_THREADS), 4, blocks);
+}
+
+static inline int widest_view(const sites &s) {
+  return GREATER(GREATER(s.bits[0], s.bits[1]), s.bits[2]);
+}
+
+/* What operations have in common. WIDTH is the widest code, and a constant type makes a hot loop.
+ */
+template <int WIDTH, int VIEW_COUNT> struct operation {
+  using Lane = std::conditional_t<WIDTH == 64, uint64_t, uint32_t>;
+  static constexpr int VIEWS = VIEW_COUNT, MAX_BITS = WIDTH, LANES = 128 / WIDTH, RESULT_BYTES = 0;
+  static constexpr bool WRITES = false, INDEXED = false;
+  int view_bits[MAX_VIEWS];
+
+  explicit operation(const sites &s) : view_bits{s.bits[0], s.bits[1], s.bits[2]} {}
+  DEVICE int bits(int v) const { return view_bits[v]; }
+  DEVICE int start() const { return 0; }
+  template <class State> DEVICE bool gives_up(const State &) const { return false; }
+  DEVICE void finish(int) const {}
+};
+
+/* Walks with the Op<WIDTH> that suits the views. The tile walker needs only two of them. */
+template <template <int> class Op, class... Arguments>
+static devbuf_status walk_plan(backend_context *context, const space &walk, bool wide, bool runs,
+                               unsigned operands, int *blocks, const Arguments &...arguments) {
+  const int widest = widest_view(walk.sites);
+  if (!runs)
+    return wide ? walk_tiles(context, walk, Op<64>(arguments...), operands, blocks)
+                : walk_tiles(context, walk, Op<32>(arguments...), operands, blocks);
+  return wide           ? walk_runs(context, walk, Op<64>(arguments...), blocks)
+         : widest == 32 ? walk_runs(context, walk, Op<32>(arguments...), blocks)
+         : widest == 16 ? walk_runs(context, walk, Op<16>(arguments...), blocks)
+                        : walk_runs(context, walk, Op<8>(arguments...), blocks);
+}
+
+/* Calls act(Op) for the type, if it is one of the hot ones. */
+template <template <int, devbuf_type> class Op, class Act, class... Arguments>
+static bool with_hot_type(devbuf_type type, Act act, const Arguments &...arguments) {
+  if (type == DEVBUF_F32) return act(Op<32, DEVBUF_F32>(arguments...)), true;
+  if (type == DEVBUF_F16) return act(Op<16, DEVBUF_F16>(arguments...)), true;
+  if (type == DEVBUF_BF16) return act(Op<16, DEVBUF_BF16>(arguments...)), true;
+  return false;
+}
+
+#endif
