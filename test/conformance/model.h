@@ -25,6 +25,7 @@ typedef struct shape {
   int64_t extent[DEVBUF_MAX_RANK];
   /* Its views are aligned and in C or column-major order, as the fastest paths need. */
   bool tidy;
+  bool column_major; /* where they are evenly strided */
 } shape;
 
 shape random_shape(void);

@@ -53,6 +53,13 @@ static devbuf_pattern random_pattern(devbuf_type type, const shape *s, bool band
   return p;
 }
 
+static devbuf_pattern plain_draws(devbuf_type type) {
+  devbuf_pattern p = {0};
+  while (p.base < DEVBUF_BASE_UNIFORM) p = random_base(type, 0);
+  note_more("\n  base %d", p.base);
+  return p;
+}
+
 /* A shape that is a little larger along some axes, and a place for the smaller one in it. */
 static devbuf_shard random_whole(const shape *s, shape *whole) {
   devbuf_shard shard = {{0}};
@@ -70,14 +77,12 @@ static devbuf_shard random_whole(const shape *s, shape *whole) {
 }
 
 /* The values themselves are tested in patterns.c. Here a packed fill on the CPU stands for them. */
-static void fill_property(void) {
-  const devbuf_type type = random_type();
-  const shape s = random_shape();
+static void check_fill(devbuf_type type, shape s, bool plain) {
   const operand got = random_operand("view", type, &s, false);
   const bool banded = got.view.layout.stored.limited, sharded = !banded && one_in(4);
   shape whole = s;
   const devbuf_shard shard = sharded ? random_whole(&s, &whole) : (devbuf_shard){{0}};
-  const devbuf_pattern pattern = random_pattern(type, &whole, banded);
+  const devbuf_pattern pattern = plain ? plain_draws(type) : random_pattern(type, &whole, banded);
 
   const operand want = dense_operand(type, &whole);
   devbuf_rng rng = {random_word(), 0, random_word() % 1000}, twin = rng;
@@ -97,8 +102,28 @@ static void fill_property(void) {
   assert_int_equal(rng.fills, twin.fills);
 }
 
+static void fill_property(void) {
+  const devbuf_type type = random_type();
+  check_fill(type, random_shape(), false);
+}
+
 TEST(property_a_fill_gives_any_view_the_bits_of_a_packed_cpu_fill) {
   run_trials(fill_property);
+}
+
+/* GPUs have kernels for draws with no modifier, by width, order and alignment. */
+static void plain_fill_property(void) {
+  const int64_t rows = 8 * random_between(3, 12), extra = one_in(4) ? random_between(1, 7) : 0;
+  shape s = {3, {0, rows + extra, random_between(24, 100)}};
+  s.extent[0] = random_between(1, 3);
+  s.tidy = !one_in(3);
+  s.column_major = !one_in(3);
+  note_list("shape", s.extent, s.rank);
+  check_fill(random_type(), s, true);
+}
+
+TEST(property_plain_draws_reach_matrices_of_either_order_and_any_alignment) {
+  run_trials(plain_fill_property);
 }
 
 enum { PALETTE = 509 };

@@ -66,6 +66,14 @@ static void widen_box(devbuf_report *r, const comparison *c, const int64_t *at) 
   }
 }
 
+/* A code's place among the values of its type. */
+static int64_t ordinal(devbuf_type type, uint64_t code) {
+  const devbuf_format f = devbuf_format_of(type);
+  if (!devbuf_is_float(f)) return (int64_t)exact_decode(type, code);
+  const int64_t steps = (int64_t)((code & ~f.sign) >> f.unused);
+  return code & f.sign ? -steps : steps;
+}
+
 static double allowed_error(const comparison *c, int64_t scalar, double want) {
   if (c->tolerance.rule != DEVBUF_RULE_BOUND)
     return c->tolerance.atol + c->tolerance.rtol * fabs(want);
@@ -92,6 +100,9 @@ static devbuf_report naive_report(const comparison *c) {
     if (isfinite(m.got)) {
       r.max_abs_error = fmax(r.max_abs_error, m.error);
       if (m.want) r.max_rel_error = fmax(r.max_rel_error, m.error / fabs(m.want));
+      const int64_t a = ordinal(c->got.type, m.got_code), b = ordinal(c->want.type, m.want_code);
+      const uint64_t ulps = a > b ? (uint64_t)a - (uint64_t)b : (uint64_t)b - (uint64_t)a;
+      if (ulps > r.max_ulp) r.max_ulp = ulps; /* means something only within one type */
       error_squares += m.error * m.error;
       want_squares += m.want * m.want;
     }
@@ -182,7 +193,8 @@ static void give_bound(comparison *c) {
 
 static void compare_property(void) {
   comparison c = random_comparison();
-  if (one_in(2)) c.tolerance.atol = 0.25 * (double)ONE_OF(0, 1, 4);
+  /* The widest lets every finite error pass, so that the fast pass makes the whole report. */
+  if (one_in(2)) c.tolerance.atol = 0.25 * (double)ONE_OF(0, 1, 4, 256, 256);
   if (one_in(2)) c.tolerance.rtol = 0.125 * (double)ONE_OF(0, 1, 4);
   if (one_in(8)) give_bound(&c);
   if (c.shape.rank >= 2 && one_in(6)) c.tolerance.triangle = (devbuf_triangle)ONE_OF(1, 2);
@@ -191,6 +203,7 @@ static void compare_property(void) {
 
   const devbuf_report want = naive_report(&c), got = compared(c.got.view, c.want.view, c.tolerance);
   assert_same_report(&got, &want);
+  if (c.got.type == c.want.type) assert_int_equal(got.max_ulp, want.max_ulp);
   if (c.shape.rank) {
     const devbuf_report merged = report_of_halves(&c);
     assert_same_report(&merged, &want);

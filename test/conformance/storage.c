@@ -33,9 +33,9 @@ static void make_strided(storage *s, devbuf_type type) {
   const bool tidy = s->shape.tidy;
   int order[DEVBUF_MAX_RANK] = {0}; /* fastest first */
   for (int i = 0; i < rank; i++) order[i] = rank - 1 - i;
-  if (!tidy && one_in(2)) {
+  if (!tidy && !s->shape.column_major && one_in(2)) {
     shuffle(order, rank);
-  } else if (rank >= 2 && one_in(2)) {
+  } else if (rank >= 2 && (s->shape.column_major || one_in(2))) {
     order[0] = rank - 2;
     order[1] = rank - 1;
   }
