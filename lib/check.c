@@ -82,6 +82,7 @@ static devbuf_status scan_on(devbuf_device *runner, devbuf_buffer *const *buffer
 }
 
 static devbuf_status inspect(devbuf_buffer *const *buffers, int64_t count) {
+  // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): freed_count is the length of its list
   if (is_gpu(buffers[0]->device)) TRY(scan_on(buffers[0]->device, buffers, count));
   return scan_on(host_device(), buffers, count);
 }

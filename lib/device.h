@@ -56,8 +56,9 @@ static inline devbuf_status unlock_device(devbuf_device *device, devbuf_status s
 
 /* Calls a slot of the backend with the context and the given arguments. */
 #define DEVICE_CALL(device, slot, ...)                                                             \
-  (is_gpu(device) ? LOCKED(device, (device)->backend->slot((device)->context, __VA_ARGS__))        \
-                  : (device)->backend->slot((device)->context, __VA_ARGS__))
+  ((device)->info.vendor != DEVBUF_CPU                                                             \
+       ? LOCKED(device, (device)->backend->slot((device)->context, __VA_ARGS__))                   \
+       : (device)->backend->slot((device)->context, __VA_ARGS__))
 
 /* The backend of a vendor, loaded on first use. If there is none, *problem says why. */
 const backend *find_backend(devbuf_vendor vendor, const char **problem);

@@ -10,13 +10,17 @@ library_dependencies = [libm, threads, dependency('dl')]
 subdir('file')
 subdir('gemm')
 
+# Hidden visibility misses GCC's function clones, static runtimes and C++ templates.
+only_public_symbols = '-Wl,--version-script=' + source_root / 'package/exports.map'
+
 libdevbuf = shared_library('devbuf', library_sources,
                            c_args: ['-DDEVBUF_VERSION="@0@"'.format(meson.project_version()),
                                     '-fno-math-errno', '-fno-trapping-math', '-fopenmp-simd'],
                            include_directories: public_include,
                            dependencies: library_dependencies,
                            gnu_symbol_visibility: 'hidden',
-                           link_args: '-Wl,-z,nodelete', # its threads outlive dlclose
+                           link_args: ['-Wl,-z,nodelete', # its threads outlive dlclose
+                                       only_public_symbols],
                            version: meson.project_version(), install: true)
 
 devbuf_dep = declare_dependency(link_with: libdevbuf, include_directories: public_include,

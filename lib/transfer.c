@@ -59,7 +59,7 @@ static devbuf_status pack(const stage *s, const devbuf_view *pinned, const devbu
 
 /* `to` may be on another GPU, in which case each chunk is an upload of its own. */
 static devbuf_status download(const stage *s, const devbuf_view *to, const devbuf_view *from,
-                              bool saturate) { // NOLINT(misc-no-recursion)
+                              bool saturate) {
   devbuf_chunks chunks = devbuf_chunks_of(to->layout, s->elements);
   devbuf_view target = {0}, ready = {0};
   for (int half = 0;; half ^= 1) {
@@ -85,8 +85,7 @@ static void align_orders(devbuf_view *on_gpu, devbuf_view *other) {
   if (!a.layout.problem && !b.layout.problem) *on_gpu = a, *other = b;
 }
 
-static devbuf_status staged(devbuf_view to, devbuf_view from,
-                            bool saturate) { // NOLINT(misc-no-recursion)
+static devbuf_status staged(devbuf_view to, devbuf_view from, bool saturate) {
   const bool up = host_can_see(&from);
   align_orders(up ? &to : &from, up ? &from : &to);
   stage s = {.gpu = up ? to.device : from.device, .type = up ? from.layout.type : to.layout.type};
@@ -112,8 +111,7 @@ static devbuf_status staged(devbuf_view to, devbuf_view from,
   return status ? status : waited;
 }
 
-devbuf_status transfer(const devbuf_view *to, const devbuf_view *from,
-                       bool saturate) { // NOLINT(misc-no-recursion): through host memory, once
+devbuf_status transfer(const devbuf_view *to, const devbuf_view *from, bool saturate) {
   if (!layout_count(&to->layout)) return DEVBUF_OK;
   const devbuf_view views[2] = {*to, *from};
   devbuf_device *runner = runner_for(views, 2);

@@ -16,10 +16,12 @@ static void check(devbuf_status status) {
   exit(1);
 }
 
-int main() {
+int main(int argc, char **argv) {
   const int n = 100003;
   devbuf_device *gpu;
-  check(devbuf_open("gpu", &gpu));
+  const devbuf_status opened = devbuf_open(argc > 1 ? argv[1] : "gpu", &gpu);
+  if (opened == DEVBUF_UNAVAILABLE) return puts(devbuf_error()), 77; /* skipped */
+  check(opened);
   cudaStream_t stream;
   if (cudaStreamCreate(&stream) != cudaSuccess) return 1;
   check(devbuf_set_stream(gpu, stream));

@@ -32,7 +32,7 @@ foreach device : test_devices
   foreach way : ['pkg-config', 'cmake']
     test(f'a moved tree serves @way@ on @device@', consumers,
          args: [way, meson.project_build_root()], env: {'DEVBUF_TEST_DEVICE': device},
-         depends: [libdevbuf, modules], suite: [device, 'package'], timeout: 600)
+         depends: [libdevbuf, modules, devbuf_command], suite: [device, 'package'], timeout: 600)
   endforeach
 endforeach
 foreach way : ['wrap', 'dist']
@@ -46,3 +46,29 @@ if hipify.found()
   test('hipify-perl maps the CUDA names back', find_program('hipify_names.py'),
        args: hipify.full_path(), suite: ['hipify', 'package'])
 endif
+
+foreach gpu : gpus
+  name = gpu['name']
+  source = files(source_root / 'docs/examples/ported.cu')
+  if name == 'amd'
+    if not hipify.found()
+      continue
+    endif
+    source = custom_target(input: source, output: 'ported.hip', command: [hipify, '@INPUT@'],
+                           capture: true)
+  endif
+  test('a CUDA test serves ' + name,
+       executable('ported-' + name, gpu['compile'].process(source),
+                  dependencies: [devbuf_dep, gpu['runtime']]),
+       args: name, depends: modules, suite: [name, 'package'])
+endforeach
+
+foreach module : modules
+  # A debug build makes no promise about its machine code.
+  if module.name().endswith('amd') and get_option('optimization') == '3'
+    amd = gpus[0]
+    test('hot AMD kernels use wide accesses and no scratch', find_program('machine_code.py'),
+         args: [module, amd['root'] / 'bin/hipcc', amd['architectures']],
+         suite: ['machine-code', 'package'], timeout: 600)
+  endif
+endforeach
