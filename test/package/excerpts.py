@@ -38,7 +38,7 @@ def faults(page: Path) -> Iterator[str]:
             yield f"{line}: there is no {source}"
         elif not is_excerpt(block, (ROOT / source).read_text(encoding="utf-8")):
             yield f"{line}: the code differs from {source}"
-    for target in LINK.findall(BLOCK.sub("", text)):
+    for target in LINK.findall(re.sub(r"`[^`]*`", "", BLOCK.sub("", text))):
         if not (page.parent / target).exists():
             yield f" the link to {target} leads nowhere"
 
