@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { SAMPLE = 7, DRAWS = 8, OPERANDS = 4 };
+enum { SAMPLE = 17, DRAWS = 8, OPERANDS = 4 };
 
 typedef struct choices {
   int count, value[20];
