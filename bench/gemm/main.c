@@ -122,6 +122,6 @@ int main(int argc, char **argv) {
   measure_shape(DEVBUF_F32, size, 1);
   measure_shape(DEVBUF_F64, size, 1);
   for (int64_t n = 256; n >= 4; n /= 2)
-    if (n < size) measure_shape(DEVBUF_F16, n, size * size / (n * n));
+    if (2 * n <= size) measure_shape(DEVBUF_F16, n, size * size / (n * n));
   return EXIT_SUCCESS;
 }
