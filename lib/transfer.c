@@ -18,6 +18,7 @@ static devbuf_status launch(devbuf_device *runner, const devbuf_view *to, const 
       (conversion){target, source, target.scalar == source.scalar && !saturate, saturate};
   make_sites(&job.space.sites, (devbuf_view[]){*to, *from}, 2, NULL);
   make_plan(&job.space, NO_INDEX);
+  // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): what the host cannot see has a device
   return DEVICE_CALL(runner, copy, &job);
 }
 

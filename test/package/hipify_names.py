@@ -14,6 +14,8 @@ RENAME = re.compile(r"^#define (\w+) +(\w+)$", re.MULTILINE)
 EXCEPTIONS = {
     # ROCm 5 deprecates hipHostAlloc in favour of hipHostMalloc, which takes the same arguments.
     "hipHostMalloc": "hipHostAlloc",
+    # Its table lacks this name. hipRAND's own header for NVIDIA defines hiprand4 as curand4.
+    "hiprand4": "curand4",
 }
 
 

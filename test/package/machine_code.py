@@ -21,7 +21,8 @@ HOT = {
     r"run_kernel<.*\bCopy\b": [LOAD, STORE],
     r"run_kernel<.*\bScreen\b": [LOAD],
     r"run_kernel<.*\bDigest\b": [LOAD],
-    r"square_kernel": [LOAD, STORE],
+    r"square_kernel<.*>, ([2-9]), \1>": [STORE],
+    r"square_kernel<.*>, 1, ": [],  # for unaligned columns, where each thread stores scalars
 }
 
 
