@@ -16,7 +16,7 @@ LOAD = r"global_load_(dwordx4|b128)"
 STORE = r"global_store_(dwordx4|b128)"
 
 # Each pattern must match a kernel's name, and each kernel that it matches needs these instructions.
-HOT = {
+HOT: dict[str, list[str]] = {
     r"run_kernel<.*\bFill\b": [STORE],
     r"run_kernel<.*\bCopy\b": [LOAD, STORE],
     r"run_kernel<.*\bScreen\b": [LOAD],
