@@ -10,6 +10,8 @@
 
 template <int N> constexpr uint32_t ALL_LANES = ~0U >> (32 - N);
 
+template <int VALUE> using int_constant = std::integral_constant<int, VALUE>;
+
 /* Calls act(width) with the width as a constant, if it is whole bytes or `NARROW` is set. Widths
  * above MAX_BITS are not compiled. Returns whether it did. */
 template <int MAX_BITS, bool NARROW, class Act> static DEVICE bool with_width(int bits, Act act) {
@@ -18,11 +20,9 @@ template <int MAX_BITS, bool NARROW, class Act> static DEVICE bool with_width(in
       if (bits == width) return act(width), true;
     return false;
   };
-  using std::integral_constant;
-  return attempt(integral_constant<int, 32>()) || attempt(integral_constant<int, 16>()) ||
-         attempt(integral_constant<int, 8>()) || attempt(integral_constant<int, 64>()) ||
-         attempt(integral_constant<int, 4>()) || attempt(integral_constant<int, 6>()) ||
-         attempt(integral_constant<int, 2>()) || attempt(integral_constant<int, 1>());
+  return attempt(int_constant<32>()) || attempt(int_constant<16>()) || attempt(int_constant<8>()) ||
+         attempt(int_constant<64>()) || attempt(int_constant<4>()) || attempt(int_constant<6>()) ||
+         attempt(int_constant<2>()) || attempt(int_constant<1>());
 }
 
 /* N codes of BITS bits side by side, as the fewest and widest accesses. */
@@ -33,8 +33,7 @@ template <int N, int BITS> struct packed {
       std::conditional_t<UNIT == 32, uint32_t, std::conditional_t<UNIT == 16, uint16_t, uint8_t>>;
   using fragment = DEVBUF_FRAGMENT_ALIGNED(unit, BYTES * 8 / UNIT, ALIGNMENT);
 
-  template <class Lane> static DEVICE void load(uint64_t address, Lane *codes) {
-    const fragment units = *global_pointer<const fragment>(address >> 3);
+  template <class Lane> static DEVICE void unpack(const fragment &units, Lane *codes) {
     EACH_LANE(j, N) {
       const int first = j * BITS / UNIT, shift = j * BITS % UNIT;
       Lane code = (Lane)units.at[first] >> shift;
@@ -45,7 +44,7 @@ template <int N, int BITS> struct packed {
     }
   }
 
-  template <class Lane> static DEVICE void store(uint64_t address, const Lane *codes) {
+  template <class Lane> static DEVICE fragment pack(const Lane *codes) {
     fragment units = {};
     EACH_LANE(j, N) {
       const int first = j * BITS / UNIT, shift = j * BITS % UNIT;
@@ -54,24 +53,25 @@ template <int N, int BITS> struct packed {
         units.at[LESSER(first + 1, BYTES * 8 / UNIT - 1)] +=
             (unit)(codes[j] >> (UNIT - shift) % (8 * sizeof(Lane)));
     }
-    *global_pointer<fragment>(address >> 3) = units;
+    return units;
   }
 };
 
-/* Each valid lane by itself, at base + offset(j) bits. Other lanes load as zero. */
+/* Each valid lane by itself, at base + offset(j, 0) bits; offset(j, 3) is that in bytes. Other
+ * lanes load as zero. */
 template <bool STORE, int MAX_BITS, int N, class Lane, class Offset>
 static DEVICE void move_lanes(uint64_t base, Offset offset, int bits, uint32_t valid, Lane *codes) {
   if (!STORE) EACH_LANE(j, N) codes[j] = 0;
   const bool whole_bytes = with_width<MAX_BITS, false>(bits, [&](auto width) {
     EACH_LANE(j, N) {
-      void *at = global_pointer<char>((base >> 3) + (offset(j) >> 3));
+      void *at = global_pointer<char>((base >> 3) + offset(j, 3));
       if (STORE && valid >> j & 1) store_code(at, 0, width, codes[j]);
       if (!STORE && valid >> j & 1) codes[j] = (Lane)load_code(at, 0, width);
     }
   });
   if (whole_bytes) return;
   EACH_LANE(j, N) {
-    const uint64_t address = base + offset(j);
+    const uint64_t address = base + offset(j, 0);
     uint8_t *byte = global_pointer<uint8_t>(address >> 3);
     if (STORE && valid >> j & 1) store_packed(byte, address & 7, bits, (uint32_t)codes[j]);
     if (!STORE && valid >> j & 1) codes[j] = load_packed(byte, address & 7, bits);
@@ -84,20 +84,44 @@ template <int N> DEVBUF_INLINE bool is_aligned(uint64_t address, int bits) {
   return length % 8 == 0 && ((uint32_t)address & (LESSER(length & (0 - length), 128U) - 1)) == 0;
 }
 
-/* N evenly strided lanes: at once where they are adjacent and aligned. */
-template <bool STORE, int MAX_BITS, int N, class Lane>
-static DEVICE void move_chunk(uint64_t address, int64_t stride, int bits, uint32_t valid,
-                              Lane *codes) {
-  if (valid == ALL_LANES<N> && stride == bits && is_aligned<N>(address, bits)) {
+/* The valid ones of some aligned chunks, each `gap` lanes after the last. Others load as zero. */
+template <int N, int BITS, int CHUNKS> struct chunks {
+  using chunk = packed<N, BITS>;
+  typename chunk::fragment units[CHUNKS] = {};
+
+  static DEVICE auto *at(uint64_t address, int gap, int c) {
+    return global_pointer<typename chunk::fragment>((address >> 3) + c * (gap / N) * chunk::BYTES);
+  }
+  DEVICE chunks(uint64_t address, int gap, uint32_t valid) {
+    EACH_LANE(c, CHUNKS) if (valid >> c * N & 1) units[c] = *at(address, gap, c);
+  }
+  template <class Lane> DEVICE void unpack(Lane *codes) const {
+    EACH_LANE(c, CHUNKS) chunk::unpack(units[c], codes + c * N);
+  }
+  template <class Lane>
+  static DEVICE void store(uint64_t address, int gap, uint32_t valid, const Lane *codes) {
+    EACH_LANE(c, CHUNKS) if (valid >> c * N & 1) * at(address, gap, c) = chunk::pack(codes + c * N);
+  }
+};
+
+/* CHUNKS chunks of N evenly strided lanes, each `gap` lanes after the last. They move at once where
+ * they are adjacent and aligned, and `whole` says that each is valid in full or not at all. */
+template <bool STORE, int MAX_BITS, int N, int CHUNKS, class Lane>
+static DEVICE void move_chunks(uint64_t address, int64_t stride, int gap, int bits, bool whole,
+                               uint32_t valid, Lane *codes) {
+  if (whole && stride == bits && is_aligned<N>(address, bits)) {
     with_width<MAX_BITS, true>(bits, [&](auto width) {
       if constexpr (STORE)
-        packed<N, width>::store(address, codes);
+        chunks<N, width, CHUNKS>::store(address, gap, valid, codes);
       else
-        packed<N, width>::load(address, codes);
+        chunks<N, width, CHUNKS>(address, gap, valid).unpack(codes);
     });
   } else {
-    move_lanes<STORE, MAX_BITS, N>(
-        address, [=](int j) { return j * stride; }, bits, valid, codes);
+    const int64_t step = unhoisted(stride);
+    move_lanes<STORE, MAX_BITS, N * CHUNKS>(
+        address,
+        [=](int j, int shift) { return j / N * (gap * (step >> shift)) + j % N * (step >> shift); },
+        bits, valid, codes);
   }
 }
 

@@ -2,7 +2,7 @@
 
 /* The first pass, for formats that fit a float. */
 template <int WIDTH, devbuf_type TYPE> struct Screen : operation<WIDTH, 2> {
-  static constexpr int RESULT_BYTES = sizeof(screen);
+  static constexpr int CHUNKS = WIDTH / 8, RESIDENT = 3, RESULT_BYTES = sizeof(screen);
   criterion c;
   screen *results;
 
@@ -16,7 +16,7 @@ template <int WIDTH, devbuf_type TYPE> struct Screen : operation<WIDTH, 2> {
   /* Lanes that are not valid hold zeros, which match. */
   template <int N, class Indices>
   DEVICE void apply(screen &s, uint32_t (&codes)[2][N], Indices, uint32_t) const {
-    constexpr int STEP = LESSER(N, 8);
+    constexpr int STEP = 8; /* more would not fit the registers */
     const devbuf_format hot = devbuf_format_of(TYPE);
     uint32_t values[2][STEP];
     EACH_LANE(k, N / STEP)
@@ -25,9 +25,9 @@ template <int WIDTH, devbuf_type TYPE> struct Screen : operation<WIDTH, 2> {
   }
 };
 
-/* For wide formats and bounds, it is the exact verdict without the tally. */
+/* The same for wide formats and bounds. */
 template <> struct Screen<64, DEVBUF_NO_TYPE> : operation<64, MAX_VIEWS> {
-  static constexpr int RESULT_BYTES = sizeof(totals);
+  static constexpr int CHUNKS = 2, RESIDENT = 3, RESULT_BYTES = sizeof(totals);
   criterion c;
   totals *results;
 
@@ -39,7 +39,14 @@ template <> struct Screen<64, DEVBUF_NO_TYPE> : operation<64, MAX_VIEWS> {
 
   template <int N, class Indices>
   DEVICE void apply(totals &t, uint64_t (&codes)[MAX_VIEWS][N], Indices, uint32_t valid) const {
-    EACH_LANE(j, N) if (valid >> j & 1) judge_pair(&c, &t, codes[0][j], codes[1][j], codes[2][j]);
+    constexpr int STEP = LESSER(N, 4);
+    double values[MAX_VIEWS][STEP];
+    EACH_LANE(k, N / STEP)
+    screen_wide_lanes(&c, &t, codes[0] + k * STEP, codes[1] + k * STEP, codes[2] + k * STEP,
+                      values[0], values[1], values[2], STEP);
+    /* Lanes that are not valid hold code 0, which ue8m0 does not read as zero. */
+    t.suspect |=
+        valid != ALL_LANES<N> && (c.got.scalar == DEVBUF_UE8M0 || c.want.scalar == DEVBUF_UE8M0);
   }
 };
 
@@ -48,7 +55,7 @@ template <int WIDTH> using AnyScreen = Screen<WIDTH, DEVBUF_NO_TYPE>;
 /* The second pass. It screens each chunk again, and tallies those in doubt. */
 struct Tally : operation<64, MAX_VIEWS> {
   static constexpr bool INDEXED = true;
-  static constexpr int LANES = 8, RESULT_BYTES = sizeof(tally);
+  static constexpr int LANES = 4, CHUNKS = 1, RESIDENT = 2, RESULT_BYTES = sizeof(tally);
   criterion c;
   geometry g;
   bool wide;
@@ -110,9 +117,10 @@ static devbuf_status first_pass(gpu_context *gpu, const compare_job &job, totals
   const bool runs = suits_runs(job.space);
   int blocks = 0;
   devbuf_status status = DEVBUF_OK;
-  const auto run_hot = [&](const auto &op) { status = walk_runs(gpu, job.space, op, &blocks); };
-  if (!runs || job.wide || c.got.scalar != c.want.scalar ||
-      !with_hot_type<Screen>(c.got.scalar, run_hot, job, gpu->results))
+  const auto run_hot = [&](auto width, auto type) {
+    status = walk_runs(gpu, job.space, Screen<width, type>(job, gpu->results), &blocks);
+  };
+  if (!runs || job.wide || c.got.scalar != c.want.scalar || !with_hot_type(c.got.scalar, run_hot))
     status = walk_plan<AnyScreen>(gpu, job.space, job.wide, runs, all_views(job.space), &blocks,
                                   job, gpu->results);
   TRY(status);

@@ -2,6 +2,7 @@
 
 template <int WIDTH> struct Copy : operation<WIDTH, 2> {
   static constexpr bool WRITES = true;
+  static constexpr int CHUNKS = WIDTH == 8 ? 1 : WIDTH == 32 ? 4 : 2;
   conversion c;
 
   explicit Copy(const copy_job &job) : operation<WIDTH, 2>(job.space.sites), c(job.conversion) {}
@@ -9,7 +10,7 @@ template <int WIDTH> struct Copy : operation<WIDTH, 2> {
   template <class Lane, int N, class Indices>
   DEVICE void apply(int, Lane (&codes)[2][N], Indices, uint32_t) const {
     if constexpr (WIDTH == 64)
-      EACH_LANE(j, N) codes[0][j] = convert_code(&c, codes[1][j]);
+      convert_wide_lanes(&c, codes[0], codes[1], N);
     else
       convert_lanes(&c, codes[0], codes[1], N);
   }

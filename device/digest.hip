@@ -6,7 +6,7 @@ DEVBUF_INLINE void merge_digest(devbuf_digest *sum, const devbuf_digest *more) {
 
 template <int WIDTH> struct Digest : operation<WIDTH, 1> {
   static constexpr bool INDEXED = true;
-  static constexpr int RESULT_BYTES = sizeof(devbuf_digest);
+  static constexpr int CHUNKS = WIDTH / 16 + (WIDTH == 8), RESULT_BYTES = sizeof(devbuf_digest);
   devbuf_digest *results;
 
   Digest(const sites &s, devbuf_digest *to) : operation<WIDTH, 1>(s), results(to) {}
@@ -15,16 +15,22 @@ template <int WIDTH> struct Digest : operation<WIDTH, 1> {
     merger<devbuf_digest, merge_digest>::store(sum, results);
   }
 
-  template <class Lane, int N>
-  DEVICE void apply(devbuf_digest &sum, Lane (&codes)[1][N], run_indices indices,
+  template <class Lane, int LANES, int N>
+  DEVICE void apply(devbuf_digest &sum, Lane (&codes)[1][LANES], run_indices<N> indices,
                     uint32_t valid) const {
-    const uint64_t step = (uint64_t)indices.step * HASH_STEP;
-    uint64_t ticket = hash_ticket(indices.first) - step;
-    if (valid == ALL_LANES<N>)
-      EACH_LANE(j, N) hash_code(&sum, ticket += step, codes[0][j], WIDTH);
-    else
-      EACH_LANE(j, N)
-      if (valid >> j & 1) hash_code(&sum, ticket + (j + 1) * step, codes[0][j], WIDTH);
+    const uint64_t step = (uint64_t)unhoisted(indices.step) * HASH_STEP,
+                   first = hash_ticket(indices.first);
+    EACH_LANE(c, LANES / N) {
+      const uint32_t lanes = valid >> c * N & ALL_LANES<N>;
+      uint64_t ticket = first + (c * indices.gap - 1) * step;
+      if (lanes == ALL_LANES<N>)
+        EACH_LANE(j, N) hash_code(&sum, ticket += step, codes[0][c * N + j], WIDTH);
+      else if (c == 0) /* the end of a row */
+        EACH_LANE(j, N) {
+          ticket += step;
+          if (lanes >> j & 1) hash_code(&sum, ticket, codes[0][j], WIDTH);
+        }
+    }
   }
   template <class Lane, int N>
   DEVICE void apply(devbuf_digest &sum, Lane (&codes)[1][N], tile_indices indices,

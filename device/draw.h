@@ -4,66 +4,63 @@
 
 #include "walk.h"
 
-/* N consecutive draws of BITS bits. If they start inside a block, one more is made and all shift.
- */
-template <int BITS, int N, class Lane>
-static DEVICE void draw_run(random_stream stream, int64_t first, Lane *draws) {
-  constexpr int PER_BLOCK = 128 / BITS, WORDS = N * BITS / 32;
+/* RUNS runs of N consecutive draws of BITS bits, `apart` indices from each other. If they start
+ * inside a block, one more is made for each and all its draws shift. */
+template <int BITS, int N, int RUNS, class Lane>
+static DEVICE void draw_runs(random_stream stream, int64_t first, int64_t apart, Lane *draws) {
+  constexpr int PER_BLOCK = 128 / BITS, SHIFT = 3 - BITS / 32, WORDS = N * BITS / 32;
   static_assert(N % PER_BLOCK == 0, "whole blocks");
-  const int skip = (int)first & (PER_BLOCK - 1), skip_words = skip * BITS / 32;
-  const int64_t start = (first - skip) / PER_BLOCK;
-  uint32_t word[WORDS + 4];
-  const auto make = [&](int b) {
-    const random_block made = philox_block(stream, (uint64_t)(start + b));
-    EACH_LANE(k, 4) word[4 * b + k] = made.word[k];
+  uint32_t words[RUNS][WORDS + 4];
+  const auto make = [&](int r, int b) {
+    const random_block made = philox_block(stream, (uint64_t)(((first + r * apart) >> SHIFT) + b));
+    EACH_LANE(k, 4) words[r][4 * b + k] = made.word[k];
   };
-  EACH_LANE(b, WORDS / 4) make(b);
-  if (skip) {
-    make(WORDS / 4);
-    EACH_LANE(k, WORDS + 2) word[k] = skip_words & 2 ? word[k + 2] : word[k];
-    if (BITS < 64) EACH_LANE(k, WORDS + 1) word[k] = skip_words & 1 ? word[k + 1] : word[k];
-    if (BITS < 32)
-      EACH_LANE(k, WORDS) word[k] = __funnelshift_r(word[k], word[k + 1], (skip & 1) * 16);
+  EACH_LANE(r, RUNS) EACH_LANE(b, WORDS / 4) make(r, b);
+  if ((int)(first | (RUNS > 1 ? apart : 0)) & (PER_BLOCK - 1)) {
+    EACH_LANE(r, RUNS) {
+      const int skip = (int)(first + r * apart) & (PER_BLOCK - 1), skip_words = skip * BITS / 32;
+      uint32_t *word = words[r];
+      make(r, WORDS / 4);
+      EACH_LANE(k, WORDS + 2) word[k] = skip_words & 2 ? word[k + 2] : word[k];
+      if (BITS < 64) EACH_LANE(k, WORDS + 1) word[k] = skip_words & 1 ? word[k + 1] : word[k];
+      if (BITS < 32)
+        EACH_LANE(k, WORDS) word[k] = __funnelshift_r(word[k], word[k + 1], (skip & 1) * 16);
+    }
   }
-  EACH_LANE(j, N) {
+  EACH_LANE(r, RUNS) EACH_LANE(j, N) {
+    const uint32_t *word = words[r] + j * BITS / 32;
     if constexpr (BITS == 64)
-      draws[j] = word[2 * j] | (uint64_t)word[2 * j + 1] << 32;
+      draws[r * N + j] = word[0] | (uint64_t)word[1] << 32;
     else
-      draws[j] = BITS == 32 ? word[j * BITS / 32] : word[j / 2] >> 16 * (j & 1) & 0xFFFF;
+      draws[r * N + j] = BITS == 32 ? *word : *word >> 16 * (j & 1) & 0xFFFF;
   }
-}
-
-/* Calls act(draw bits) with a constant. A draw is at least as wide as the widest code. */
-template <int WIDTH, class Act> static DEVICE void with_draw_bits(const sampler &s, Act act) {
-  if constexpr (WIDTH <= 16)
-    if (s.draw_bits == 16) return act(std::integral_constant<int, 16>());
-  act(std::integral_constant<int, GREATER(WIDTH, 32)>());
 }
 
 /* The step is 1 or -1. */
-template <int WIDTH, int N, class Lane>
-static DEVICE void draw_lanes(const sampler &s, run_indices indices, uint32_t, Lane *draws) {
+template <int BITS, int LANES, int N, class Lane>
+static DEVICE void draw_lanes(const sampler &s, run_indices<N> indices, uint32_t, Lane *draws) {
   const bool backwards = indices.step < 0;
-  with_draw_bits<WIDTH>(s, [&](auto bits) {
-    draw_run<bits, N>(s.stream, indices.first - (backwards ? N - 1 : 0), draws);
-  });
+  constexpr int LAST = LANES - 1;
+  draw_runs<BITS, N, LANES / N>(s.stream,
+                                indices.first - (backwards ? LAST / N * indices.gap + N - 1 : 0),
+                                indices.gap, draws);
   if (!backwards) return;
-  EACH_LANE(j, N / 2) {
+  EACH_LANE(j, LANES / 2) {
     const Lane front = draws[j];
-    draws[j] = draws[N - 1 - j];
-    draws[N - 1 - j] = front;
+    draws[j] = draws[LAST - j];
+    draws[LAST - j] = front;
   }
 }
 
 /* If the tile's indices are close together, the block makes their draws once, in shared memory. */
-template <int WIDTH, int N, class Lane>
+template <int BITS, int N, class Lane>
 static DEVICE void draw_lanes(const sampler &s, tile_indices indices, uint32_t valid, Lane *draws) {
   const tile_walk &walk = indices.walk;
   if (walk.index_span > N * BLOCK_THREADS) {
-    EACH_LANE(j, N) draws[j] = (Lane)draw_at(s.stream, s.draw_bits, indices[j]);
+    EACH_LANE(j, N) draws[j] = (Lane)draw_at(s.stream, BITS, indices[j]);
     return;
   }
-  const int shift = 3 - s.draw_bits / 32;
+  constexpr int shift = 3 - BITS / 32;
   const int64_t low = indices.origin + walk.index_low, start = low >> shift;
   const int blocks = (int)(((low + walk.index_span - 1) >> shift) - start) + 1;
   const int mine = (int)(indices.origin + indices.offset - start * (1 << shift));
@@ -74,13 +71,11 @@ static DEVICE void draw_lanes(const sampler &s, tile_indices indices, uint32_t v
         make_uint4(made.word[0], made.word[1], made.word[2], made.word[3]);
   }
   __syncthreads();
-  with_draw_bits<WIDTH == 64 ? 64 : 16>(s, [&](auto bits) {
-    EACH_LANE(j, N)
-    draws[j] =
-        valid >> j & 1
-            ? (Lane)load_code(indices.shared, mine + (int)walk.side[INDEX].slot_offset[j], bits)
-            : 0;
-  });
+
+  EACH_LANE(j, N)
+  draws[j] = valid >> j & 1 ? (Lane)load_code(indices.shared,
+                                              mine + (int)walk.side[INDEX].slot_offset[j], BITS)
+                            : 0;
 }
 
 #endif

@@ -16,24 +16,29 @@ template <int WIDTH> struct painter : operation<WIDTH, 1> {
   }
 };
 
-/* A base distribution or a constant, with nothing on top. */
-template <int WIDTH, devbuf_type TYPE> struct Fill : painter<WIDTH> {
+/* A base distribution or a constant, with nothing on top, from draws of DRAW bits. */
+template <int WIDTH, devbuf_type TYPE, int DRAW> struct Fill : painter<WIDTH> {
+  static constexpr int DRAW_BITS = DRAW, CHUNKS = GREATER(4 * WIDTH / DRAW, 1),
+                       RESIDENT = TYPE || WIDTH > 16 ? 4 : 2;
   sampler s;
 
   explicit Fill(const fill_job &job) : painter<WIDTH>(job), s(job.recipe.sampler) {}
   DEVICE int bits(int) const { return TYPE ? WIDTH : s.format.bits; }
 
   template <int N, class Lane> DEVICE void sample(Lane *draws) const {
-    if constexpr (WIDTH == 64)
-      EACH_LANE(j, N) draws[j] = sample_wide(&s, draws[j]);
+    sampler known = s;
+    known.draw_bits = DRAW;
+    if (TYPE) known.format = devbuf_format_of(TYPE);
+    if constexpr (DRAW == 64)
+      sample_wide_lanes(&known, draws, N);
     else
-      sample_lanes(&s, TYPE ? devbuf_format_of(TYPE) : s.format, draws, N);
+      sample_lanes(&known, draws, N);
   }
 
   template <class Lane, int N, class Indices>
   DEVICE void apply(int, Lane (&codes)[1][N], Indices indices, uint32_t valid) const {
     if (s.draw_bits) {
-      draw_lanes<WIDTH, N>(s, indices, valid, codes[0]);
+      draw_lanes<DRAW, N>(s, indices, valid, codes[0]);
       sample<N>(codes[0]);
     } else if (s.code[0] == s.code[1]) {
       EACH_LANE(j, N) codes[0][j] = (Lane)s.code[0];
@@ -42,8 +47,6 @@ template <int WIDTH, devbuf_type TYPE> struct Fill : painter<WIDTH> {
     }
   }
 };
-
-template <int WIDTH> using AnyFill = Fill<WIDTH, DEVBUF_NO_TYPE>;
 
 struct Pattern : painter<64> {
   recipe r;
@@ -65,8 +68,8 @@ struct square_walk {
 };
 
 template <class Op, int ROWS, int COLUMNS>
-static __global__ __launch_bounds__(BLOCK_THREADS) void square_kernel(const Op op,
-                                                                      const square_walk walk) {
+static __global__ BOUNDS(LESSER(Op::RESIDENT, 3)) void square_kernel(const Op op,
+                                                                     const square_walk walk) {
   using Lane = typename Op::Lane;
   op.start();
   for (int64_t n = first_thread(); n < walk.squares.count; n += all_threads()) {
@@ -75,21 +78,22 @@ static __global__ __launch_bounds__(BLOCK_THREADS) void square_kernel(const Op o
                [&](int axis, int64_t i) { first = axis == walk.across ? i * COLUMNS : first; });
     const uint32_t valid = lanes_within<COLUMNS>(first, walk.columns);
     Lane codes[ROWS * COLUMNS];
-    with_draw_bits<Op::MAX_BITS>(op.s, [&](auto bits) {
-      EACH_LANE(r, ROWS)
-      draw_run<bits, COLUMNS>(op.s.stream, at[INDEX] + r * walk.row_index_step,
-                              codes + r * COLUMNS);
-    });
+    draw_runs<Op::DRAW_BITS, COLUMNS, ROWS>(op.s.stream, at[INDEX], walk.row_index_step, codes);
     op.template sample<ROWS * COLUMNS>(codes);
+    const int64_t column_step = unhoisted(walk.column_step);
     if constexpr (ROWS == 1) {
       move_lanes<true, Op::MAX_BITS, COLUMNS>(
-          at[0], [&](int j) { return j * walk.column_step; }, op.bits(0), valid, codes);
+          at[0], [&](int j, int shift) { return j * (column_step >> shift); }, op.bits(0), valid,
+          codes);
     } else {
       with_width<Op::MAX_BITS, true>(op.bits(0), [&](auto width) {
         EACH_LANE(c, COLUMNS) {
           Lane column[ROWS];
           EACH_LANE(r, ROWS) column[r] = codes[r * COLUMNS + c];
-          if (valid >> c & 1) packed<ROWS, width>::store(at[0] + c * walk.column_step, column);
+          using chunk = packed<ROWS, width>;
+          if (valid >> c & 1)
+            *global_pointer<typename chunk::fragment>((at[0] >> 3) + c * (column_step >> 3)) =
+                chunk::pack(column);
         }
       });
     }
@@ -113,11 +117,11 @@ static devbuf_status launch_squares(backend_context *context, const space &walk,
 template <class Op>
 static devbuf_status walk_squares(backend_context *context, const space &walk, const Op &op,
                                   int across) {
-  constexpr int SIDE = LESSER(Op::LANES, 8);
+  constexpr int ROWS = LESSER(Op::LANES, 4), COLUMNS = LESSER(256 / Op::DRAW_BITS, 8);
   const plan &p = walk.plan;
-  return p.of[0].stride[0] == 1 && p.extent[0] % SIDE == 0 && rows_are_aligned<SIDE>(walk)
-             ? launch_squares<SIDE, SIDE>(context, walk, op, across)
-             : launch_squares<1, 4 * SIDE>(context, walk, op, across);
+  return p.of[0].stride[0] == 1 && p.extent[0] % ROWS == 0 && rows_are_aligned<ROWS>(walk)
+             ? launch_squares<ROWS, COLUMNS>(context, walk, op, across)
+             : launch_squares<1, 512 / Op::DRAW_BITS>(context, walk, op, across);
 }
 
 /* The axis other than the first along which the index runs, if both are long; else 0. */
@@ -136,15 +140,31 @@ devbuf_status gpu_fill(backend_context *context, const fill_job *job) {
   const int across = runs || !s.draw_bits ? 0 : axis_across(walk.plan);
 
   devbuf_status status = DEVBUF_OK;
-  const auto run_hot = [&](const auto &op) {
-    status = runs ? walk_runs(context, walk, op, &blocks) : walk_squares(context, walk, op, across);
+  const auto run = [&](auto width, auto type, auto draw) {
+    const Fill<width, type, draw> op(*job);
+    if constexpr (width > 8)
+      if (across) return (void)(status = walk_squares(context, walk, op, across));
+    if constexpr (width == draw && !type)
+      if (!runs)
+        return (void)(status = walk_tiles(context, walk, op, s.draw_bits ? 1 | 1U << INDEX : 1,
+                                          &blocks));
+    status = walk_runs(context, walk, op, &blocks);
   };
-  if ((runs || across) && !s.wide && with_hot_type<Fill>(s.format.scalar, run_hot, *job))
-    return status;
-  if (!across)
-    return walk_plan<AnyFill>(context, walk, s.wide, runs, s.draw_bits ? 1 | 1U << INDEX : 1,
-                              &blocks, *job);
-  return s.wide                ? walk_squares(context, walk, AnyFill<64>(*job), across)
-         : s.format.bits == 32 ? walk_squares(context, walk, AnyFill<32>(*job), across)
-                               : walk_squares(context, walk, AnyFill<16>(*job), across);
+  const auto with_draws = [&](auto width, auto type) {
+    if constexpr (width <= 16)
+      if (s.draw_bits <= 16) return run(width, type, int_constant<16>());
+    run(width, type, int_constant<GREATER(width, 32)>());
+  };
+  const bool tiles = !runs && !across;
+  const int width = s.wide ? 64
+                           : GREATER(s.format.bits, tiles    ? GREATER(s.draw_bits, 16)
+                                                    : across ? 16
+                                                             : 8);
+  constexpr type_constant<DEVBUF_NO_TYPE> any;
+  if (!tiles && !s.wide && with_hot_type(s.format.scalar, with_draws)) return status;
+  if (width == 64) with_draws(int_constant<64>(), any);
+  if (width == 32) with_draws(int_constant<32>(), any);
+  if (width == 16) with_draws(int_constant<16>(), any);
+  if (width == 8) with_draws(int_constant<8>(), any);
+  return status;
 }

@@ -2,6 +2,8 @@
  *
  * An operation is a struct that the walkers in run.h, tile.h and walk.h share:
  *   Lane, VIEWS, MAX_BITS, LANES   its codes; LANES of them make a 16-byte access
+ *   CHUNKS                         how many such accesses a thread of the run walker takes
+ *   RESIDENT                       blocks that a multiprocessor should hold
  *   WRITES, INDEXED                view 0 is stored and not loaded; the index is needed
  *   RESULT_BYTES                   what each block leaves for the host, or 0
  *   bits(view)                     the width of a view, or 0 if it is absent
@@ -20,14 +22,14 @@ struct grid {
   operand of[OPERANDS]; /* offsets and strides in bits, from piece to piece; the index's in ones */
 };
 
-/* `piece` is the extent of a piece along each axis. `skew` makes room before the first axis. */
-static inline grid grid_of(const space &walk, const int *piece, int skew = 0) {
+/* `piece` is the extent of a piece along each axis.  */
+static inline grid grid_of(const space &walk, const int *piece) {
   const plan &p = walk.plan;
   grid g;
   g.rank = p.rank;
   g.count = 1;
   for (int axis = 0; axis < p.rank; axis++) {
-    g.extent[axis] = divisor_of(ceil_div(p.extent[axis] + (axis ? 0 : skew), piece[axis]));
+    g.extent[axis] = divisor_of(ceil_div(p.extent[axis], piece[axis]));
     g.count *= g.extent[axis].value;
   }
   for (int o = 0; o < OPERANDS; o++) {
@@ -75,7 +77,7 @@ static devbuf_status launch_walker(backend_context *context, void (*kernel)(Op, 
   int resident = 1;
   if (wanted > multiprocessors)
     HIP_TRY(hipOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, BLOCK_THREADS, 0));
-  if (getenv("WAVES") && !Op::RESULT_BYTES && waves > 1) waves = atoi(getenv("WAVES"));
+
   const int limit = multiprocessors * GREATER(resident, 1) * (Op::RESULT_BYTES ? 1 : waves);
   *blocks = (int)LESSER(LESSER(wanted, limit), RESULT_BYTES / GREATER(Op::RESULT_BYTES, 2));
   return launch(context, kernel, *blocks, BLOCK_THREADS, op, walk);

@@ -1,20 +1,25 @@
-/* The run walker: every view is contiguous, or nearly, along the same axis. A thread takes a chunk
- * of a row, aligned to view 0's memory, and moves it with 16-byte accesses where it can. */
+/* The run walker: every view is contiguous, or nearly, along the same axis. Rows are cut into
+ * chunks that are aligned to view 0's memory and move as 16-byte accesses. A thread takes several,
+ * to spread the cost of finding them. The ragged ends of rows come last, so that they hold up no
+ * whole ones. */
 #ifndef DEVICE_RUN_H
 #define DEVICE_RUN_H
 
 #include "grid.h"
 
 struct run_walk {
-  grid chunks;
+  grid pieces;                    /* a piece is one thread's chunks */
   int64_t length, step[OPERANDS]; /* of a row, and from lane to lane */
+  int64_t ends;                   /* two for each row, or none if all chunks are whole */
+  int team;                       /* this many threads take adjacent chunks; a power of two */
   bool skewed;                    /* rows may start inside a chunk */
 };
 
-/* The index of lane j is first + j * step. */
-struct run_indices {
+/* The indices of chunks of N lanes, each `gap` lanes after the last. */
+template <int N> struct run_indices {
   int64_t first, step;
-  DEVICE int64_t operator[](int j) const { return first + j * step; }
+  int gap;
+  DEVICE int64_t operator[](int j) const { return first + (j / N * gap + j % N) * unhoisted(step); }
 };
 
 /* How many codes lie between the start of an aligned chunk and this address. */
@@ -25,30 +30,59 @@ template <int N> static DEVICE int skew_of(uint64_t address, int bits) {
 }
 
 template <class Op>
-static __global__ __launch_bounds__(BLOCK_THREADS) void run_kernel(const Op op,
-                                                                   const run_walk walk) {
-  constexpr int N = Op::LANES;
-  const grid &g = walk.chunks;
+static __global__ BOUNDS(Op::RESIDENT) void run_kernel(const Op op, const run_walk walk) {
+  constexpr int N = Op::LANES, CHUNKS = Op::CHUNKS;
+  const grid &g = walk.pieces;
+  const int gap = walk.team * N;
   auto state = op.start();
-  for (int64_t n = first_thread(); n < g.count && !op.gives_up(state); n += all_threads()) {
-    int64_t row = n, chunk = n, at[OPERANDS];
+  for (int64_t n = first_thread(); n < g.count + walk.ends && !op.gives_up(state);
+       n += all_threads()) {
+    const bool whole = n < g.count;
+    int64_t row = n, piece = n, at[OPERANDS];
     EACH_LANE(o, OPERANDS) at[o] = g.of[o].offset;
     if (g.rank > 1) {
-      chunk = divide(&row, g.extent[0]);
-      locate<Op>(g, 1, row, at, [](int, int64_t) {});
+      piece = divide(&row, g.extent[0]);
+      locate<Op>(g, 1, whole ? row : (n - g.count) >> 1, at, [](int, int64_t) {});
     }
-    const int64_t first = chunk * N - (walk.skewed ? skew_of<N>(at[0], op.bits(0)) : 0);
-    const uint32_t valid = lanes_within<N>(first, walk.length);
+    const int head = walk.skewed ? -skew_of<N>(at[0], op.bits(0)) & (N - 1) : 0;
+    const int member = (int)piece & (walk.team - 1);
+    int64_t first = head + ((piece - member) * CHUNKS + member) * N;
+    uint32_t valid = 0;
+    if (whole) {
+      const int room = (int)GREATER(LESSER(walk.length - first, CHUNKS * gap), 0);
+      EACH_LANE(c, CHUNKS) valid |= c * gap + N <= room ? ALL_LANES<N> << c * N : 0;
+    } else {
+      first = (n - g.count) & 1 ? head + (GREATER(walk.length - head, 0) & -N) : head - N;
+      valid = lanes_within<N>(first, walk.length);
+    }
+    if (!valid) continue;
     EACH_LANE(o, OPERANDS) at[o] += first * walk.step[o];
 
-    typename Op::Lane codes[Op::VIEWS][N];
-    EACH_LANE(v, Op::VIEWS)
-    if (v >= Op::WRITES)
-      move_chunk<false, Op::MAX_BITS, N>(at[v], walk.step[v], op.bits(v), op.bits(v) ? valid : 0,
-                                         codes[v]);
-    op.apply(state, codes, run_indices{at[INDEX], walk.step[INDEX]}, valid);
+    typename Op::Lane codes[Op::VIEWS][N * CHUNKS];
+    const auto is_full_width = [&](int v) {
+      return walk.step[v] == Op::MAX_BITS && op.bits(v) == Op::MAX_BITS &&
+             is_aligned<N>(at[v], Op::MAX_BITS);
+    };
+    /* Two views in step, as most comparisons are, have all their loads in flight at once. */
+    constexpr int SECOND = Op::VIEWS > 1;
+    const bool paired = SECOND && !Op::WRITES && whole && is_full_width(0) && is_full_width(SECOND);
+    if (paired) {
+      const chunks<N, Op::MAX_BITS, CHUNKS> a(at[0], gap, valid), b(at[SECOND], gap, valid);
+      a.unpack(codes[0]);
+      b.unpack(codes[SECOND]);
+    }
+    EACH_LANE(v, Op::VIEWS) {
+      if (paired && v < 2) continue;
+      if (v >= Op::WRITES && op.bits(v))
+        move_chunks<false, Op::MAX_BITS, N, CHUNKS>(at[v], walk.step[v], gap, op.bits(v), whole,
+                                                    valid, codes[v]);
+      else
+        EACH_LANE(j, N * CHUNKS) codes[v][j] = 0;
+    }
+    op.apply(state, codes, run_indices<N>{at[INDEX], walk.step[INDEX], gap}, valid);
     if constexpr (Op::WRITES)
-      move_chunk<true, Op::MAX_BITS, N>(at[0], walk.step[0], op.bits(0), valid, codes[0]);
+      move_chunks<true, Op::MAX_BITS, N, CHUNKS>(at[0], walk.step[0], gap, op.bits(0), whole, valid,
+                                                 codes[0]);
   }
   op.finish(state);
 }
@@ -60,7 +94,7 @@ static inline bool suits_runs(const space &walk) {
     for (int axis = 1; axis < p.rank - p.tabled; axis++)
       if (p.of[v].stride[axis] && llabs(p.of[v].stride[axis]) < llabs(p.of[v].stride[0]))
         return false;
-  return p.rank == 1 || p.extent[0] >= 16 || (p.tabled && p.rank == 2);
+  return p.rank == 1 || p.extent[0] >= 32 || (p.tabled && p.rank == 2);
 }
 
 /* Whether every row of view 0 starts on a chunk of N. */
@@ -76,15 +110,21 @@ template <class Op>
 static devbuf_status walk_runs(backend_context *context, const space &walk, const Op &op,
                                int *blocks) {
   const plan &p = walk.plan;
-  int piece[PLAN_RANK];
-  for (int axis = 0; axis < p.rank; axis++) piece[axis] = axis ? 1 : Op::LANES;
+  int ones[PLAN_RANK];
+  for (int axis = 0; axis < p.rank; axis++) ones[axis] = 1;
   run_walk runs;
-  runs.skewed = p.of[0].stride[0] == 1 && !rows_are_aligned<Op::LANES>(walk);
-  runs.chunks = grid_of(walk, piece, runs.skewed ? Op::LANES - 1 : 0);
+  grid &g = runs.pieces = grid_of(walk, ones);
   runs.length = p.extent[0];
-  for (int o = 0; o < OPERANDS; o++) runs.step[o] = runs.chunks.of[o].stride[0] / Op::LANES;
+  for (int o = 0; o < OPERANDS; o++) runs.step[o] = g.of[o].stride[0];
+  const int64_t rows = g.count / runs.length,
+                pieces = ceil_div(runs.length / Op::LANES, Op::CHUNKS);
+  for (runs.team = 1; runs.team < 32 && runs.team < pieces;) runs.team *= 2;
+  g.extent[0] = divisor_of(ceil_div(GREATER(pieces, 1), runs.team) * runs.team);
+  g.count = rows * g.extent[0].value;
+  runs.skewed = p.of[0].stride[0] == 1 && !rows_are_aligned<Op::LANES>(walk);
+  runs.ends = runs.skewed || runs.length % Op::LANES ? 2 * rows : 0;
   return launch_walker(context, run_kernel<Op>, op, runs,
-                       ceil_div(runs.chunks.count, BLOCK_THREADS), 16, blocks);
+                       ceil_div(g.count + runs.ends, BLOCK_THREADS), 16, blocks);
 }
 
 #endif

@@ -19,8 +19,8 @@ struct tile_side {
   int16_t threads[PLAN_RANK];
   uint8_t slot_at[PLAN_RANK][MAX_SLOTS]; /* coordinates, in units of `threads` */
   int slots;
-  int slot_lane[MAX_SLOTS];
-  int64_t slot_offset[MAX_SLOTS];
+  int16_t slot_lane[MAX_SLOTS];
+  int64_t slot_offset[MAX_SLOTS], slot_bytes[MAX_SLOTS];
 };
 
 struct tile_walk {
@@ -78,8 +78,8 @@ struct tile_indices {
 };
 
 template <class Op>
-static __global__ __launch_bounds__(BLOCK_THREADS) void tile_kernel(const Op op,
-                                                                    const tile_walk walk) {
+static __global__ BOUNDS(LESSER(Op::RESIDENT, 3)) void tile_kernel(const Op op,
+                                                                   const tile_walk walk) {
   using Lane = typename Op::Lane;
   constexpr int N = SLOTS<Op>;
   __shared__ __attribute__((aligned(16))) Lane shared[TILE_WORDS * sizeof(uint32_t) / sizeof(Lane)];
@@ -95,8 +95,11 @@ static __global__ __launch_bounds__(BLOCK_THREADS) void tile_kernel(const Op op,
     });
     const auto move = [&](auto store, int v, Lane *lanes) {
       move_lanes<store, Op::MAX_BITS, N>(
-          at[v] + me[v].offset, [&](int j) { return walk.side[v].slot_offset[j]; }, op.bits(v),
-          op.bits(v) ? me[v].slots_within(edges) : 0, lanes);
+          at[v] + me[v].offset,
+          [&](int j, int shift) {
+            return shift ? walk.side[v].slot_bytes[j] : walk.side[v].slot_offset[j];
+          },
+          op.bits(v), op.bits(v) ? me[v].slots_within(edges) : 0, lanes);
     };
     const uint32_t valid = me[0].slots_within(edges);
     Lane codes[Op::VIEWS][N];
@@ -157,6 +160,7 @@ static inline void lay_side(tile_walk *walk, const plan &p, const tile_shape &sh
       side.slot_at[k][s] = (uint8_t)(s / below % steps);
       side.slot_lane[s] += side.slot_at[k][s] * threads * walk->lane_stride[axis];
       side.slot_offset[s] += side.slot_at[k][s] * threads * walk->step[o][axis];
+      side.slot_bytes[s] = side.slot_offset[s] >> 3;
     }
     below *= steps;
   }

@@ -22,6 +22,19 @@
 
 #define PINNED_FLAGS (hipHostMallocMapped | hipHostMallocPortable | hipHostMallocCoherent)
 
+/* `resident` blocks should fit a multiprocessor. AMD's compiler is left to choose, so that it never
+ * spills to scratch memory. */
+#define BOUNDS(resident) __launch_bounds__(BLOCK_THREADS)
+
+/* Keeps the multiples of a value, which a rare path needs, from taking registers all through a
+ * loop. */
+static DEVICE int64_t unhoisted(int64_t value) {
+#ifdef __HIP_DEVICE_COMPILE__
+  asm volatile("" : "+v"(value));
+#endif
+  return value;
+}
+
 /* The result is thread 0's. */
 template <int THREADS, class T, class Merge> static DEVICE T block_reduce(T value, Merge merge) {
   using reducer = rocprim::block_reduce<T, THREADS>;
@@ -33,6 +46,11 @@ template <int THREADS, class T, class Merge> static DEVICE T block_reduce(T valu
 /* Tells the compiler that an address is in global memory, which has quicker instructions. */
 template <class T> static DEVICE T *global_pointer(uint64_t address) {
   return (T *)(__attribute__((address_space(1))) T *)address;
+}
+
+/* To one last place; infinite for a subnormal. */
+static DEVICE float quick_reciprocal(float x) {
+  return __builtin_amdgcn_rcpf(x);
 }
 
 /* Stops the compiler from fusing the arithmetic before a conversion into it. */
@@ -92,6 +110,12 @@ static inline bool would_abort(bool (*has_code)(const char *), char (&name)[32])
 #include <unistd.h>
 
 #define PINNED_FLAGS (hipHostMallocMapped | hipHostMallocPortable)
+#define BOUNDS(resident) __launch_bounds__(BLOCK_THREADS, resident)
+
+static DEVICE int64_t unhoisted(int64_t value) {
+  asm volatile("" : "+l"(value));
+  return value;
+}
 
 template <int THREADS, class T, class Merge> static DEVICE T block_reduce(T value, Merge merge) {
   using reducer = cub::BlockReduce<T, THREADS>;
@@ -105,6 +129,11 @@ template <class T> static DEVICE T *global_pointer(uint64_t address) {
 
 static DEVICE float settled(float value) {
   return value;
+}
+
+static DEVICE float quick_reciprocal(float x) {
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
 }
 
 static inline void architecture_of(const hipDeviceProp_t &gpu, char (&name)[32]) {
@@ -129,8 +158,13 @@ static inline bool would_abort(bool (*)(const char *), char (&)[32]) {
 static DEVICE float f16_value(uint32_t code) {
   return __half2float(__ushort_as_half((unsigned short)code));
 }
+
+/* The instruction for a pair is several times quicker than the one for a single value. */
 static DEVICE uint32_t f16_code(float value) {
-  return __half_as_ushort(__float2half_rn(settled(value)));
+  const __half2 pair = __floats2half2_rn(settled(value), 0);
+  uint32_t code;
+  memcpy(&code, &pair, sizeof code);
+  return code;
 }
 
 #endif

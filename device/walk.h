@@ -6,7 +6,7 @@
 #include "tile.h"
 
 template <class Op>
-static __global__ __launch_bounds__(BLOCK_THREADS) void site_kernel(const Op op, const sites walk) {
+static __global__ BOUNDS(LESSER(Op::RESIDENT, 3)) void site_kernel(const Op op, const sites walk) {
   auto state = op.start();
   for (int64_t n = first_thread(); n < walk.count; n += all_threads()) op.visit(state, &walk, n);
   op.finish(state);
@@ -28,6 +28,7 @@ static inline int widest_view(const sites &s) {
 template <int WIDTH, int VIEW_COUNT> struct operation {
   using Lane = std::conditional_t<WIDTH == 64, uint64_t, uint32_t>;
   static constexpr int VIEWS = VIEW_COUNT, MAX_BITS = WIDTH, LANES = 128 / WIDTH, RESULT_BYTES = 0;
+  static constexpr int CHUNKS = WIDTH == 8 ? 2 : 4, RESIDENT = 4;
   static constexpr bool WRITES = false, INDEXED = false;
   int view_bits[MAX_VIEWS];
 
@@ -52,12 +53,13 @@ static devbuf_status walk_plan(backend_context *context, const space &walk, bool
                         : walk_runs(context, walk, Op<8>(arguments...), blocks);
 }
 
-/* Calls act(Op) for the type, if it is one of the hot ones. */
-template <template <int, devbuf_type> class Op, class Act, class... Arguments>
-static bool with_hot_type(devbuf_type type, Act act, const Arguments &...arguments) {
-  if (type == DEVBUF_F32) return act(Op<32, DEVBUF_F32>(arguments...)), true;
-  if (type == DEVBUF_F16) return act(Op<16, DEVBUF_F16>(arguments...)), true;
-  if (type == DEVBUF_BF16) return act(Op<16, DEVBUF_BF16>(arguments...)), true;
+template <devbuf_type TYPE> using type_constant = std::integral_constant<devbuf_type, TYPE>;
+
+/* Calls act(width, type) with constants, if the type is one of the hot ones. */
+template <class Act> static bool with_hot_type(devbuf_type type, Act act) {
+  if (type == DEVBUF_F32) return act(int_constant<32>(), type_constant<DEVBUF_F32>()), true;
+  if (type == DEVBUF_F16) return act(int_constant<16>(), type_constant<DEVBUF_F16>()), true;
+  if (type == DEVBUF_BF16) return act(int_constant<16>(), type_constant<DEVBUF_BF16>()), true;
   return false;
 }
 

@@ -6,7 +6,7 @@
 #include "element/hash.h"
 #include "element/norm.h"
 #include "element/pattern.h"
-#include "element/screen.h"
+#include "element/screen_wide.h"
 #include "element/tally.h"
 #include "element/zone.h"
 

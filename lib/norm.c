@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 static long double total_of(const devbuf_squares *sum, bool squared) {
-  const int shift = squared ? 1200 : 600;
-  return ldexpl(sum->small, -shift) + sum->medium + ldexpl(sum->large, shift);
+  const long double scale = squared ? 0x1p1200L : 0x1p600L;
+  return (sum->small > 0 ? sum->small / scale : 0) + sum->medium + sum->large * scale;
 }
 
 static double quotient(long double error, long double want, bool squared) {
@@ -64,8 +64,8 @@ devbuf_status measure_items(devbuf_device *runner, const devbuf_view *views,
       line_sum *sum = &sums[line * l.phases];
       for (int p = 1; p < l.phases; p++)
         merge_ranged(&sum->error, &sum[p].error), merge_ranged(&sum->want, &sum[p].want);
-      error = fmaxl(error, total_of(&sum->error, l.squared));
-      want = fmaxl(want, total_of(&sum->want, l.squared));
+      error = GREATER(error, total_of(&sum->error, l.squared));
+      want = GREATER(want, total_of(&sum->want, l.squared));
       if ((l.first + line + 1) % per_item) continue;
       const double ratio = quotient(error, want, l.squared);
       norms->failed += ratio > c->rtol || (error > 0 && c->rtol == 0);

@@ -46,7 +46,7 @@ static devbuf_format coarser_of(devbuf_format a, devbuf_format b) {
 
 /* Smaller than the tolerance by more than the screen's rounding errors. */
 static float cautious(double tolerance) {
-  return (float)(fmin(tolerance, 0x1p100) * (1 - 0x1p-20));
+  return tolerance < 0x1p-120 ? 0 : (float)(fmin(tolerance, 0x1p100) * (1 - 0x1p-20));
 }
 
 devbuf_status make_criterion(criterion *c, devbuf_type got, devbuf_type want,
@@ -69,13 +69,10 @@ devbuf_status make_criterion(criterion *c, devbuf_type got, devbuf_type want,
           devbuf_type_name(got), devbuf_type_name(want));
   c->poison = fabs(number_of(c->want, c->want.poison).value);
   c->coarser = coarser_of(c->got, c->want);
-  if (t->rule == DEVBUF_RULE_CLOSE) {
-    c->screen_atol = cautious(t->atol);
-    c->screen_want = cautious(t->rtol);
-  } else if (t->rule == DEVBUF_RULE_RELATIVE) {
-    c->screen_got = c->screen_want = cautious(fmin(t->rtol, 1));
-  } else {
-    c->screen_atol = INFINITY;
-  }
+  c->screen_atol =
+      t->rule == DEVBUF_RULE_CLOSE ? cautious(t->atol * (double)SCREEN_SCALE) : INFINITY;
+  c->screen_rtol = cautious(t->rtol * (double)SCREEN_SCALE);
+  c->screen_epsilon = cautious(t->rtol);
+  c->screen_floor = cautious(t->atol);
   return DEVBUF_OK;
 }

@@ -6,7 +6,9 @@
 
 #include <devbuf/chunk.h>
 
-enum { STAGE_BYTES = 8 << 20 };
+/* Large enough to be worth waking the CPU's threads. Narrow types pass through device memory too.
+ */
+enum { STAGE_BYTES = 32 << 20, NARROW_STAGE_BYTES = 8 << 20 };
 
 static devbuf_status launch(devbuf_device *runner, const devbuf_view *to, const devbuf_view *from,
                             bool saturate) {
@@ -93,7 +95,8 @@ static devbuf_status staged(devbuf_view to, devbuf_view from, bool saturate) {
   const int64_t bits = devbuf_type_bits(s.type), count = layout_count(&to.layout);
   /* Even a middling transfer is cut up, so that the two sides overlap. */
   s.elements =
-      LESSER(count, LESSER(GREATER(count / 4, (8 << 20) / bits), STAGE_BYTES * INT64_C(8) / bits));
+      LESSER(count, LESSER(GREATER(count / 4, (8 << 20) / bits),
+                           (bits < 8 ? NARROW_STAGE_BYTES : STAGE_BYTES) * INT64_C(8) / bits));
   const int64_t bytes =
       INT64_C(1) << (64 - __builtin_clzll(((uint64_t)ceil_div(s.elements * bits, 8) - 1) | 4095));
   s.pinned[0] = s.pinned[1] = (block){.bytes = bytes, .memory = DEVBUF_PINNED_MEMORY};

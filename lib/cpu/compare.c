@@ -16,9 +16,10 @@ enum { SCREEN_LANES = 512 };
 VECTORISED static totals screen_tile(criterion c, lanes *codes, int n, bool wide) {
   totals t = {0};
   if (wide) {
-    const bool bounded = c.rule == DEVBUF_RULE_BOUND;
-    for (int j = 0; j < n && !t.suspect; j++)
-      judge_pair(&c, &t, codes[0].wide[j], codes[1].wide[j], bounded ? codes[2].wide[j] : 0);
+    _Alignas(64) double values[MAX_VIEWS][SCREEN_LANES];
+    for (int j = 0; j < n; j += SCREEN_LANES)
+      screen_wide_lanes(&c, &t, codes[0].wide + j, codes[1].wide + j, codes[2].wide + j, values[0],
+                        values[1], values[2], LESSER(n - j, SCREEN_LANES));
     return t;
   }
   screen s = {0};

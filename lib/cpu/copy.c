@@ -12,7 +12,7 @@ typedef struct copying {
 VECTORISED static void convert_tile(conversion c, lanes *restrict to, const lanes *restrict from,
                                     int n, bool wide) {
   if (wide)
-    EACH_LANE(j, n) to->wide[j] = convert_code(&c, from->wide[j]);
+    convert_wide_lanes(&c, to->wide, from->wide, n);
   else
     convert_lanes(&c, to->narrow, from->narrow, n);
 }

@@ -64,9 +64,9 @@ VECTORISED static void sample_tile(sampler s, const tile *t, lanes *l) {
   if (s.draw_bits) {
     draw_tile(&s, t, l);
     if (s.wide)
-      EACH_LANE(j, n) l->wide[j] = sample_wide(&s, l->wide[j]);
+      sample_wide_lanes(&s, l->wide, n);
     else
-      sample_lanes(&s, s.format, l->narrow, n);
+      sample_lanes(&s, l->narrow, n);
     return;
   }
   /* The parts of a complex element are neighbours in the lanes. */

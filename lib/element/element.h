@@ -18,6 +18,7 @@
 #define UNROLL
 #endif
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): j is declared
 #define EACH_LANE(j, n)                                                                            \
   UNROLL                                                                                           \
   for (int j = 0; j < (n); j++)

@@ -13,16 +13,13 @@ ELEMENT uint64_t hash_ticket(int64_t index) {
   return ((uint64_t)index + 1) * HASH_STEP;
 }
 
-ELEMENT uint64_t hash_stir(uint64_t x, uint64_t multiplier) {
-  return (x ^ x >> 32) * multiplier;
-}
-
+/* The two keys come from the product of the ticket's halves. */
 ELEMENT void hash_word(devbuf_digest *sum, uint64_t ticket, uint32_t word) {
-  const uint64_t first = hash_stir(ticket, UINT64_C(0xD6E8FEB86659FD93));
-  const uint64_t second = hash_stir(first, UINT64_C(0xC2B2AE3D27D4EB4F));
-  const uint32_t weight = word ^ 0x6A09E667; /* so that zeros count */
-  sum->word[0] += (first ^ first >> 32) * weight;
-  sum->word[1] += (second ^ second >> 32) * weight;
+  const uint32_t low = (uint32_t)ticket, high = (uint32_t)(ticket >> 32);
+  const uint64_t product = (uint64_t)low * high;
+  const uint64_t weight = word ^ 0x6A09E667; /* so that zeros count */
+  sum->word[0] += weight * ((uint32_t)product ^ high ^ 0xD6E8FEB8);
+  sum->word[1] += weight * ((uint32_t)(product >> 32) ^ low ^ 0xC2B2AE3D);
 }
 
 /* A 64-bit code is two words, or changes to its top bits could cancel. */

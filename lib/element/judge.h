@@ -14,8 +14,9 @@ typedef struct criterion {
   double atol, rtol;
   uint64_t ulps;
   devbuf_format got, want, bound, coarser;
-  double poison;                              /* the magnitude of want's */
-  float screen_atol, screen_want, screen_got; /* a limit that errs on the strict side */
+  double poison; /* the magnitude of want's */
+  /* The screen's limits, which err on the strict side. The first two are times SCREEN_SCALE. */
+  float screen_atol, screen_rtol, screen_epsilon, screen_floor;
 } criterion;
 
 /* Over the finite pairs. */

@@ -15,6 +15,29 @@ ELEMENT uint32_t f16_code(float value) {
 }
 #endif
 
+/* Whether the format is a signed float whose exponent is narrower than a float's. */
+ELEMENT bool is_tiny_float(devbuf_format f) {
+  return devbuf_is_float(f) && f.sign && f.exponent < 8;
+}
+
+/* Moves the fields into a float's places and mends the bias by multiplying. Fails, and changes
+ * nothing, if a lane is a NaN or an infinity. */
+ELEMENT bool decode_tiny_numbers(devbuf_format f, uint32_t *lanes, int n) {
+  const uint32_t sign = (uint32_t)f.sign, fields = 0x80000000 | (sign - 1) << (23 - f.mantissa);
+  uint32_t largest = 0, least = UINT32_MAX;
+  if (f.kind == DEVBUF_KIND_FNUZ)
+    EACH_LANE(j, n) least = LESSER(least, lanes[j] ^ sign);
+  else
+    EACH_LANE(j, n) largest = GREATER(largest, lanes[j] << (33 - f.bits));
+  if (!least || largest >> (33 - f.bits) > (uint32_t)f.largest) return false;
+  const float rebias = devbuf_bits_f32((uint32_t)(254 - f.bias) << 23);
+  EACH_LANE(j, n) {
+    const int32_t spread = (int32_t)(lanes[j] << (32 - f.bits)) >> (8 - f.exponent);
+    lanes[j] = devbuf_f32_bits(devbuf_bits_f32((uint32_t)spread & fields) * rebias);
+  }
+  return true;
+}
+
 ELEMENT void decode_lanes(devbuf_format f, uint32_t *lanes, int n) {
   const uint32_t sign = (uint32_t)f.sign;
   if (f.scalar == DEVBUF_F32) return;
@@ -23,6 +46,7 @@ ELEMENT void decode_lanes(devbuf_format f, uint32_t *lanes, int n) {
   } else if (f.scalar == DEVBUF_BF16) {
     EACH_LANE(j, n) lanes[j] <<= 16;
   } else if (devbuf_is_float(f)) {
+    if (is_tiny_float(f) && decode_tiny_numbers(f, lanes, n)) return;
     EACH_LANE(j, n) lanes[j] = devbuf_f32_bits(devbuf_decode_small(f, lanes[j]));
   } else if (f.kind == DEVBUF_KIND_BOOL) {
     EACH_LANE(j, n)
@@ -42,31 +66,47 @@ ELEMENT void encode_lanes_in_range(devbuf_format f, uint32_t *lanes, int n) {
     EACH_LANE(j, n) lanes[j] = f16_code(devbuf_bits_f32(lanes[j]));
   } else if (f.scalar == DEVBUF_BF16) {
     EACH_LANE(j, n) lanes[j] = (lanes[j] + 0x7FFF + (lanes[j] >> 16 & 1)) >> 16;
-  } else if (f.mantissa) {
+  } else if (f.scalar == DEVBUF_TF32) {
+    EACH_LANE(j, n) lanes[j] = (lanes[j] + 0xFFF + (lanes[j] >> 13 & 1)) & ~0x1FFFU;
+  } else if (is_tiny_float(f)) {
+    /* Adding a power of two whose last place is the value's step rounds it and counts the steps. */
+    const uint32_t shift = (uint32_t)(23 - f.mantissa),
+                   least = (uint32_t)(128 - f.bias + (int)shift) << 23;
+    const uint32_t sign = (uint32_t)f.sign;
     EACH_LANE(j, n) {
-      const float value = devbuf_bits_f32(lanes[j]);
-      lanes[j] = devbuf_signed_small(f, devbuf_steps_small(f, value), value);
+      const uint32_t magic = GREATER((lanes[j] & 0x7F800000) + (shift << 23), least);
+      const uint32_t sum =
+          devbuf_f32_bits(fabsf(devbuf_bits_f32(lanes[j])) + devbuf_bits_f32(magic));
+      lanes[j] =
+          (sum - magic + (magic >> shift) - (least >> shift)) | (lanes[j] >> (32 - f.bits) & sign);
     }
+    if (f.kind == DEVBUF_KIND_FNUZ) EACH_LANE(j, n) lanes[j] = lanes[j] == sign ? 0 : lanes[j];
   } else {
     EACH_LANE(j, n) lanes[j] = devbuf_encode_small(f, devbuf_bits_f32(lanes[j]), true);
   }
 }
 
-ELEMENT void encode_lanes(devbuf_format f, uint32_t *lanes, int n, bool saturate) {
+ELEMENT bool all_in_range(devbuf_format f, const uint32_t *lanes, int n) {
+  const uint32_t limit = f.mantissa == 23 ? (uint32_t)f.largest
+                                          : ((uint32_t)f.largest >> f.unused << (23 - f.mantissa)) +
+                                                ((uint32_t)(127 - f.bias) << 23);
+  uint32_t largest = 0;
+  EACH_LANE(j, n) largest = GREATER(largest, lanes[j] * 2);
+  return largest <= limit * 2;
+}
+
+/* Returns false if it is sure that no lane was a NaN. */
+ELEMENT bool encode_lanes(devbuf_format f, uint32_t *lanes, int n, bool saturate) {
+  if (devbuf_is_float(f) && f.sign && all_in_range(f, lanes, n)) {
+    encode_lanes_in_range(f, lanes, n);
+    return false;
+  }
   if (f.scalar == DEVBUF_F32) {
     EACH_LANE(j, n) {
       const uint32_t magnitude = lanes[j] & 0x7FFFFFFF;
       lanes[j] =
           magnitude > 0x7F800000 ? 0x7FC00000 : lanes[j] - (saturate & (magnitude == 0x7F800000));
     }
-  } else if (f.scalar == DEVBUF_F16 && !saturate) {
-    EACH_LANE(j, n) {
-      const float value = devbuf_bits_f32(lanes[j]);
-      lanes[j] = value != value ? (uint32_t)f.nan : f16_code(value);
-    }
-  } else if (f.scalar == DEVBUF_BF16) {
-    const devbuf_format bf16 = devbuf_format_of(DEVBUF_BF16);
-    EACH_LANE(j, n) lanes[j] = devbuf_encode_small(bf16, devbuf_bits_f32(lanes[j]), saturate);
   } else if (devbuf_is_float(f)) {
     EACH_LANE(j, n) lanes[j] = devbuf_encode_small(f, devbuf_bits_f32(lanes[j]), saturate);
   } else if (f.kind == DEVBUF_KIND_BOOL) {
@@ -82,6 +122,7 @@ ELEMENT void encode_lanes(devbuf_format f, uint32_t *lanes, int n, bool saturate
       lanes[j] = devbuf_f32_bits(GREATER(value, low) + 12582912.0F) & mask;
     }
   }
+  return true;
 }
 
 /* What a copy does to each scalar. */
@@ -100,7 +141,7 @@ ELEMENT void copy_site(const conversion *c, const sites *s, int64_t n) {
   store_site(s, &at, convert_code(c, load_site(s, &at, 1)));
 }
 
-/* Whether it needs 64-bit lanes and convert_code, in place of convert_lanes. */
+/* Whether it needs 64-bit lanes. */
 DEVBUF_INLINE bool is_wide_conversion(const conversion *c) {
   return c->raw ? c->to.bits == 64 : !devbuf_fits_f32(c->to) || !devbuf_fits_f32(c->from);
 }
@@ -109,10 +150,23 @@ ELEMENT void convert_lanes(const conversion *c, uint32_t *to, const uint32_t *fr
   EACH_LANE(j, n) to[j] = from[j];
   if (c->raw) return;
   decode_lanes(c->from, to, n);
-  encode_lanes(c->to, to, n, c->saturate);
-  if (!c->to.nan || !devbuf_is_marked(c->from, c->from.poison)) return;
+  if (!encode_lanes(c->to, to, n, c->saturate) || !c->to.nan ||
+      !devbuf_is_marked(c->from, c->from.poison))
+    return;
   const uint32_t mark = (uint32_t)c->from.poison, poison = (uint32_t)c->to.poison;
   EACH_LANE(j, n) to[j] = from[j] == mark ? poison : to[j];
+}
+
+ELEMENT void convert_wide_lanes(const conversion *c, uint64_t *to, const uint64_t *from, int n) {
+  const devbuf_format f32 = devbuf_format_of(DEVBUF_F32), f64 = devbuf_format_of(DEVBUF_F64);
+  if (c->raw)
+    EACH_LANE(j, n) to[j] = from[j];
+  else if (c->from.scalar == DEVBUF_F64 && c->to.scalar == DEVBUF_F32)
+    EACH_LANE(j, n) to[j] = devbuf_convert(f64, f32, from[j], c->saturate);
+  else if (c->from.scalar == DEVBUF_F32 && c->to.scalar == DEVBUF_F64)
+    EACH_LANE(j, n) to[j] = devbuf_convert(f32, f64, from[j], c->saturate);
+  else
+    EACH_LANE(j, n) to[j] = convert_code(c, from[j]);
 }
 
 #endif

@@ -65,26 +65,38 @@ ELEMENT uint64_t sparse_metadata(const sampler *s, uint64_t draw) {
   return code;
 }
 
-/* From a draw to a code, for a wide sampler. */
-ELEMENT uint64_t sample_wide(const sampler *s, uint64_t draw) {
+/* From draws to codes, in place, for a wide sampler. */
+ELEMENT void sample_wide_lanes(const sampler *s, uint64_t *lanes, int n) {
   const devbuf_format f = s->format;
-  if (s->base == DEVBUF_BASE_RANDOM_BITS) return raw_code(f, draw);
-  if (s->base >= DEVBUF_BASE_SPARSE_2_4) return sparse_metadata(s, draw);
-  if (s->base == DEVBUF_BASE_INTEGER) {
-    const uint64_t whole = s->low + (s->range ? multiply_high(draw, s->range) : draw);
-    return devbuf_is_float(f) ? devbuf_encode(f, (double)(int64_t)whole, true)
-                              : whole & low_bits(f.bits);
+  const double scale = s->scale, center = s->center;
+  if (s->base == DEVBUF_BASE_RANDOM_BITS) {
+    EACH_LANE(j, n) lanes[j] = raw_code(f, lanes[j]);
+  } else if (s->base >= DEVBUF_BASE_SPARSE_2_4) {
+    EACH_LANE(j, n) lanes[j] = sparse_metadata(s, lanes[j]);
+  } else if (s->base == DEVBUF_BASE_UNIFORM) { /* f64 alone */
+    EACH_LANE(j, n)
+    lanes[j] = devbuf_f64_bits(fma((double)(int64_t)lanes[j] * 0x1p-63, scale, center));
+  } else if (s->base == DEVBUF_BASE_NORMAL) {
+    EACH_LANE(j, n) lanes[j] = devbuf_f64_bits(fma(normal_f64(lanes[j]), scale, center));
+    if (!s->in_range) EACH_LANE(j, n) lanes[j] = devbuf_encode(f, devbuf_bits_f64(lanes[j]), true);
+  } else {
+    if (s->range) EACH_LANE(j, n) lanes[j] = multiply_high(lanes[j], s->range);
+    EACH_LANE(j, n) lanes[j] += s->low;
+    if (f.scalar == DEVBUF_F64)
+      EACH_LANE(j, n) lanes[j] = devbuf_f64_bits((double)(int64_t)lanes[j]);
+    else if (f.scalar == DEVBUF_F32)
+      EACH_LANE(j, n) lanes[j] = devbuf_f32_bits((float)(int32_t)lanes[j]);
+    else
+      EACH_LANE(j, n) lanes[j] &= low_bits(f.bits);
   }
-  const double t =
-      s->base == DEVBUF_BASE_NORMAL ? normal_f64(draw) : (double)(int64_t)draw * 0x1p-63;
-  return devbuf_encode(f, fma(t, s->scale, s->center), true);
 }
 
-/* From draws to codes, in place. `f` is the sampler's format, which may be a constant. */
-ELEMENT void sample_lanes(const sampler *s, devbuf_format f, uint32_t *lanes, int n) {
+/* From draws to codes, in place. */
+ELEMENT void sample_lanes(const sampler *s, uint32_t *lanes, int n) {
+  const devbuf_format f = s->format;
   const float center = s->center32, scale = s->scale32;
   if (s->base == DEVBUF_BASE_UNIFORM) {
-    if (f.bits <= 16) {
+    if (s->draw_bits == 16) {
       EACH_LANE(j, n) {
         const float t =
             devbuf_bits_f32(lanes[j] * 128 + 0x40000040) - 3; /* (2 draw + 1) / 2^16 - 1 */
@@ -109,7 +121,7 @@ ELEMENT void sample_lanes(const sampler *s, devbuf_format f, uint32_t *lanes, in
     } else {
       EACH_LANE(j, n) lanes[j] &= mask;
     }
-  } else if (s->base == DEVBUF_BASE_NORMAL) {
+  } else if (s->base == DEVBUF_BASE_NORMAL && s->draw_bits == 32) {
     EACH_LANE(j, n) lanes[j] = devbuf_f32_bits(fmaf(normal_f32(lanes[j]), scale, center));
     if (s->in_range)
       encode_lanes_in_range(f, lanes, n);
@@ -121,9 +133,12 @@ ELEMENT void sample_lanes(const sampler *s, devbuf_format f, uint32_t *lanes, in
 }
 
 ELEMENT uint64_t sample_draw(const sampler *s, uint64_t draw) {
-  if (s->wide) return sample_wide(s, draw);
   uint32_t lane = (uint32_t)draw;
-  sample_lanes(s, s->format, &lane, 1);
+  if (s->wide) {
+    sample_wide_lanes(s, &draw, 1);
+    return draw;
+  }
+  sample_lanes(s, &lane, 1);
   return lane;
 }
 
