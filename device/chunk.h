@@ -48,9 +48,9 @@ template <int N, int BITS> struct packed {
     fragment units = {};
     EACH_LANE(j, N) {
       const int first = j * BITS / UNIT, shift = j * BITS % UNIT;
-      units.at[first] += (unit)(codes[j] << shift);
+      units.at[first] |= (unit)(codes[j] << shift);
       if (shift + BITS > UNIT)
-        units.at[LESSER(first + 1, BYTES * 8 / UNIT - 1)] +=
+        units.at[LESSER(first + 1, BYTES * 8 / UNIT - 1)] |=
             (unit)(codes[j] >> (UNIT - shift) % (8 * sizeof(Lane)));
     }
     return units;

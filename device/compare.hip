@@ -55,7 +55,8 @@ template <int WIDTH> using AnyScreen = Screen<WIDTH, DEVBUF_NO_TYPE>;
 /* The second pass. It screens each chunk again, and tallies those in doubt. */
 struct Tally : operation<64, MAX_VIEWS> {
   static constexpr bool INDEXED = true;
-  static constexpr int LANES = 4, CHUNKS = 1, RESIDENT = 2, RESULT_BYTES = sizeof(tally);
+  static constexpr int LANES = 4, CHUNKS = 1, ROUNDS = 16, RESIDENT = 2,
+                       RESULT_BYTES = sizeof(tally);
   criterion c;
   geometry g;
   bool wide;

@@ -11,16 +11,21 @@ static DEVICE void draw_runs(random_stream stream, int64_t first, int64_t apart,
   constexpr int PER_BLOCK = 128 / BITS, SHIFT = 3 - BITS / 32, WORDS = N * BITS / 32;
   static_assert(N % PER_BLOCK == 0, "whole blocks");
   uint32_t words[RUNS][WORDS + 4];
-  const auto make = [&](int r, int b) {
-    const random_block made = philox_block(stream, (uint64_t)(((first + r * apart) >> SHIFT) + b));
+  const auto make = [&](int r, int b, uint64_t block) {
+    const random_block made = philox_block(stream, block);
     EACH_LANE(k, 4) words[r][4 * b + k] = made.word[k];
   };
-  EACH_LANE(r, RUNS) EACH_LANE(b, WORDS / 4) make(r, b);
-  if ((int)(first | (RUNS > 1 ? apart : 0)) & (PER_BLOCK - 1)) {
+  /* Multiplications are the limit, and block numbers of 31 bits save some. */
+  const int64_t last = first + (RUNS - 1) * apart;
+  if (!((first | last) >> (31 + SHIFT)) &&
+      !((int)(first | (RUNS > 1 ? apart : 0)) & (PER_BLOCK - 1))) {
+    const uint32_t start = (uint32_t)(first >> SHIFT), step = (uint32_t)(apart >> SHIFT);
+    EACH_LANE(r, RUNS) EACH_LANE(b, WORDS / 4) make(r, b, (uint32_t)(start + r * step + b));
+  } else {
     EACH_LANE(r, RUNS) {
       const int skip = (int)(first + r * apart) & (PER_BLOCK - 1), skip_words = skip * BITS / 32;
       uint32_t *word = words[r];
-      make(r, WORDS / 4);
+      EACH_LANE(b, WORDS / 4 + 1) make(r, b, (uint64_t)(((first + r * apart) >> SHIFT) + b));
       EACH_LANE(k, WORDS + 2) word[k] = skip_words & 2 ? word[k + 2] : word[k];
       if (BITS < 64) EACH_LANE(k, WORDS + 1) word[k] = skip_words & 1 ? word[k + 1] : word[k];
       if (BITS < 32)

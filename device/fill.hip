@@ -64,38 +64,50 @@ struct square_walk {
   grid squares;
   int across;      /* the axis along which the index runs */
   int64_t columns; /* its extent */
+  int strip;       /* how many of them a thread takes */
   int64_t column_step, row_index_step;
 };
 
+template <int ROWS, int COLUMNS, class Op, class Lane>
+static DEVICE void store_square(const Op &op, uint64_t address, int64_t step, int columns,
+                                Lane *codes) {
+  if constexpr (ROWS == 1) {
+    move_lanes<true, Op::MAX_BITS, COLUMNS>(
+        address, [&](int j, int shift) { return j * (step >> shift); }, op.bits(0),
+        lanes_within<COLUMNS>(0, columns), codes);
+  } else {
+    with_width<Op::MAX_BITS, true>(op.bits(0), [&](auto width) {
+      using chunk = packed<ROWS, width>;
+      uint64_t byte = address >> 3;
+      EACH_LANE(c, COLUMNS) {
+        Lane column[ROWS];
+        EACH_LANE(r, ROWS) column[r] = codes[r * COLUMNS + c];
+        if (c < columns) *global_pointer<typename chunk::fragment>(byte) = chunk::pack(column);
+        byte += step >> 3;
+      }
+    });
+  }
+}
+
 template <class Op, int ROWS, int COLUMNS>
-static __global__ BOUNDS(LESSER(Op::RESIDENT, 3)) void square_kernel(const Op op,
-                                                                     const square_walk walk) {
+static __global__ BOUNDS(LESSER(Op::RESIDENT,
+                                3)) void square_kernel(const walker<Op, square_walk> arguments) {
+  const Op &op = in_place(arguments).op;
+  const square_walk &walk = in_place(arguments).walk;
   using Lane = typename Op::Lane;
   op.start();
   for (int64_t n = first_thread(); n < walk.squares.count; n += all_threads()) {
     int64_t at[OPERANDS], first = 0;
     locate<Op>(walk.squares, 0, n, at,
-               [&](int axis, int64_t i) { first = axis == walk.across ? i * COLUMNS : first; });
-    const uint32_t valid = lanes_within<COLUMNS>(first, walk.columns);
-    Lane codes[ROWS * COLUMNS];
-    draw_runs<Op::DRAW_BITS, COLUMNS, ROWS>(op.s.stream, at[INDEX], walk.row_index_step, codes);
-    op.template sample<ROWS * COLUMNS>(codes);
-    const int64_t column_step = unhoisted(walk.column_step);
-    if constexpr (ROWS == 1) {
-      move_lanes<true, Op::MAX_BITS, COLUMNS>(
-          at[0], [&](int j, int shift) { return j * (column_step >> shift); }, op.bits(0), valid,
-          codes);
-    } else {
-      with_width<Op::MAX_BITS, true>(op.bits(0), [&](auto width) {
-        EACH_LANE(c, COLUMNS) {
-          Lane column[ROWS];
-          EACH_LANE(r, ROWS) column[r] = codes[r * COLUMNS + c];
-          using chunk = packed<ROWS, width>;
-          if (valid >> c & 1)
-            *global_pointer<typename chunk::fragment>((at[0] >> 3) + c * (column_step >> 3)) =
-                chunk::pack(column);
-        }
-      });
+               [&](int axis, int64_t i) { first = axis == walk.across ? i * walk.strip : first; });
+#pragma unroll 1
+    for (int left = (int)LESSER(walk.columns - first, walk.strip); left > 0; left -= COLUMNS) {
+      Lane codes[ROWS * COLUMNS];
+      draw_runs<Op::DRAW_BITS, COLUMNS, ROWS>(op.s.stream, at[INDEX], walk.row_index_step, codes);
+      op.template sample<ROWS * COLUMNS>(codes);
+      store_square<ROWS, COLUMNS>(op, at[0], unhoisted(walk.column_step), left, codes);
+      at[0] += COLUMNS * walk.column_step;
+      at[INDEX] += COLUMNS;
     }
   }
 }
@@ -104,11 +116,18 @@ template <int ROWS, int COLUMNS, class Op>
 static devbuf_status launch_squares(backend_context *context, const space &walk, const Op &op,
                                     int across) {
   const plan &p = walk.plan;
+  const int strip = COLUMNS * (ROWS > 1 && Op::MAX_BITS == 16 && walk.sites.count >= 1 << 25
+                                   ? 8
+                                   : 1); /* small fills need the threads more */
   int piece[PLAN_RANK], blocks;
   for (int axis = 0; axis < p.rank; axis++)
-    piece[axis] = axis == 0 ? ROWS : axis == across ? COLUMNS : 1;
-  const square_walk squares = {grid_of(walk, piece), across, p.extent[across],
-                               p.of[0].stride[across] * walk.sites.bits[0], p.of[INDEX].stride[0]};
+    piece[axis] = axis == 0 ? ROWS : axis == across ? strip : 1;
+  const square_walk squares = {grid_of(walk, piece),
+                               across,
+                               p.extent[across],
+                               strip,
+                               p.of[0].stride[across] * walk.sites.bits[0],
+                               p.of[INDEX].stride[0]};
   return launch_walker(context, square_kernel<Op, ROWS, COLUMNS>, op, squares,
                        ceil_div(squares.squares.count, BLOCK_THREADS), 16, &blocks);
 }
@@ -117,7 +136,7 @@ static devbuf_status launch_squares(backend_context *context, const space &walk,
 template <class Op>
 static devbuf_status walk_squares(backend_context *context, const space &walk, const Op &op,
                                   int across) {
-  constexpr int ROWS = LESSER(Op::LANES, 4), COLUMNS = LESSER(256 / Op::DRAW_BITS, 8);
+  constexpr int ROWS = LESSER(Op::LANES, 4), COLUMNS = GREATER(128 / Op::DRAW_BITS, 4);
   const plan &p = walk.plan;
   return p.of[0].stride[0] == 1 && p.extent[0] % ROWS == 0 && rows_are_aligned<ROWS>(walk)
              ? launch_squares<ROWS, COLUMNS>(context, walk, op, across)

@@ -14,8 +14,9 @@ enum { BLOCK_THREADS = 256, MAX_BLOCKS = 1 << 20, RESULT_BYTES = 2 << 20 };
 
 struct gpu_context : backend_context {
   int index, multiprocessors;
-  char *results; /* pinned; each block of a kernel stores its own, and the host merges them */
-  uint32_t *map; /* MAP_WORDS in device memory */
+  char *results;   /* pinned; each block of a kernel stores its own, and the host merges them */
+  uint32_t *map;   /* MAP_WORDS in device memory */
+  hipError_t left; /* a user's unread error that a release may have wiped */
 };
 
 static inline gpu_context *gpu_of(backend_context *context) {
@@ -30,21 +31,11 @@ static inline hipStream_t stream_of(const backend_context *context) {
 devbuf_status status_of(hipError_t error, const char *call);
 #define HIP_TRY(call) TRY(status_of(call, #call))
 
-/* Makes a GPU the current one for as long as it lives. `status` tells of an error that the user's
- * code left behind, which stays there for the user to read. */
-struct current_gpu {
-  explicit current_gpu(int index);
-  ~current_gpu();
-  devbuf_status status;
-
-private:
-  int previous = -1;
-};
-
 /* The kernel must loop over the grid, which may be smaller than `blocks`. */
 template <class... Parameters>
 static devbuf_status launch(backend_context *context, void (*kernel)(Parameters...), int64_t blocks,
                             int threads, const std::common_type_t<Parameters> &...arguments) {
+  static_assert((sizeof(Parameters) + ...) <= 4000, "the arguments must fit in 4 KiB");
   void *pointers[] = {(void *)&arguments...};
   const dim3 grid((unsigned)LESSER(GREATER(blocks, 1), MAX_BLOCKS));
   return status_of(

@@ -2,7 +2,8 @@
  *
  * An operation is a struct that the walkers in run.h, tile.h and walk.h share:
  *   Lane, VIEWS, MAX_BITS, LANES   its codes; LANES of them make a 16-byte access
- *   CHUNKS                         how many such accesses a thread of the run walker takes
+ *   CHUNKS                         how many such accesses a thread of the run walker makes at once
+ *   ROUNDS                         how many times it does so before it looks for more
  *   RESIDENT                       blocks that a multiprocessor should hold
  *   WRITES, INDEXED                view 0 is stored and not loaded; the index is needed
  *   RESULT_BYTES                   what each block leaves for the host, or 0
@@ -68,11 +69,17 @@ template <int N> static DEVICE uint32_t lanes_within(int64_t first, int64_t leng
   return to > from ? (uint32_t)low_bits(to - from) << from : 0;
 }
 
+template <class Op, class Walk> struct walker {
+  Op op;
+  Walk walk;
+};
+
 /* Launches enough blocks for the work. One that leaves results runs just once on each slot of the
  * GPU, so that the host has few to merge. Gives their number in *blocks. */
 template <class Op, class Walk>
-static devbuf_status launch_walker(backend_context *context, void (*kernel)(Op, Walk), const Op &op,
-                                   const Walk &walk, int64_t wanted, int waves, int *blocks) {
+static devbuf_status launch_walker(backend_context *context, void (*kernel)(walker<Op, Walk>),
+                                   const Op &op, const Walk &walk, int64_t wanted, int waves,
+                                   int *blocks) {
   const int multiprocessors = gpu_of(context)->multiprocessors;
   int resident = 1;
   if (wanted > multiprocessors)
@@ -80,7 +87,7 @@ static devbuf_status launch_walker(backend_context *context, void (*kernel)(Op, 
 
   const int limit = multiprocessors * GREATER(resident, 1) * (Op::RESULT_BYTES ? 1 : waves);
   *blocks = (int)LESSER(LESSER(wanted, limit), RESULT_BYTES / GREATER(Op::RESULT_BYTES, 2));
-  return launch(context, kernel, *blocks, BLOCK_THREADS, op, walk);
+  return launch(context, kernel, *blocks, BLOCK_THREADS, {op, walk});
 }
 
 #endif

@@ -37,7 +37,7 @@ foreach name, toolchain : {
     # rocPRIM 5.3 fails to compile its DPP paths for RDNA chips that it does not list.
     command = ['env', 'HIP_PLATFORM=amd', compiler.full_path(), '-x', 'hip', gpu_flags, host_flags,
                '-fno-gpu-flush-denormals-to-zero', '-fhip-fp32-correctly-rounded-divide-sqrt',
-               '-Wno-#warnings', '-DROCPRIM_DISABLE_DPP', '-DROCPRIM_DETAIL_USE_DPP=false']
+               '-Wno-#warnings', '-Wno-pass-failed', '-DROCPRIM_DISABLE_DPP', '-DROCPRIM_DETAIL_USE_DPP=false']
     foreach architecture : architectures
       command += '--offload-arch=' + architecture
     endforeach

@@ -19,35 +19,52 @@ devbuf_status status_of(hipError_t error, const char *call) {
   (void)hipGetLastError();
   if (error == hipErrorOutOfMemory)
     return FAIL(DEVBUF_OUT_OF_MEMORY, "the GPU's runtime ran out of memory in %s", call);
-  return FAIL(DEVBUF_DEVICE_LOST,
-              "the device is lost, perhaps to a fault in an earlier kernel: %s (seen by %s)",
+  const devbuf_status status =
+      error == hipErrorNotSupported ? DEVBUF_UNSUPPORTED
+      : error == hipErrorNoBinaryForGpu || error == hipErrorInvalidDeviceFunction
+          ? DEVBUF_UNAVAILABLE
+          : DEVBUF_DEVICE_LOST;
+  return FAIL(status, "%s%s (seen by %s)",
+              status == DEVBUF_DEVICE_LOST
+                  ? "the device is lost, perhaps to a fault in an earlier kernel: "
+                  : "",
               hipGetErrorString(error), call);
 }
 
-current_gpu::current_gpu(int index) {
-  /* Before ROCm 7, any call would wipe it. */
-  const hipError_t left = hipPeekAtLastError();
-  status = left == hipSuccess || left == hipErrorNotReady
-               ? DEVBUF_OK
-               : FAIL(DEVBUF_DEVICE_LOST,
-                      "an earlier call or kernel outside devbuf failed, and hipGetLastError has "
-                      "not read it: %s",
-                      hipGetErrorString(left));
-  int current;
-  if (!status) status = status_of(hipGetDevice(&current), "hipGetDevice");
-  if (!status && current != index && !(status = status_of(hipSetDevice(index), "hipSetDevice")))
-    previous = current;
-}
+/* Makes the context's GPU the current one for as long as it lives. */
+struct current_gpu {
+  int previous = -1;
+  hipError_t error;
 
-current_gpu::~current_gpu() {
-  if (previous >= 0) (void)hipSetDevice(previous);
-}
+  explicit current_gpu(gpu_context *gpu) {
+    /* Before ROCm 7, any call would wipe an error that the user's code left behind. */
+    const hipError_t left = hipPeekAtLastError();
+    if (left != hipSuccess && left != hipErrorNotReady) gpu->left = left;
+    int current;
+    error = hipGetDevice(&current);
+    if (error == hipSuccess && current != gpu->index &&
+        (error = hipSetDevice(gpu->index)) == hipSuccess)
+      previous = current;
+  }
+  ~current_gpu() {
+    if (previous >= 0) (void)hipSetDevice(previous);
+  }
+};
 
-/* Runs a slot of the vtable with the context's GPU as the current one. */
+/* Runs a slot of the vtable on the context's GPU, unless the user's own code has failed. */
 template <auto SLOT, class... Arguments>
 static devbuf_status on_gpu(backend_context *context, Arguments... arguments) {
-  const current_gpu current(gpu_of(context)->index);
-  return current.status ? current.status : SLOT(context, arguments...);
+  gpu_context *gpu = gpu_of(context);
+  const current_gpu current(gpu);
+  const hipError_t left = gpu->left;
+  gpu->left = hipSuccess;
+  if (left != hipSuccess)
+    return FAIL(
+        DEVBUF_DEVICE_LOST,
+        "an earlier call or kernel outside devbuf failed, and hipGetLastError has not read it: %s",
+        hipGetErrorString(left));
+  TRY(status_of(current.error, "hipSetDevice"));
+  return SLOT(context, arguments...);
 }
 
 static bool has_code(const char *architecture) {
@@ -68,6 +85,7 @@ static devbuf_status enumerate(devbuf_device_info *devices, int capacity, int *c
   char architecture[32];
   *count = 0;
   if (!driver_present()) return DEVBUF_OK;
+  if (driver_problem()) return FAIL(DEVBUF_UNAVAILABLE, "%s", driver_problem());
   if (would_abort(has_code, architecture)) return FAIL(DEVBUF_UNAVAILABLE, NO_CODE, architecture);
   int version = 0;
   const hipError_t error = hipGetDeviceCount(count);
@@ -98,7 +116,7 @@ static void ignore(hipError_t error) {
 
 static void close_gpu(backend_context *context) {
   gpu_context *gpu = gpu_of(context);
-  const current_gpu current(gpu->index);
+  const current_gpu current(gpu);
   ignore(hipHostFree(gpu->results));
   ignore(hipFree(gpu->map));
   free(gpu);
@@ -156,7 +174,7 @@ static devbuf_status allocate(backend_context *context, block *b) {
 }
 
 static void release(backend_context *context, const block *b) {
-  const current_gpu current(gpu_of(context)->index);
+  const current_gpu current(gpu_of(context));
   /* Unmapping, unlike hipFree, does not wait for the work that uses the memory. */
   if (b->fenced) {
     ignore(hipStreamSynchronize(stream_of(context)));

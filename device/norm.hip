@@ -5,7 +5,7 @@ static_assert(MAX_LINE_SUMS * sizeof(line_sum) <= RESULT_BYTES, "the sums must f
 static __global__ __launch_bounds__(BLOCK_THREADS) void line_kernel(const sites s, const lines l,
                                                                     line_sum *sums) {
   const int n = (int)first_thread();
-  if (n < l.count * l.phases) sums[n] = sum_line(&l, &s, n / l.phases, n % l.phases);
+  if (n < l.count * l.phases) sums[n] = sum_line(&l, &in_place(s), n / l.phases, n % l.phases);
 }
 
 devbuf_status gpu_sum_lines(backend_context *context, const sites *s, const lines *l,

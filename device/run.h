@@ -12,6 +12,8 @@ struct run_walk {
   int64_t length, step[OPERANDS]; /* of a row, and from lane to lane */
   int64_t ends;                   /* two for each row, or none if all chunks are whole */
   int team;                       /* this many threads take adjacent chunks; a power of two */
+  int rounds;                     /* how many times they do so */
+  int64_t advance[OPERANDS];      /* from round to round */
   bool skewed;                    /* rows may start inside a chunk */
 };
 
@@ -29,9 +31,43 @@ template <int N> static DEVICE int skew_of(uint64_t address, int bits) {
          (N - 1); /* 11 * 3 = 1, modulo 16 */
 }
 
+/* Loads, applies and stores one thread's chunks. */
+template <class Op, class State>
+static DEVICE void run_chunks(const Op &op, const run_walk &walk, State &state,
+                              const int64_t (&at)[OPERANDS], bool whole, uint32_t valid) {
+  constexpr int N = Op::LANES, CHUNKS = Op::CHUNKS, SECOND = Op::VIEWS > 1;
+  const int gap = walk.team * N;
+  typename Op::Lane codes[Op::VIEWS][N * CHUNKS];
+  const auto is_full_width = [&](int v) {
+    return walk.step[v] == Op::MAX_BITS && op.bits(v) == Op::MAX_BITS &&
+           is_aligned<N>(at[v], Op::MAX_BITS);
+  };
+  /* Two views in step, as in most comparisons, have all their loads in flight at once. */
+  const bool paired = SECOND && !Op::WRITES && whole && is_full_width(0) && is_full_width(SECOND);
+  if (paired) {
+    const chunks<N, Op::MAX_BITS, CHUNKS> a(at[0], gap, valid), b(at[SECOND], gap, valid);
+    a.unpack(codes[0]);
+    b.unpack(codes[SECOND]);
+  }
+  EACH_LANE(v, Op::VIEWS) {
+    if (paired && v < 2) continue;
+    if (v >= Op::WRITES && op.bits(v))
+      move_chunks<false, Op::MAX_BITS, N, CHUNKS>(at[v], walk.step[v], gap, op.bits(v), whole,
+                                                  valid, codes[v]);
+    else
+      EACH_LANE(j, N * CHUNKS) codes[v][j] = 0;
+  }
+  op.apply(state, codes, run_indices<N>{at[INDEX], walk.step[INDEX], gap}, valid);
+  if constexpr (Op::WRITES)
+    move_chunks<true, Op::MAX_BITS, N, CHUNKS>(at[0], walk.step[0], gap, op.bits(0), whole, valid,
+                                               codes[0]);
+}
+
 template <class Op>
-static __global__ BOUNDS(Op::RESIDENT) void run_kernel(const Op op, const run_walk walk) {
+static __global__ BOUNDS(Op::RESIDENT) void run_kernel(const walker<Op, run_walk> arguments) {
   constexpr int N = Op::LANES, CHUNKS = Op::CHUNKS;
+  const Op &op = in_place(arguments).op;
+  const run_walk &walk = in_place(arguments).walk;
   const grid &g = walk.pieces;
   const int gap = walk.team * N;
   auto state = op.start();
@@ -46,43 +82,23 @@ static __global__ BOUNDS(Op::RESIDENT) void run_kernel(const Op op, const run_wa
     }
     const int head = walk.skewed ? -skew_of<N>(at[0], op.bits(0)) & (N - 1) : 0;
     const int member = (int)piece & (walk.team - 1);
-    int64_t first = head + ((piece - member) * CHUNKS + member) * N;
-    uint32_t valid = 0;
-    if (whole) {
-      const int room = (int)GREATER(LESSER(walk.length - first, CHUNKS * gap), 0);
-      EACH_LANE(c, CHUNKS) valid |= c * gap + N <= room ? ALL_LANES<N> << c * N : 0;
-    } else {
-      first = (n - g.count) & 1 ? head + (GREATER(walk.length - head, 0) & -N) : head - N;
-      valid = lanes_within<N>(first, walk.length);
-    }
-    if (!valid) continue;
+    const int64_t tail = head + (GREATER(walk.length - head, 0) & -N);
+    const int64_t first = whole ? head + ((piece - member) * (CHUNKS * walk.rounds) + member) * N
+                          : (n - g.count) & 1 ? tail
+                                              : head - N;
+    const uint32_t end = whole ? 0 : lanes_within<N>(first, walk.length);
     EACH_LANE(o, OPERANDS) at[o] += first * walk.step[o];
 
-    typename Op::Lane codes[Op::VIEWS][N * CHUNKS];
-    const auto is_full_width = [&](int v) {
-      return walk.step[v] == Op::MAX_BITS && op.bits(v) == Op::MAX_BITS &&
-             is_aligned<N>(at[v], Op::MAX_BITS);
-    };
-    /* Two views in step, as most comparisons are, have all their loads in flight at once. */
-    constexpr int SECOND = Op::VIEWS > 1;
-    const bool paired = SECOND && !Op::WRITES && whole && is_full_width(0) && is_full_width(SECOND);
-    if (paired) {
-      const chunks<N, Op::MAX_BITS, CHUNKS> a(at[0], gap, valid), b(at[SECOND], gap, valid);
-      a.unpack(codes[0]);
-      b.unpack(codes[SECOND]);
+#pragma unroll 1
+    for (int room = whole ? (int)GREATER(LESSER(tail - first, walk.rounds * CHUNKS * gap), 0)
+                          : end != 0;
+         room > 0; room -= CHUNKS * gap) {
+      uint32_t valid = ALL_LANES<N * CHUNKS>;
+      EACH_LANE(c, CHUNKS - 1)
+      valid = room <= (CHUNKS - 1 - c) * gap ? ALL_LANES<N * CHUNKS> >> (c + 1) * N : valid;
+      run_chunks(op, walk, state, at, whole, whole ? valid : end);
+      EACH_LANE(o, OPERANDS) at[o] += walk.advance[o];
     }
-    EACH_LANE(v, Op::VIEWS) {
-      if (paired && v < 2) continue;
-      if (v >= Op::WRITES && op.bits(v))
-        move_chunks<false, Op::MAX_BITS, N, CHUNKS>(at[v], walk.step[v], gap, op.bits(v), whole,
-                                                    valid, codes[v]);
-      else
-        EACH_LANE(j, N * CHUNKS) codes[v][j] = 0;
-    }
-    op.apply(state, codes, run_indices<N>{at[INDEX], walk.step[INDEX], gap}, valid);
-    if constexpr (Op::WRITES)
-      move_chunks<true, Op::MAX_BITS, N, CHUNKS>(at[0], walk.step[0], gap, op.bits(0), whole, valid,
-                                                 codes[0]);
   }
   op.finish(state);
 }
@@ -118,8 +134,14 @@ static devbuf_status walk_runs(backend_context *context, const space &walk, cons
   for (int o = 0; o < OPERANDS; o++) runs.step[o] = g.of[o].stride[0];
   const int64_t rows = g.count / runs.length,
                 pieces = ceil_div(runs.length / Op::LANES, Op::CHUNKS);
-  for (runs.team = 1; runs.team < 32 && runs.team < pieces;) runs.team *= 2;
-  g.extent[0] = divisor_of(ceil_div(GREATER(pieces, 1), runs.team) * runs.team);
+  const int widest_team = pieces >= 16 * BLOCK_THREADS ? BLOCK_THREADS : 32;
+  for (runs.team = 1; runs.team < widest_team && runs.team < pieces;) runs.team *= 2;
+  /* Small jobs need the threads more than they need to save on addressing. */
+  runs.rounds =
+      (int)GREATER(LESSER(LESSER(rows * pieces >> 19, ceil_div(pieces, runs.team)), Op::ROUNDS), 1);
+  for (int o = 0; o < OPERANDS; o++)
+    runs.advance[o] = runs.step[o] * runs.team * Op::LANES * Op::CHUNKS;
+  g.extent[0] = divisor_of(ceil_div(GREATER(pieces, 1), runs.team * runs.rounds) * runs.team);
   g.count = rows * g.extent[0].value;
   runs.skewed = p.of[0].stride[0] == 1 && !rows_are_aligned<Op::LANES>(walk);
   runs.ends = runs.skewed || runs.length % Op::LANES ? 2 * rows : 0;

@@ -78,8 +78,10 @@ struct tile_indices {
 };
 
 template <class Op>
-static __global__ BOUNDS(LESSER(Op::RESIDENT, 3)) void tile_kernel(const Op op,
-                                                                   const tile_walk walk) {
+static __global__ BOUNDS(LESSER(Op::RESIDENT,
+                                3)) void tile_kernel(const walker<Op, tile_walk> arguments) {
+  const Op &op = in_place(arguments).op;
+  const tile_walk &walk = in_place(arguments).walk;
   using Lane = typename Op::Lane;
   constexpr int N = SLOTS<Op>;
   __shared__ __attribute__((aligned(16))) Lane shared[TILE_WORDS * sizeof(uint32_t) / sizeof(Lane)];

@@ -48,6 +48,16 @@ template <class T> static DEVICE T *global_pointer(uint64_t address) {
   return (T *)(__attribute__((address_space(1))) T *)address;
 }
 
+/* A kernel's first argument where it lies. Indexing the parameter itself would make clang copy all
+ * of it to each thread's scratch memory. */
+template <class T> static DEVICE const T &in_place(const T &first) {
+#ifdef __HIP_DEVICE_COMPILE__
+  return *(const T *)__builtin_amdgcn_kernarg_segment_ptr();
+#else
+  return first;
+#endif
+}
+
 /* To one last place; infinite for a subnormal. */
 static DEVICE float quick_reciprocal(float x) {
   return __builtin_amdgcn_rcpf(x);
@@ -72,6 +82,12 @@ static inline bool runs_on(const char *built, const char *architecture) {
 
 static inline bool driver_present(void) {
   return access("/dev/kfd", F_OK) == 0;
+}
+
+/* The runtime would only say that there is no GPU. */
+static inline const char *driver_problem(void) {
+  return access("/dev/kfd", R_OK | W_OK) ? "no permission to open /dev/kfd; join its group"
+                                         : nullptr;
 }
 
 /* ROCm 5 aborts at its first call if a card has no code, so read the cards from the kernel first.
@@ -105,6 +121,7 @@ static inline bool would_abort(bool (*has_code)(const char *), char (&name)[32])
 #include "nvidia/names.h"
 
 #include <cub/block/block_reduce.cuh>
+#include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
 #include <unistd.h>
@@ -131,6 +148,18 @@ static DEVICE float settled(float value) {
   return value;
 }
 
+template <class T> static DEVICE const T &in_place(const T &first) {
+  return first;
+}
+
+#define HAS_BF16_CODE
+static DEVICE uint32_t bf16_code(float value) {
+  const __nv_bfloat162 pair = __floats2bfloat162_rn(value, 0);
+  uint32_t code;
+  memcpy(&code, &pair, sizeof code);
+  return code;
+}
+
 static DEVICE float quick_reciprocal(float x) {
   asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
@@ -147,6 +176,10 @@ static inline bool runs_on(const char *built, const char *architecture) {
 
 static inline bool driver_present(void) {
   return access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0;
+}
+
+static inline const char *driver_problem(void) {
+  return nullptr;
 }
 
 static inline bool would_abort(bool (*)(const char *), char (&)[32]) {

@@ -6,7 +6,10 @@
 #include "tile.h"
 
 template <class Op>
-static __global__ BOUNDS(LESSER(Op::RESIDENT, 3)) void site_kernel(const Op op, const sites walk) {
+static __global__ BOUNDS(LESSER(Op::RESIDENT,
+                                3)) void site_kernel(const walker<Op, sites> arguments) {
+  const Op &op = in_place(arguments).op;
+  const sites &walk = in_place(arguments).walk;
   auto state = op.start();
   for (int64_t n = first_thread(); n < walk.count; n += all_threads()) op.visit(state, &walk, n);
   op.finish(state);
@@ -29,6 +32,7 @@ template <int WIDTH, int VIEW_COUNT> struct operation {
   using Lane = std::conditional_t<WIDTH == 64, uint64_t, uint32_t>;
   static constexpr int VIEWS = VIEW_COUNT, MAX_BITS = WIDTH, LANES = 128 / WIDTH, RESULT_BYTES = 0;
   static constexpr int CHUNKS = WIDTH == 8 ? 2 : 4, RESIDENT = 4;
+  static constexpr int ROUNDS = WIDTH <= 16 ? 16 : 4;
   static constexpr bool WRITES = false, INDEXED = false;
   int view_bits[MAX_VIEWS];
 

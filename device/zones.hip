@@ -20,13 +20,15 @@ static zone_batch batch_of(const zone *zones, int64_t left) {
   return batch;
 }
 
-static __global__ __launch_bounds__(BLOCK_THREADS) void paint_kernel(const zone_batch batch) {
+static __global__ __launch_bounds__(BLOCK_THREADS) void paint_kernel(const zone_batch zones) {
+  const zone_batch &batch = in_place(zones);
   for (int z = 0; z < batch.count; z++) paint_zone(batch.at[z]);
 }
 
 /* The results start as zeros, and only a block that finds damage stores its own. */
-static __global__ __launch_bounds__(BLOCK_THREADS) void scan_kernel(const zone_batch batch,
+static __global__ __launch_bounds__(BLOCK_THREADS) void scan_kernel(const zone_batch zones,
                                                                     changes *results) {
+  const zone_batch &batch = in_place(zones);
   const zone &z = batch.at[blockIdx.x / batch.blocks_each];
   const int64_t words = zone_words(&z), count = words * zone_runs(&z);
   changes found = {0, 0};

@@ -37,6 +37,6 @@ foreach gpu : gpus
   ])
   modules += shared_library('devbuf-' + gpu['name'], objects,
                             dependencies: [gpu['runtime'], gpu['driver']], link_language: 'cpp',
-                            link_args: '-Wl,--version-script=' + fs.parent(meson.current_source_dir()) / 'device/exports.map',
+                            link_args: only_public_symbols,
                             install: true, install_rpath: gpu['name'] == 'amd' ? gpu['root'] / 'lib' : '')
 endforeach

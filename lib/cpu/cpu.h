@@ -30,7 +30,7 @@ devbuf_status cpu_copy(backend_context *context, const copy_job *job);
 devbuf_status cpu_product(backend_context *context, const struct product_job *job);
 devbuf_status cpu_paint(backend_context *context, const zone *zones, int64_t count);
 devbuf_status cpu_scan(backend_context *context, const zone *zones, int64_t count, changes *found);
-devbuf_status cpu_compare(backend_context *context, const compare_job *job, tally *tally,
+devbuf_status cpu_compare(backend_context *context, const compare_job *job, tally *result,
                           uint32_t *map);
 devbuf_status cpu_sum_lines(backend_context *context, const sites *sites, const lines *lines,
                             line_sum *sums);

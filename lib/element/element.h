@@ -11,7 +11,12 @@
 #define DEVICE_CODE
 #define ELEMENT static inline __attribute__((device, always_inline, unused))
 #define ELEMENT_TABLE static __attribute__((device, unused)) const
+#ifdef __clang__
+/* Its plain `unroll` half unrolls a loop before the count is known, and never finishes. */
+#define UNROLL _Pragma("clang loop unroll(full)")
+#else
 #define UNROLL _Pragma("unroll")
+#endif
 #else
 #define ELEMENT DEVBUF_INLINE
 #define ELEMENT_TABLE static const

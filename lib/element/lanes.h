@@ -15,6 +15,13 @@ ELEMENT uint32_t f16_code(float value) {
 }
 #endif
 
+#ifndef HAS_BF16_CODE
+ELEMENT uint32_t bf16_code(float value) {
+  const uint32_t bits = devbuf_f32_bits(value);
+  return (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+}
+#endif
+
 /* Whether the format is a signed float whose exponent is narrower than a float's. */
 ELEMENT bool is_tiny_float(devbuf_format f) {
   return devbuf_is_float(f) && f.sign && f.exponent < 8;
@@ -65,7 +72,7 @@ ELEMENT void encode_lanes_in_range(devbuf_format f, uint32_t *lanes, int n) {
   if (f.scalar == DEVBUF_F16) {
     EACH_LANE(j, n) lanes[j] = f16_code(devbuf_bits_f32(lanes[j]));
   } else if (f.scalar == DEVBUF_BF16) {
-    EACH_LANE(j, n) lanes[j] = (lanes[j] + 0x7FFF + (lanes[j] >> 16 & 1)) >> 16;
+    EACH_LANE(j, n) lanes[j] = bf16_code(devbuf_bits_f32(lanes[j]));
   } else if (f.scalar == DEVBUF_TF32) {
     EACH_LANE(j, n) lanes[j] = (lanes[j] + 0xFFF + (lanes[j] >> 13 & 1)) & ~0x1FFFU;
   } else if (is_tiny_float(f)) {

@@ -21,8 +21,8 @@ HOT: dict[str, list[str]] = {
     r"run_kernel<.*\bCopy\b": [LOAD, STORE],
     r"run_kernel<.*\bScreen\b": [LOAD],
     r"run_kernel<.*\bDigest\b": [LOAD],
-    r"square_kernel<.*>, ([2-9]), \1>": [STORE],
-    r"square_kernel<.*>, 1, ": [],  # for unaligned columns, where each thread stores scalars
+    r"square_kernel<Fill<(32|64),[^>]*>, [24], ": [STORE],
+    r"square_kernel": [],  # the rest store four 16-bit values at once, or unaligned scalars
 }
 
 

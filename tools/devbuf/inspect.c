@@ -146,7 +146,7 @@ static void print_corner(const devbuf_file *file, int index) {
   for (int axis = 0; axis < whole.rank; axis++) {
     const int64_t most = axis < whole.rank - 2 ? 1 : SIDE;
     extent[axis] = whole.extent[axis] < most ? whole.extent[axis] : most;
-    *(axis > 0 && axis == whole.rank - 1 ? &wider : &longer) |= whole.extent[axis] > most;
+    if (whole.extent[axis] > most) *(axis > 0 && axis == whole.rank - 1 ? &wider : &longer) = true;
   }
   double elements[SIDE * SIDE * 2] = {0};
   const devbuf_view corner =
