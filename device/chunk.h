@@ -46,13 +46,17 @@ template <int N, int BITS> struct packed {
 
   template <class Lane> static DEVICE fragment pack(const Lane *codes) {
     fragment units = {};
-    EACH_LANE(j, N) {
-      const int first = j * BITS / UNIT, shift = j * BITS % UNIT;
-      units.at[first] |= (unit)(codes[j] << shift);
-      if (shift + BITS > UNIT)
-        units.at[LESSER(first + 1, BYTES * 8 / UNIT - 1)] |=
-            (unit)(codes[j] >> (UNIT - shift) % (8 * sizeof(Lane)));
-    }
+    if constexpr (BITS == 16 && UNIT == 32) { /* one instruction for each pair */
+      EACH_LANE(k, N / 2)
+      units.at[k] = __byte_perm((uint32_t)codes[2 * k], (uint32_t)codes[2 * k + 1], 0x5410);
+    } else
+      EACH_LANE(j, N) {
+        const int first = j * BITS / UNIT, shift = j * BITS % UNIT;
+        units.at[first] |= (unit)(codes[j] << shift);
+        if (shift + BITS > UNIT)
+          units.at[LESSER(first + 1, BYTES * 8 / UNIT - 1)] |=
+              (unit)(codes[j] >> (UNIT - shift) % (8 * sizeof(Lane)));
+      }
     return units;
   }
 };

@@ -2,7 +2,8 @@
 
 /* The first pass, for formats that fit a float. */
 template <int WIDTH, devbuf_type TYPE> struct Screen : operation<WIDTH, 2> {
-  static constexpr int CHUNKS = WIDTH / 8, RESIDENT = 3, RESULT_BYTES = sizeof(screen);
+  static constexpr int CHUNKS = WIDTH / 8, ROUNDS = 8, RESIDENT = TYPE ? 3 : 2,
+                       RESULT_BYTES = sizeof(screen);
   criterion c;
   screen *results;
 
@@ -27,7 +28,7 @@ template <int WIDTH, devbuf_type TYPE> struct Screen : operation<WIDTH, 2> {
 
 /* The same for wide formats and bounds. */
 template <> struct Screen<64, DEVBUF_NO_TYPE> : operation<64, MAX_VIEWS> {
-  static constexpr int CHUNKS = 2, RESIDENT = 3, RESULT_BYTES = sizeof(totals);
+  static constexpr int CHUNKS = 4, RESIDENT = 2, RESULT_BYTES = sizeof(totals);
   criterion c;
   totals *results;
 

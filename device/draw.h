@@ -6,8 +6,8 @@
 
 /* RUNS runs of N consecutive draws of BITS bits, `apart` indices from each other. If they start
  * inside a block, one more is made for each and all its draws shift. */
-template <int BITS, int N, int RUNS, class Lane>
-static DEVICE void draw_runs(random_stream stream, int64_t first, int64_t apart, Lane *draws) {
+template <int BITS, int N, int RUNS, class Lane, class Distance>
+static DEVICE void draw_runs(random_stream stream, int64_t first, Distance apart, Lane *draws) {
   constexpr int PER_BLOCK = 128 / BITS, SHIFT = 3 - BITS / 32, WORDS = N * BITS / 32;
   static_assert(N % PER_BLOCK == 0, "whole blocks");
   uint32_t words[RUNS][WORDS + 4];
@@ -26,8 +26,11 @@ static DEVICE void draw_runs(random_stream stream, int64_t first, int64_t apart,
       const int skip = (int)(first + r * apart) & (PER_BLOCK - 1), skip_words = skip * BITS / 32;
       uint32_t *word = words[r];
       EACH_LANE(b, WORDS / 4 + 1) make(r, b, (uint64_t)(((first + r * apart) >> SHIFT) + b));
-      EACH_LANE(k, WORDS + 2) word[k] = skip_words & 2 ? word[k + 2] : word[k];
-      if (BITS < 64) EACH_LANE(k, WORDS + 1) word[k] = skip_words & 1 ? word[k + 1] : word[k];
+      UNROLL
+      for (int by = 2; by >= GREATER(BITS / 32, 1); by--) EACH_LANE(k, WORDS + by) {
+          const uint32_t here = word[k], further = word[k + by];
+          word[k] = skip_words & by ? further : here;
+        }
       if (BITS < 32)
         EACH_LANE(k, WORDS) word[k] = __funnelshift_r(word[k], word[k + 1], (skip & 1) * 16);
     }
@@ -50,6 +53,7 @@ static DEVICE void draw_lanes(const sampler &s, run_indices<N> indices, uint32_t
                                 indices.first - (backwards ? LAST / N * indices.gap + N - 1 : 0),
                                 indices.gap, draws);
   if (!backwards) return;
+  asm volatile(""); /* stays a branch, in place of a select on every lane */
   EACH_LANE(j, LANES / 2) {
     const Lane front = draws[j];
     draws[j] = draws[LAST - j];

@@ -3,7 +3,7 @@
  * An operation is a struct that the walkers in run.h, tile.h and walk.h share:
  *   Lane, VIEWS, MAX_BITS, LANES   its codes; LANES of them make a 16-byte access
  *   CHUNKS                         how many such accesses a thread of the run walker makes at once
- *   ROUNDS                         how many times it does so before it looks for more
+ *   ROUNDS                         how many times at most it does so before it looks for more
  *   RESIDENT                       blocks that a multiprocessor should hold
  *   WRITES, INDEXED                view 0 is stored and not loaded; the index is needed
  *   RESULT_BYTES                   what each block leaves for the host, or 0

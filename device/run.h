@@ -122,6 +122,20 @@ template <int N> static bool rows_are_aligned(const space &walk) {
   return !o.table && is_aligned<N>(any, bits);
 }
 
+/* More rounds save on addressing, which costs about half of one, but deal the blocks out less
+ * evenly. Small jobs need the threads more. */
+static inline int best_rounds(int64_t rows, int64_t pieces, int team, int most,
+                              int multiprocessors) {
+  int best = 1;
+  int64_t least = INT64_MAX;
+  for (int rounds = 1; rounds <= LESSER(rows * pieces >> 19, most); rounds++) {
+    const int64_t threads = rows * ceil_div(pieces, team * rounds) * team;
+    const int64_t cost = ceil_div(threads, BLOCK_THREADS * multiprocessors) * (2 * rounds + 1);
+    if (cost < least) least = cost, best = rounds;
+  }
+  return best;
+}
+
 template <class Op>
 static devbuf_status walk_runs(backend_context *context, const space &walk, const Op &op,
                                int *blocks) {
@@ -136,9 +150,7 @@ static devbuf_status walk_runs(backend_context *context, const space &walk, cons
                 pieces = ceil_div(runs.length / Op::LANES, Op::CHUNKS);
   const int widest_team = pieces >= 16 * BLOCK_THREADS ? BLOCK_THREADS : 32;
   for (runs.team = 1; runs.team < widest_team && runs.team < pieces;) runs.team *= 2;
-  /* Small jobs need the threads more than they need to save on addressing. */
-  runs.rounds =
-      (int)GREATER(LESSER(LESSER(rows * pieces >> 19, ceil_div(pieces, runs.team)), Op::ROUNDS), 1);
+  runs.rounds = best_rounds(rows, pieces, runs.team, Op::ROUNDS, gpu_of(context)->multiprocessors);
   for (int o = 0; o < OPERANDS; o++)
     runs.advance[o] = runs.step[o] * runs.team * Op::LANES * Op::CHUNKS;
   g.extent[0] = divisor_of(ceil_div(GREATER(pieces, 1), runs.team * runs.rounds) * runs.team);

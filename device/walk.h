@@ -32,7 +32,7 @@ template <int WIDTH, int VIEW_COUNT> struct operation {
   using Lane = std::conditional_t<WIDTH == 64, uint64_t, uint32_t>;
   static constexpr int VIEWS = VIEW_COUNT, MAX_BITS = WIDTH, LANES = 128 / WIDTH, RESULT_BYTES = 0;
   static constexpr int CHUNKS = WIDTH == 8 ? 2 : 4, RESIDENT = 4;
-  static constexpr int ROUNDS = WIDTH <= 16 ? 16 : 4;
+  static constexpr int ROUNDS = WIDTH <= 16 ? 32 : 4;
   static constexpr bool WRITES = false, INDEXED = false;
   int view_bits[MAX_VIEWS];
 

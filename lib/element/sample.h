@@ -98,8 +98,9 @@ ELEMENT void sample_lanes(const sampler *s, uint32_t *lanes, int n) {
   if (s->base == DEVBUF_BASE_UNIFORM) {
     if (s->draw_bits == 16) {
       EACH_LANE(j, n) {
-        const float t =
-            devbuf_bits_f32(lanes[j] * 128 + 0x40000040) - 3; /* (2 draw + 1) / 2^16 - 1 */
+
+        /* (2 draw + 1) / 2^16 - 1 */
+        const float t = devbuf_bits_f32(lanes[j] * 128 + 0x40000040) - 3;
         lanes[j] = devbuf_f32_bits(fmaf(t, scale, center));
       }
     } else {
