@@ -6,7 +6,8 @@ DEVBUF_INLINE void merge_digest(devbuf_digest *sum, const devbuf_digest *more) {
 
 template <int WIDTH> struct Digest : operation<WIDTH, 1> {
   static constexpr bool INDEXED = true;
-  static constexpr int CHUNKS = WIDTH / 16 + (WIDTH == 8), RESULT_BYTES = sizeof(devbuf_digest);
+  static constexpr int CHUNKS = WIDTH >= 32 ? WIDTH / 16 : WIDTH / 8,
+                       RESULT_BYTES = sizeof(devbuf_digest);
   devbuf_digest *results;
 
   Digest(const sites &s, devbuf_digest *to) : operation<WIDTH, 1>(s), results(to) {}

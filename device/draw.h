@@ -7,7 +7,8 @@
 /* RUNS runs of N consecutive draws of BITS bits, `apart` indices from each other. If they start
  * inside a block, one more is made for each and all its draws shift. */
 template <int BITS, int N, int RUNS, class Lane, class Distance>
-static DEVICE void draw_runs(random_stream stream, int64_t first, Distance apart, Lane *draws) {
+static DEVICE void draw_runs(random_stream stream, int64_t first, Distance apart, bool reversed,
+                             Lane *draws) {
   constexpr int PER_BLOCK = 128 / BITS, SHIFT = 3 - BITS / 32, WORDS = N * BITS / 32;
   static_assert(N % PER_BLOCK == 0, "whole blocks");
   uint32_t words[RUNS][WORDS + 4];
@@ -35,6 +36,15 @@ static DEVICE void draw_runs(random_stream stream, int64_t first, Distance apart
         EACH_LANE(k, WORDS) word[k] = __funnelshift_r(word[k], word[k + 1], (skip & 1) * 16);
     }
   }
+  if (reversed) {
+    asm volatile(""); /* stays a branch, in place of a select on every word */
+    EACH_LANE(r, RUNS) EACH_LANE(k, WORDS / 2) {
+      uint32_t &front = words[r][k], &back = words[r][(WORDS - 1 - k) ^ (BITS == 64)];
+      const uint32_t moved = __byte_perm(front, 0, BITS == 16 ? 0x1032 : 0x3210);
+      front = __byte_perm(back, 0, BITS == 16 ? 0x1032 : 0x3210);
+      back = moved;
+    }
+  }
   EACH_LANE(r, RUNS) EACH_LANE(j, N) {
     const uint32_t *word = words[r] + j * BITS / 32;
     if constexpr (BITS == 64)
@@ -48,17 +58,8 @@ static DEVICE void draw_runs(random_stream stream, int64_t first, Distance apart
 template <int BITS, int LANES, int N, class Lane>
 static DEVICE void draw_lanes(const sampler &s, run_indices<N> indices, uint32_t, Lane *draws) {
   const bool backwards = indices.step < 0;
-  constexpr int LAST = LANES - 1;
-  draw_runs<BITS, N, LANES / N>(s.stream,
-                                indices.first - (backwards ? LAST / N * indices.gap + N - 1 : 0),
-                                indices.gap, draws);
-  if (!backwards) return;
-  asm volatile(""); /* stays a branch, in place of a select on every lane */
-  EACH_LANE(j, LANES / 2) {
-    const Lane front = draws[j];
-    draws[j] = draws[LAST - j];
-    draws[LAST - j] = front;
-  }
+  draw_runs<BITS, N, LANES / N>(s.stream, indices.first - (backwards ? N - 1 : 0),
+                                backwards ? -indices.gap : indices.gap, backwards, draws);
 }
 
 /* If the tile's indices are close together, the block makes their draws once, in shared memory. */

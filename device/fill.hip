@@ -103,7 +103,8 @@ static __global__ BOUNDS(LESSER(Op::RESIDENT,
 #pragma unroll 1
     for (int left = (int)LESSER(walk.columns - first, walk.strip); left > 0; left -= COLUMNS) {
       Lane codes[ROWS * COLUMNS];
-      draw_runs<Op::DRAW_BITS, COLUMNS, ROWS>(op.s.stream, at[INDEX], walk.row_index_step, codes);
+      draw_runs<Op::DRAW_BITS, COLUMNS, ROWS>(op.s.stream, at[INDEX], walk.row_index_step, false,
+                                              codes);
       op.template sample<ROWS * COLUMNS>(codes);
       store_square<ROWS, COLUMNS>(op, at[0], unhoisted(walk.column_step), left, codes);
       at[0] += COLUMNS * walk.column_step;

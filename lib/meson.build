@@ -4,7 +4,7 @@ library_sources = files(
   'placement.c', 'plan.c', 'pool.c', 'recipe.c', 'report.c', 'report_text.c', 'status.c',
   'storage.c', 'text.c', 'tolerance.c', 'transfer.c', 'type.c', 'view.c', 'zones.c',
   'cpu/backend.c', 'cpu/compare.c', 'cpu/copy.c', 'cpu/digest.c', 'cpu/fill.c', 'cpu/parallel.c',
-  'cpu/tiles.c', 'cpu/zones.c',
+  'cpu/philox.c', 'cpu/tiles.c', 'cpu/zones.c',
 )
 library_dependencies = [libm, threads, dependency('dl')]
 subdir('file')

@@ -7,23 +7,15 @@ typedef struct filling {
 
 /* Room for a tile's draws, with the rest of the blocks at both ends. */
 typedef struct draws {
-  _Alignas(64) uint32_t word[2 * TILE_LANES + 128];
+  _Alignas(64) random_block block[TILE_LANES / 2 + 8];
 } draws;
 
 /* Generates the blocks that hold `count` draws from `first`, and gives the place of that one. */
 ELEMENT devbuf_place generate(const sampler *s, int64_t first, int64_t count, draws *d) {
   const int64_t per_block = 128 / s->draw_bits, skip = first % per_block;
-  const int64_t blocks = ceil_div(ceil_div(skip + count, per_block), 8) * 8;
-  const uint64_t start = (uint64_t)(first / per_block);
-  const random_stream stream = s->stream;
-  any64 *pairs = (any64 *)d->word;
-#pragma omp simd
-  for (int64_t k = 0; k < blocks; k++) {
-    const random_block b = philox_block(stream, start + (uint64_t)k);
-    pairs[2 * k] = b.word[0] | (uint64_t)b.word[1] << 32;
-    pairs[2 * k + 1] = b.word[2] | (uint64_t)b.word[3] << 32;
-  }
-  return (devbuf_place){d->word, skip};
+  philox_blocks(s->stream, (uint64_t)(first / per_block), ceil_div(skip + count, per_block),
+                d->block);
+  return (devbuf_place){d->block, skip};
 }
 
 VECTORISED static void draw_tile(const sampler *s, const tile *t, lanes *to) {

@@ -20,17 +20,27 @@ ELEMENT random_block philox_block(random_stream stream, uint64_t block) {
   return {{words.x, words.y, words.z, words.w}};
 }
 #else
-/* The words live in 64 bits, with rubbish above, which is how vector units multiply them. */
+enum { PHILOX_ROUNDS = 10 };
+
+/* One round on the words a, b, c and d, scalars or vectors. Each lives in 64 bits, with rubbish in
+ * the upper half, which `times` ignores. */
+#define PHILOX_ROUND(type, times)                                                                  \
+  do {                                                                                             \
+    const type p = times(a, 0xD2511F53), q = times(c, 0xCD9E8D57);                                 \
+    a = q >> 32 ^ b ^ (stream.key + round * 0x9E3779B9);                                           \
+    c = p >> 32 ^ d ^ ((stream.key >> 32) + round * 0xBB67AE85);                                   \
+    b = q;                                                                                         \
+    d = p;                                                                                         \
+  } while (0)
+
+ELEMENT uint64_t low_half_times(uint64_t a, uint32_t b) {
+  return (a & UINT32_MAX) * b;
+}
+
 ELEMENT random_block philox_block(random_stream stream, uint64_t block) {
   uint64_t a = block, b = block >> 32, c = stream.subsequence, d = stream.subsequence >> 32;
 #pragma GCC unroll 10
-  for (uint64_t round = 0; round < 10; round++) {
-    const uint64_t p = (a & UINT32_MAX) * 0xD2511F53, q = (c & UINT32_MAX) * 0xCD9E8D57;
-    a = q >> 32 ^ b ^ (stream.key + round * 0x9E3779B9);
-    c = p >> 32 ^ d ^ ((stream.key >> 32) + round * 0xBB67AE85);
-    b = q;
-    d = p;
-  }
+  for (uint64_t round = 0; round < PHILOX_ROUNDS; round++) PHILOX_ROUND(uint64_t, low_half_times);
   const random_block words = {{(uint32_t)a, (uint32_t)b, (uint32_t)c, (uint32_t)d}};
   return words;
 }
