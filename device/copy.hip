@@ -2,7 +2,7 @@
 
 template <int WIDTH> struct Copy : operation<WIDTH, 2> {
   static constexpr bool WRITES = true;
-  static constexpr int CHUNKS = WIDTH == 8 ? 1 : WIDTH == 32 ? 4 : 2;
+  static constexpr int ROUNDS = 4, CHUNKS = WIDTH == 8 ? 1 : WIDTH == 32 ? 4 : 2;
   conversion c;
 
   explicit Copy(const copy_job &job) : operation<WIDTH, 2>(job.space.sites), c(job.conversion) {}

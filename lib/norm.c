@@ -62,8 +62,7 @@ devbuf_status measure_items(devbuf_device *runner, const devbuf_view *views,
     status = DEVICE_CALL(runner, sum_lines, &s, &l, sums);
     for (int line = 0; line < l.count && !status; line++) {
       line_sum *sum = &sums[line * l.phases];
-      for (int p = 1; p < l.phases; p++)
-        merge_ranged(&sum->error, &sum[p].error), merge_ranged(&sum->want, &sum[p].want);
+      for (int p = 1; p < l.phases; p++) merge_line_sum(sum, &sum[p]);
       error = GREATER(error, total_of(&sum->error, l.squared));
       want = GREATER(want, total_of(&sum->want, l.squared));
       if ((l.first + line + 1) % per_item) continue;

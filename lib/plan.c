@@ -23,12 +23,19 @@ void make_sites(sites *s, const devbuf_view *views, int count, const devbuf_shar
   s->rank = rank;
   s->parts = parts;
   s->count = layout_count(layout) * parts;
-  bool tables = false;
+
   for (int v = 0; v < count; v++) {
     s->view[v] = views[v];
     s->bits[v] = devbuf_format_of(views[v].layout.type).bits;
     s->is_complex[v] = devbuf_format_of(views[v].layout.type).parts == 2;
-    tables |= has_tables(&views[v]);
+    s->tabled |= has_tables(&views[v]);
+    const devbuf_layout *own = &views[v].layout;
+    for (int axis = 0; axis < rank; axis++) {
+      const bool special = own->start[axis] || views[v].tables.strides[axis] ||
+                           (own->block && axis == own->split_axis) ||
+                           (own->curve && axis == own->curve_axis);
+      s->plain_axes |= (uint32_t)!special << (v * DEVBUF_MAX_RANK + axis);
+    }
   }
   s->per_item = divisor_of(rank ? s->count / parts / layout->extent[0] : 1);
 
@@ -41,7 +48,7 @@ void make_sites(sites *s, const devbuf_view *views, int count, const devbuf_shar
   s->first_column = shard && rank > 0 ? shard->origin[rank - 1] : 0;
 
   devbuf_layout ordered = *layout;
-  if (tables) ordered.stride[0] = 0; /* sorts as the slowest */
+  if (s->tabled) ordered.stride[0] = 0; /* sorts as the slowest */
   int order[DEVBUF_MAX_RANK];
   axes_by_stride(&ordered, order);
   order_sites(s, order);

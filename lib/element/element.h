@@ -23,10 +23,11 @@
 #define UNROLL
 #endif
 
-// NOLINTNEXTLINE(bugprone-macro-parentheses): j is declared
+// NOLINTBEGIN(bugprone-macro-parentheses): j is declared
 #define EACH_LANE(j, n)                                                                            \
   UNROLL                                                                                           \
   for (int j = 0; j < (n); j++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define LESSER(a, b) ((b) < (a) ? (b) : (a))
 #define GREATER(a, b) ((b) > (a) ? (b) : (a))

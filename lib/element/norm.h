@@ -11,6 +11,11 @@ typedef struct line_sum {
   devbuf_squares error, want;
 } line_sum;
 
+DEVBUF_INLINE void merge_line_sum(line_sum *sum, const line_sum *more) {
+  merge_ranged(&sum->error, &more->error);
+  merge_ranged(&sum->want, &more->want);
+}
+
 /* A line is `length` consecutive elements in walking order. Sum line * phases + p takes every
  * phases-th element from p, so that a long line keeps many threads busy. */
 typedef struct lines {

@@ -39,6 +39,8 @@ typedef struct sites {
   bool is_complex[MAX_VIEWS]; /* a real view serves both parts of a complex one */
   int axis[DEVBUF_MAX_RANK];
   divisor extent[DEVBUF_MAX_RANK];
+  uint32_t plain_axes; /* for each view and axis: the position is just coordinate times stride */
+  bool tabled;
   divisor per_item; /* elements for each coordinate of axis 0, where that goes through tables */
   int64_t first_index, index_stride[DEVBUF_MAX_RANK];
   int64_t first_row, first_column;
@@ -60,20 +62,22 @@ ELEMENT site site_of(const sites *s, int64_t n) {
   const int part = (int)n & (s->parts - 1);
   n >>= s->parts - 1;
   int64_t item = n, row = 0, column = 0;
-  divide(&item, s->per_item);
+  if (s->tabled) divide(&item, s->per_item);
 
   site at = {{{NULL, 0}}, s->first_index + part, 0, 0};
   for (int k = 0; k < s->rank; k++) {
     const int axis = s->axis[k];
-    const int64_t i = divide(&n, s->extent[k]);
+    const int64_t i = k + 1 < s->rank ? divide(&n, s->extent[k]) : n;
     at.index += i * s->index_stride[axis];
     row = axis == s->rank - 2 ? i : row;
     column = axis == s->rank - 1 ? i : column;
     EACH_LANE(v, MAX_VIEWS) {
       const devbuf_view *view = &s->view[v];
-      if (v < s->views)
-        at.place[v].position +=
-            devbuf_axis_position(&view->layout, axis, devbuf_item_stride(view, item, axis), i);
+      if (v >= s->views) continue;
+      at.place[v].position +=
+          s->plain_axes >> (v * DEVBUF_MAX_RANK + axis) & 1
+              ? i * view->layout.stride[axis]
+              : devbuf_axis_position(&view->layout, axis, devbuf_item_stride(view, item, axis), i);
     }
   }
   EACH_LANE(v, MAX_VIEWS) {
