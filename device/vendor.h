@@ -4,6 +4,8 @@
 
 #include <hip/hip_runtime.h>
 
+#include <hip/hip_fp16.h>
+
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,7 +15,6 @@
 
 #ifdef __HIP__
 
-#include <hip/hip_fp16.h>
 #include <hiprand/hiprand_kernel.h>
 #include <rocprim/block/block_reduce.hpp>
 
@@ -122,7 +123,6 @@ static inline bool would_abort(bool (*has_code)(const char *), char (&name)[32])
 
 #include <cub/block/block_reduce.cuh>
 #include <cuda_bf16.h>
-#include <cuda_fp16.h>
 
 #include <unistd.h>
 

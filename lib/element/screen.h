@@ -6,8 +6,6 @@
 #include "judge.h"
 #include "lanes.h"
 
-#include <stdlib.h>
-
 /* Lifts subnormal errors to where rounding cannot hide them. */
 #define SCREEN_SCALE 0x1p24F
 
@@ -27,6 +25,11 @@ ELEMENT float quick_reciprocal(float x) {
 }
 #endif
 
+ELEMENT uint32_t gap_between(uint32_t a, uint32_t b) {
+  const uint32_t forward = a - b;
+  return (int32_t)forward < 0 ? 0 - forward : forward;
+}
+
 /* The largest distance between two floats' codes, in steps of `coarser`. The codes are used up. */
 ELEMENT uint32_t largest_distance(devbuf_format coarser, const devbuf_format *f,
                                   uint32_t *const *codes, uint32_t *const *values, int n) {
@@ -44,7 +47,7 @@ ELEMENT uint32_t largest_distance(devbuf_format coarser, const devbuf_format *f,
   }
   EACH_LANE(j, n) {
     differing |= values[0][j] ^ values[1][j];
-    distance = GREATER(distance, (uint32_t)abs((int32_t)(a[j] - b[j])));
+    distance = GREATER(distance, gap_between(a[j], b[j]));
   }
   if (!(differing >> 31)) return distance;
   /* Across zero, the distance is the sum of the magnitudes. */
@@ -52,8 +55,7 @@ ELEMENT uint32_t largest_distance(devbuf_format coarser, const devbuf_format *f,
   distance = 0;
   EACH_LANE(j, n) {
     const bool across = (values[0][j] ^ values[1][j]) >> 31;
-    distance =
-        GREATER(distance, across ? a[j] + b[j] - sign : (uint32_t)abs((int32_t)(a[j] - b[j])));
+    distance = GREATER(distance, across ? a[j] + b[j] - sign : gap_between(a[j], b[j]));
   }
   return distance;
 }

@@ -31,7 +31,7 @@ install_and_move() {
 }
 
 through_pkg_config() {
-  PKG_CONFIG_PATH=$(find "$scratch/moved" -name pkgconfig)
+  PKG_CONFIG_PATH=$(find "$scratch/moved" -name pkgconfig)${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}
   export PKG_CONFIG_PATH
   # shellcheck disable=SC2046 # The flags are separate words.
   cc first_test.c $(pkg-config --cflags --libs devbuf cmocka) \
