@@ -185,8 +185,7 @@ devbuf_layout devbuf_packed_like(devbuf_layout layout, devbuf_type type) {
   packed.batched = layout.batched;
   /* Equal strides do not show that stored columns are the slower axis. */
   if (layout.stored.limited)
-    layout.stride[layout.curve_axis] +=
-        2 * llabs(layout.stride[2 * layout.rank - 3 - layout.curve_axis]);
+    layout.stride[layout.curve_axis] += 2 * llabs(layout.stride[stored_matrix_of(&layout).inner]);
   int order[DEVBUF_MAX_RANK];
   axes_by_stride(&layout, order);
   return packed_in_order(packed, order, 1);

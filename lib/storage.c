@@ -52,24 +52,28 @@ static void add_axis(storage *s, int axis, int64_t extent, int64_t stride, int64
   s->axis[k] = added;
 }
 
-/* The last two axes of band or packed storage. `outer` is the one that counts stored columns. */
+stored_matrix stored_matrix_of(const devbuf_layout *layout) {
+  const devbuf_band band = layout->stored;
+  const int last = layout->rank - 1;
+  return layout->curve_axis == last ? (stored_matrix){last, last - 1, band.below, band.above}
+                                    : (stored_matrix){last - 1, last, band.above, band.below};
+}
+
+/* The last two axes of band or packed storage. */
 static void add_matrix_axes(storage *s, const devbuf_layout *layout) {
-  const int outer = layout->curve_axis, inner = 2 * layout->rank - 3 - outer;
-  const bool transposed = outer < inner;
-  const int64_t above = transposed ? layout->stored.below : layout->stored.above;
-  const int64_t below = transposed ? layout->stored.above : layout->stored.below;
-  const int64_t step = layout->stride[inner], first = layout->start[outer],
-                count = layout->extent[outer];
-  const int64_t begin = devbuf_axis_position(layout, outer, layout->stride[outer], 0);
+  const stored_matrix m = stored_matrix_of(layout);
+  const int64_t step = layout->stride[m.inner], first = layout->start[m.outer],
+                count = layout->extent[m.outer];
+  const int64_t begin = devbuf_axis_position(layout, m.outer, layout->stride[m.outer], 0);
   if (layout->curve) {
-    const int64_t top = above ? 0 : first, bottom = above ? first + count - 1 : below;
-    const int64_t end = devbuf_axis_position(layout, outer, layout->stride[outer], count - 1);
+    const int64_t top = m.above ? 0 : first, bottom = m.above ? first + count - 1 : m.below;
+    const int64_t end = devbuf_axis_position(layout, m.outer, layout->stride[m.outer], count - 1);
     s->lowest += begin + top * step;
-    add_axis(s, inner, (end - begin) / step + bottom - top + 1, step, 1);
+    add_axis(s, m.inner, (end - begin) / step + bottom - top + 1, step, 1);
   } else {
-    s->lowest += begin + (first - above) * step;
-    add_axis(s, inner, below + above + 1, step, 1);
-    add_axis(s, outer, count, layout->stride[outer] + step, 1);
+    s->lowest += begin + (first - m.above) * step;
+    add_axis(s, m.inner, m.below + m.above + 1, step, 1);
+    add_axis(s, m.outer, count, layout->stride[m.outer] + step, 1);
   }
 }
 

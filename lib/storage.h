@@ -24,6 +24,14 @@ typedef struct storage {
   int64_t span;
 } storage;
 
+/* Band or packed storage as it lies in memory, however the view is transposed. */
+typedef struct stored_matrix {
+  int outer, inner; /* the axes that count the stored columns, and run down one */
+  int64_t below, above;
+} stored_matrix;
+
+stored_matrix stored_matrix_of(const devbuf_layout *layout);
+
 /* Of a valid layout. */
 storage storage_of(const devbuf_layout *layout);
 int64_t layout_count(const devbuf_layout *layout);

@@ -99,18 +99,16 @@ static void add_ragged_block(lister *l, const devbuf_layout *layout, storage s) 
 
 /* The corners of band storage, which lie outside the matrix. */
 static void add_corners(lister *l, const devbuf_layout *layout, storage s) {
-  const int outer = layout->curve_axis, inner = 2 * layout->rank - 3 - outer;
-  const int64_t above = outer < inner ? layout->stored.below : layout->stored.above;
-  const int64_t height = layout->stored.below + layout->stored.above + 1,
-                step = layout->stride[inner];
-  storage_axis axes[DEVBUF_MAX_RANK + 1] = {{0, step, inner, 1}};
+  const stored_matrix m = stored_matrix_of(layout);
+  const int64_t height = m.below + m.above + 1, step = layout->stride[m.inner];
+  storage_axis axes[DEVBUF_MAX_RANK + 1] = {{0, step, m.inner, 1}};
   int rank = 1;
   for (int k = 0; k < s.rank; k++)
     if (s.axis[k].axis < layout->rank - 2) axes[rank++] = s.axis[k];
-  for (int64_t j = 0; j < layout->extent[outer]; j++) {
-    const int64_t column = s.lowest + j * (layout->stride[outer] + step);
-    const int64_t top = GREATER(above - j, 0),
-                  end = LESSER(GREATER(above - j + layout->extent[inner], 0), height);
+  for (int64_t j = 0; j < layout->extent[m.outer]; j++) {
+    const int64_t column = s.lowest + j * (layout->stride[m.outer] + step);
+    const int64_t top = GREATER(m.above - j, 0),
+                  end = LESSER(GREATER(m.above - j + layout->extent[m.inner], 0), height);
     axes[0].extent = top;
     add_runs(l, column, 1, axes, rank, DEVBUF_PADDING);
     axes[0].extent = height - end;
@@ -194,13 +192,12 @@ static void coordinates_of(const devbuf_layout *layout, int64_t position, int64_
     at[a->axis] += (a->weight > 0 ? steps : a->extent - 1 - steps) * llabs(a->weight);
   }
   if (!layout->stored.limited) return;
-  const int outer = layout->curve_axis, inner = 2 * layout->rank - 3 - outer;
-  const int64_t above = outer < inner ? layout->stored.below : layout->stored.above;
-  if (!layout->curve) at[inner] += at[outer] - above;
-  for (int64_t n = layout->extent[outer];
-       layout->curve && at[outer] < n - 1 && at[inner] >= (above ? at[outer] + 1 : n);) {
-    at[inner] -= above ? at[outer] + 1 : n - 1 - at[outer];
-    at[outer]++;
+  const stored_matrix m = stored_matrix_of(layout);
+  if (!layout->curve) at[m.inner] += at[m.outer] - m.above;
+  for (int64_t n = layout->extent[m.outer];
+       layout->curve && at[m.outer] < n - 1 && at[m.inner] >= (m.above ? at[m.outer] + 1 : n);) {
+    at[m.inner] -= m.above ? at[m.outer] + 1 : n - 1 - at[m.outer];
+    at[m.outer]++;
   }
 }
 
