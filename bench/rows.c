@@ -77,6 +77,8 @@ static void add_fills(void) {
     r->pattern = devbuf_normal(0, 1);
     if (*t == DEVBUF_F32) r->goals[1] = (goal){"vendor RAND", NULL, "RAND", 1};
   }
+  add_fill("quantised", DEVBUF_F16, 0)->pattern.quantum = 0.25;
+  add_fill("alternating", DEVBUF_F32, 0)->pattern.alternate = true;
   add_fill("sequence", DEVBUF_F32, 0)->pattern = devbuf_sequence(1, 1);
   add_fill("sparse", DEVBUF_F16, 0)->pattern.sparsity = 0.5;
   add(&allocating, DEVBUF_F16, write_ceiling(0.9), "allocate filled f16");

@@ -12,6 +12,13 @@ template <int N> constexpr uint32_t ALL_LANES = ~0U >> (32 - N);
 
 template <int VALUE> using int_constant = std::integral_constant<int, VALUE>;
 
+/* Indexing an array by a variable would move it from registers to memory. */
+template <class Lane, int N> static DEVICE Lane lane_at(const Lane (&lanes)[N], int j) {
+  Lane found = 0;
+  EACH_LANE(k, N) found |= lanes[k] & -(Lane)(k == j);
+  return found;
+}
+
 /* Calls act(width) with the width as a constant, if it is whole bytes or `NARROW` is set. Widths
  * above MAX_BITS are not compiled. Returns whether it did. */
 template <int MAX_BITS, bool NARROW, class Act> static DEVICE bool with_width(int bits, Act act) {
@@ -28,18 +35,17 @@ template <int MAX_BITS, bool NARROW, class Act> static DEVICE bool with_width(in
 /* N codes of BITS bits side by side, as the fewest and widest accesses. */
 template <int N, int BITS> struct packed {
   static constexpr int BYTES = (N * BITS + 7) / 8, ALIGNMENT = LESSER(BYTES & -BYTES, 16),
-                       UNIT = 8 * LESSER(ALIGNMENT, 4);
+                       UNIT = 8 * LESSER(ALIGNMENT, 4), UNITS = BYTES * 8 / UNIT;
   using unit =
       std::conditional_t<UNIT == 32, uint32_t, std::conditional_t<UNIT == 16, uint16_t, uint8_t>>;
-  using fragment = DEVBUF_FRAGMENT_ALIGNED(unit, BYTES * 8 / UNIT, ALIGNMENT);
+  using fragment = DEVBUF_FRAGMENT_ALIGNED(unit, UNITS, ALIGNMENT);
 
   template <class Lane> static DEVICE void unpack(const fragment &units, Lane *codes) {
     EACH_LANE(j, N) {
       const int first = j * BITS / UNIT, shift = j * BITS % UNIT;
       Lane code = (Lane)units.at[first] >> shift;
       if (shift + BITS > UNIT)
-        code |= (Lane)units.at[LESSER(first + 1, BYTES * 8 / UNIT - 1)]
-                << (UNIT - shift) % (8 * sizeof(Lane));
+        code |= (Lane)units.at[LESSER(first + 1, UNITS - 1)] << (UNIT - shift) % (8 * sizeof(Lane));
       codes[j] = code & (Lane)low_bits(BITS);
     }
   }
@@ -49,17 +55,31 @@ template <int N, int BITS> struct packed {
     if constexpr (BITS == 16 && UNIT == 32) { /* one instruction for each pair */
       EACH_LANE(k, N / 2)
       units.at[k] = __byte_perm((uint32_t)codes[2 * k], (uint32_t)codes[2 * k + 1], 0x5410);
+    } else if constexpr (BITS == 8 && UNIT == 32) {
+      EACH_LANE(k, N / 4) {
+        const Lane *four = codes + 4 * k;
+        units.at[k] = __byte_perm(__byte_perm((uint32_t)four[0], (uint32_t)four[1], 0x40),
+                                  __byte_perm((uint32_t)four[2], (uint32_t)four[3], 0x40), 0x5410);
+      }
     } else
       EACH_LANE(j, N) {
         const int first = j * BITS / UNIT, shift = j * BITS % UNIT;
         units.at[first] |= (unit)(codes[j] << shift);
         if (shift + BITS > UNIT)
-          units.at[LESSER(first + 1, BYTES * 8 / UNIT - 1)] |=
+          units.at[LESSER(first + 1, UNITS - 1)] |=
               (unit)(codes[j] >> (UNIT - shift) % (8 * sizeof(Lane)));
       }
     return units;
   }
 };
+
+template <int BITS> static DEVICE void store_scalar(uint64_t address, uint64_t code) {
+  uint8_t *byte = global_pointer<uint8_t>(address >> 3);
+  if (BITS < 8)
+    store_packed(byte, address & 7, BITS, (uint32_t)code);
+  else
+    store_code(byte, 0, BITS, code);
+}
 
 /* Each valid lane by itself, at base + offset(j, 0) bits; offset(j, 3) is that in bytes. Other
  * lanes load as zero. */
@@ -93,10 +113,10 @@ template <int N, int BITS, int CHUNKS> struct chunks {
   using chunk = packed<N, BITS>;
   typename chunk::fragment units[CHUNKS] = {};
 
-  static DEVICE auto *at(uint64_t address, int gap, int c) {
+  template <class Gap> static DEVICE auto *at(uint64_t address, Gap gap, int c) {
     return global_pointer<typename chunk::fragment>((address >> 3) + c * (gap / N) * chunk::BYTES);
   }
-  DEVICE chunks(uint64_t address, int gap, uint32_t valid) {
+  template <class Gap> DEVICE chunks(uint64_t address, Gap gap, uint32_t valid) {
     EACH_LANE(c, CHUNKS) if (valid >> c * N & 1) units[c] = *at(address, gap, c);
   }
   template <class Lane> DEVICE void unpack(Lane *codes) const {
@@ -108,10 +128,56 @@ template <int N, int BITS, int CHUNKS> struct chunks {
   }
 };
 
+template <bool STORE, int MAX_BITS, int N, int CHUNKS, class Gap, class Lane>
+static DEVICE void move_strided(uint64_t address, int64_t stride, Gap gap, int bits, uint32_t valid,
+                                Lane *codes) {
+  const int64_t step = unhoisted(stride);
+  move_lanes<STORE, MAX_BITS, N * CHUNKS>(
+      address,
+      [=](int j, int shift) { return j / N * (gap * (step >> shift)) + j % N * (step >> shift); },
+      bits, valid, codes);
+}
+
+/* Loads like move_chunks, but takes the chunks apart later, so that the loads of several views are
+ * in flight at once and their codes take few registers until they are needed. */
+template <int MAX_BITS, int N, int CHUNKS> struct fetched {
+  using widest = packed<N, MAX_BITS>;
+  typename widest::fragment words[CHUNKS] = {}; /* the first units of each are in use */
+  int bits = MAX_BITS;                          /* as they are packed here */
+
+  template <class Lane>
+  DEVICE void fetch(uint64_t address, int64_t stride, int gap, int view_bits, bool whole,
+                    uint32_t valid) {
+    if (whole && stride == view_bits && is_aligned<N>(address, view_bits)) {
+      with_width<MAX_BITS, true>(bits = view_bits, [&](auto width) {
+        using narrow = chunks<N, width, CHUNKS>;
+        const narrow loaded(address, gap, valid);
+        EACH_LANE(c, CHUNKS)
+        EACH_LANE(k, narrow::chunk::UNITS) words[c].at[k] = loaded.units[c].at[k];
+      });
+      return;
+    }
+    Lane codes[N * CHUNKS];
+    move_strided<false, MAX_BITS, N, CHUNKS>(address, stride, gap, view_bits, valid, codes);
+    EACH_LANE(c, CHUNKS) words[c] = widest::pack(codes + c * N);
+  }
+
+  template <class Lane> DEVICE void unpack(Lane *codes) const {
+    with_width<MAX_BITS, true>(bits, [&](auto width) {
+      using narrow = packed<N, width>;
+      EACH_LANE(c, CHUNKS) {
+        typename narrow::fragment units;
+        EACH_LANE(k, narrow::UNITS) units.at[k] = (typename narrow::unit)words[c].at[k];
+        narrow::unpack(units, codes + c * N);
+      }
+    });
+  }
+};
+
 /* CHUNKS chunks of N evenly strided lanes, each `gap` lanes after the last. They move at once where
  * they are adjacent and aligned, and `whole` says that each is valid in full or not at all. */
-template <bool STORE, int MAX_BITS, int N, int CHUNKS, class Lane>
-static DEVICE void move_chunks(uint64_t address, int64_t stride, int gap, int bits, bool whole,
+template <bool STORE, int MAX_BITS, int N, int CHUNKS, class Gap, class Lane>
+static DEVICE void move_chunks(uint64_t address, int64_t stride, Gap gap, int bits, bool whole,
                                uint32_t valid, Lane *codes) {
   if (whole && stride == bits && is_aligned<N>(address, bits)) {
     with_width<MAX_BITS, true>(bits, [&](auto width) {
@@ -121,11 +187,7 @@ static DEVICE void move_chunks(uint64_t address, int64_t stride, int gap, int bi
         chunks<N, width, CHUNKS>(address, gap, valid).unpack(codes);
     });
   } else {
-    const int64_t step = unhoisted(stride);
-    move_lanes<STORE, MAX_BITS, N * CHUNKS>(
-        address,
-        [=](int j, int shift) { return j / N * (gap * (step >> shift)) + j % N * (step >> shift); },
-        bits, valid, codes);
+    move_strided<STORE, MAX_BITS, N, CHUNKS>(address, stride, gap, bits, valid, codes);
   }
 }
 

@@ -1,3 +1,4 @@
+#include "transpose.h"
 #include "walk.h"
 
 template <int WIDTH> struct Copy : operation<WIDTH, 2> {
@@ -6,6 +7,8 @@ template <int WIDTH> struct Copy : operation<WIDTH, 2> {
   conversion c;
 
   explicit Copy(const copy_job &job) : operation<WIDTH, 2>(job.space.sites), c(job.conversion) {}
+
+  DEVICE bool is_identity() const { return c.raw && c.to.bits == WIDTH; }
 
   template <class Lane, int N, class Indices>
   DEVICE void apply(int, Lane (&codes)[2][N], Indices, uint32_t) const {
@@ -21,7 +24,7 @@ devbuf_status gpu_copy(backend_context *context, const copy_job *job) {
   const space &walk = job->space;
   const int bits = job->conversion.to.bits;
   int blocks;
-  if (!walk.planned) return walk_sites(context, walk, Copy<64>(*job), &blocks);
+  if (!has_walker(walk)) return walk_sites(context, walk, Copy<64>(*job), &blocks);
   /* The copy engines are the quickest over the bus. */
   const bool over_bus = walk.sites.view[0].memory != walk.sites.view[1].memory;
   if (over_bus && copies_bytes(job))
@@ -30,6 +33,14 @@ devbuf_status gpu_copy(backend_context *context, const copy_job *job) {
                                     (size_t)(walk.sites.count * (bits / 8)), hipMemcpyDefault,
                                     stream_of(context)),
                      "a transfer");
-  return walk_plan<Copy>(context, walk, is_wide_conversion(&job->conversion), suits_runs(walk), 3,
-                         &blocks, *job);
+  const bool wide = is_wide_conversion(&job->conversion);
+  const int across = axis_across(walk, 1);
+  if (!across && !suits_written_runs(walk))
+    return wide ? walk_tiles(context, walk, Copy<64>(*job), all_views(walk), &blocks)
+                : walk_tiles(context, walk, Copy<32>(*job), all_views(walk), &blocks);
+  return with_lane_width(walk, wide, [&](auto width) {
+    const Copy<width> op(*job);
+    return across ? walk_transposed(context, walk, op, across)
+                  : walk_runs(context, walk, op, &blocks);
+  });
 }

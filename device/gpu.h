@@ -86,8 +86,9 @@ devbuf_status gpu_paint(backend_context *context, const zone *zones, int64_t cou
 devbuf_status gpu_scan(backend_context *context, const zone *zones, int64_t count, changes *found);
 devbuf_status gpu_compare(backend_context *context, const compare_job *job, tally *result,
                           uint32_t *map);
-devbuf_status gpu_sum_lines(backend_context *context, const sites *s, const lines *l,
-                            line_sum *sums);
+devbuf_status gpu_tally(gpu_context *gpu, const compare_job &job, tally *sum, uint32_t *map);
+devbuf_status gpu_sum_lines(backend_context *context, const norm_job *job, line_sum *sums,
+                            norm_result *result);
 devbuf_status gpu_digest(backend_context *context, const space *walk, devbuf_digest *digest);
 
 #endif

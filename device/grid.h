@@ -1,6 +1,6 @@
 /* A plan as kernels take it: a grid of pieces, each with an address for every operand.
  *
- * An operation is a struct that the walkers in run.h, tile.h and walk.h share:
+ * An operation is a struct that the walkers in run.h, transpose.h, tile.h and walk.h share:
  *   Lane, VIEWS, MAX_BITS, LANES   its codes; LANES of them make a 16-byte access
  *   CHUNKS                         how many such accesses a thread of the run walker makes at once
  *   ROUNDS                         how many times at most it does so before it looks for more
@@ -36,6 +36,7 @@ static inline grid grid_of(const space &walk, const int *piece) {
   for (int o = 0; o < OPERANDS; o++) {
     const int bits = o == INDEX ? 1 : walk.sites.bits[o];
     g.of[o] = p.of[o];
+    g.of[o].curve *= bits;
     g.of[o].offset = p.of[o].offset * bits + (int64_t)((uintptr_t)p.of[o].data * 8);
     for (int axis = 0; axis < p.rank; axis++) g.of[o].stride[axis] *= (int64_t)bits * piece[axis];
   }
@@ -74,6 +75,9 @@ template <class Op, class Walk> struct walker {
   Walk walk;
 };
 
+/* Blocks that each do one piece start in order, and so keep to neighbouring memory. */
+enum { ANY_WAVES = 1024 };
+
 /* Launches enough blocks for the work. One that leaves results runs just once on each slot of the
  * GPU, so that the host has few to merge. Gives their number in *blocks. */
 template <class Op, class Walk>
@@ -85,7 +89,8 @@ static devbuf_status launch_walker(backend_context *context, void (*kernel)(walk
   if (wanted > multiprocessors)
     HIP_TRY(hipOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, BLOCK_THREADS, 0));
 
-  const int limit = multiprocessors * GREATER(resident, 1) * (Op::RESULT_BYTES ? 1 : waves);
+  const int64_t limit =
+      (int64_t)multiprocessors * GREATER(resident, 1) * (Op::RESULT_BYTES ? 1 : waves);
   *blocks = (int)LESSER(LESSER(wanted, limit), RESULT_BYTES / GREATER(Op::RESULT_BYTES, 2));
   return launch(context, kernel, *blocks, BLOCK_THREADS, {op, walk});
 }

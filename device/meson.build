@@ -71,4 +71,4 @@ foreach name, toolchain : {
 endforeach
 
 device_sources = files('compare.hip', 'fill.hip', 'copy.hip', 'digest.hip', 'fence.hip',
-                       'module.hip', 'norm.hip', 'product.hip', 'zones.hip')
+                       'module.hip', 'norm.hip', 'product.hip', 'tally.hip', 'zones.hip')

@@ -1,27 +1,38 @@
 /* The run walker: every view is contiguous, or nearly, along the same axis. Rows are cut into
  * chunks that are aligned to view 0's memory and move as 16-byte accesses. A thread takes several,
- * to spread the cost of finding them. The ragged ends of rows come last, so that they hold up no
- * whole ones. */
+ * to spread the cost of finding them. The ragged ends of rows have threads of their own, so that
+ * they hold up no whole ones. */
 #ifndef DEVICE_RUN_H
 #define DEVICE_RUN_H
 
 #include "grid.h"
 
+#include "element/tile.h"
+
+enum { GROUP_ROWS = 32 };
+
 struct run_walk {
   grid pieces;                    /* a piece is one thread's chunks */
   int64_t length, step[OPERANDS]; /* of a row, and from lane to lane */
   int64_t ends;                   /* two for each row, or none if all chunks are whole */
-  int team;                       /* this many threads take adjacent chunks; a power of two */
-  int rounds;                     /* how many times they do so */
-  int64_t advance[OPERANDS];      /* from round to round */
-  bool skewed;                    /* rows may start inside a chunk */
+  int64_t threads;
+  int team;                  /* this many threads take adjacent chunks; a power of two */
+  int rounds;                /* how many times they do so */
+  int64_t advance[OPERANDS]; /* from round to round */
+
+  bool skewed; /* rows may start inside a chunk */
+  bool padded; /* there is a gap after each row of view 0 */
+  divisor
+      group; /* if not 1, the threads for GROUP_ROWS short rows: their pieces, then their ends */
+  plan_band band;
 };
 
 /* The indices of chunks of N lanes, each `gap` lanes after the last. */
-template <int N> struct run_indices {
+template <int N, class Gap = int> struct run_indices {
   int64_t first, step;
-  int gap;
+  Gap gap;
   DEVICE int64_t operator[](int j) const { return first + (j / N * gap + j % N) * unhoisted(step); }
+  DEVICE int64_t lowest() const { return LESSER(first, (*this)[N - 1]); } /* of the first chunk */
 };
 
 /* How many codes lie between the start of an aligned chunk and this address. */
@@ -35,28 +46,14 @@ template <int N> static DEVICE int skew_of(uint64_t address, int bits) {
 template <class Op, class State>
 static DEVICE void run_chunks(const Op &op, const run_walk &walk, State &state,
                               const int64_t (&at)[OPERANDS], bool whole, uint32_t valid) {
-  constexpr int N = Op::LANES, CHUNKS = Op::CHUNKS, SECOND = Op::VIEWS > 1;
+  constexpr int N = Op::LANES, CHUNKS = Op::CHUNKS;
   const int gap = walk.team * N;
   typename Op::Lane codes[Op::VIEWS][N * CHUNKS];
-  const auto is_full_width = [&](int v) {
-    return walk.step[v] == Op::MAX_BITS && op.bits(v) == Op::MAX_BITS &&
-           is_aligned<N>(at[v], Op::MAX_BITS);
-  };
-  /* Two views in step, as in most comparisons, have all their loads in flight at once. */
-  const bool paired = SECOND && !Op::WRITES && whole && is_full_width(0) && is_full_width(SECOND);
-  if (paired) {
-    const chunks<N, Op::MAX_BITS, CHUNKS> a(at[0], gap, valid), b(at[SECOND], gap, valid);
-    a.unpack(codes[0]);
-    b.unpack(codes[SECOND]);
-  }
-  EACH_LANE(v, Op::VIEWS) {
-    if (paired && v < 2) continue;
-    if (v >= Op::WRITES && op.bits(v))
-      move_chunks<false, Op::MAX_BITS, N, CHUNKS>(at[v], walk.step[v], gap, op.bits(v), whole,
-                                                  valid, codes[v]);
-    else
-      EACH_LANE(j, N * CHUNKS) codes[v][j] = 0;
-  }
+  fetched<Op::MAX_BITS, N, CHUNKS> loads[Op::VIEWS];
+  EACH_LANE(v, Op::VIEWS)
+  if (v >= Op::WRITES && op.bits(v))
+    loads[v].template fetch<typename Op::Lane>(at[v], walk.step[v], gap, op.bits(v), whole, valid);
+  EACH_LANE(v, Op::VIEWS) loads[v].unpack(codes[v]);
   op.apply(state, codes, run_indices<N>{at[INDEX], walk.step[INDEX], gap}, valid);
   if constexpr (Op::WRITES)
     move_chunks<true, Op::MAX_BITS, N, CHUNKS>(at[0], walk.step[0], gap, op.bits(0), whole, valid,
@@ -71,22 +68,37 @@ static __global__ BOUNDS(Op::RESIDENT) void run_kernel(const walker<Op, run_walk
   const grid &g = walk.pieces;
   const int gap = walk.team * N;
   auto state = op.start();
-  for (int64_t n = first_thread(); n < g.count + walk.ends && !op.gives_up(state);
-       n += all_threads()) {
+  for (int64_t thread = first_thread(); thread < walk.threads && !op.gives_up(state);
+       thread += all_threads()) {
+    int64_t n = thread;
+    if (walk.group.value > 1) {
+      const int place = (int)divide(&n, walk.group),
+                pieces = (int)walk.group.value - 2 * GROUP_ROWS;
+      n = place < pieces ? n * pieces + place : g.count + n * 2 * GROUP_ROWS + (place - pieces);
+      if (n >= g.count + (place < pieces ? 0 : walk.ends)) continue;
+    }
     const bool whole = n < g.count;
-    int64_t row = n, piece = n, at[OPERANDS];
+    int64_t row = n, piece = n, line = 0, length = walk.length, at[OPERANDS];
     EACH_LANE(o, OPERANDS) at[o] = g.of[o].offset;
     if (g.rank > 1) {
       piece = divide(&row, g.extent[0]);
-      locate<Op>(g, 1, whole ? row : (n - g.count) >> 1, at, [](int, int64_t) {});
+      locate<Op>(g, 1, whole ? row : (n - g.count) >> 1, at,
+                 [&](int axis, int64_t i) { line = axis == 1 ? i : line; });
+    }
+    if (walk.band.limited) {
+      const line_span held = span_of_line(&walk.band, length, line);
+      EACH_LANE(o, OPERANDS) at[o] += held.first * walk.step[o] + g.of[o].curve * curve_at(line);
+      length = held.length;
     }
     const int head = walk.skewed ? -skew_of<N>(at[0], op.bits(0)) & (N - 1) : 0;
     const int member = (int)piece & (walk.team - 1);
-    const int64_t tail = head + (GREATER(walk.length - head, 0) & -N);
+    const int64_t tail = head + (GREATER(length - head, 0) & -N);
     const int64_t first = whole ? head + ((piece - member) * (CHUNKS * walk.rounds) + member) * N
                           : (n - g.count) & 1 ? tail
                                               : head - N;
-    const uint32_t end = whole ? 0 : lanes_within<N>(first, walk.length);
+    const uint32_t end = whole ? 0 : lanes_within<N>(first, length);
+    if (Op::WRITES && walk.padded && !whole && length)
+      prefetch((at[0] + (first < 0 ? 0 : length - 1) * walk.step[0]) >> 3);
     EACH_LANE(o, OPERANDS) at[o] += first * walk.step[o];
 
 #pragma unroll 1
@@ -103,9 +115,10 @@ static __global__ BOUNDS(Op::RESIDENT) void run_kernel(const walker<Op, run_walk
   op.finish(state);
 }
 
-/* Whether rows are long enough, and run along each view's smallest stride. */
+/* Whether rows are long enough, and run along each view's smallest stride. A band has no choice. */
 static inline bool suits_runs(const space &walk) {
   const plan &p = walk.plan;
+  if (p.band.limited) return p.band.axis == 0;
   for (int v = 1; v < walk.sites.views; v++)
     for (int axis = 1; axis < p.rank - p.tabled; axis++)
       if (p.of[v].stride[axis] && llabs(p.of[v].stride[axis]) < llabs(p.of[v].stride[0]))
@@ -113,13 +126,21 @@ static inline bool suits_runs(const space &walk) {
   return p.rank == 1 || p.extent[0] >= 32 || (p.tabled && p.rank == 2);
 }
 
-/* Whether every row of view 0 starts on a chunk of N. */
-template <int N> static bool rows_are_aligned(const space &walk) {
-  const operand &o = walk.plan.of[0];
-  const int bits = walk.sites.bits[0];
-  uint64_t any = (uintptr_t)o.data * 8 + o.offset * bits;
-  for (int axis = 1; axis < walk.plan.rank; axis++) any |= o.stride[axis] * bits;
-  return !o.table && is_aligned<N>(any, bits);
+/* Whether each of an operand's runs starts on a chunk of N. `axes` has a bit for those they lie
+ * along. */
+template <int N> static bool starts_are_aligned(const space &walk, int which, unsigned axes) {
+  const operand &o = walk.plan.of[which];
+  const int bits = which == INDEX ? 8 : walk.sites.bits[which];
+  uint64_t any = (uintptr_t)o.data * 8 + (uint64_t)o.offset * bits;
+  for (int axis = 0; axis < walk.plan.rank; axis++)
+    any |= axes >> axis & 1 ? 0 : (uint64_t)o.stride[axis] * bits;
+  return !o.table && !walk.plan.band.limited && is_aligned<N>(any, bits);
+}
+
+/* Whether view 0 leaves a gap after what the axes before `axis` span. Writing only part of a cache
+ * sector makes the memory read it first, which is much quicker if it was asked for ahead. */
+static inline bool has_gaps(const plan &p, int axis) {
+  return axis < p.rank && p.of[0].stride[axis] != p.extent[axis - 1] * p.of[0].stride[axis - 1];
 }
 
 /* More rounds save on addressing, which costs about half of one, but deal the blocks out less
@@ -147,18 +168,26 @@ static devbuf_status walk_runs(backend_context *context, const space &walk, cons
   runs.length = p.extent[0];
   for (int o = 0; o < OPERANDS; o++) runs.step[o] = g.of[o].stride[0];
   const int64_t rows = g.count / runs.length,
-                pieces = ceil_div(runs.length / Op::LANES, Op::CHUNKS);
-  const int widest_team = pieces >= 16 * BLOCK_THREADS ? BLOCK_THREADS : 32;
+                pieces = ceil_div(longest_span(&p, 0) / Op::LANES, Op::CHUNKS);
+  /* Many short rows are quicker to read in small teams, whose threads take more each. */
+  const bool short_reads = !Op::WRITES && pieces <= 32 && rows * pieces >= 1 << 20;
+  const int widest_team = pieces >= 16 * BLOCK_THREADS ? BLOCK_THREADS : short_reads ? 8 : 32;
   for (runs.team = 1; runs.team < widest_team && runs.team < pieces;) runs.team *= 2;
   runs.rounds = best_rounds(rows, pieces, runs.team, Op::ROUNDS, gpu_of(context)->multiprocessors);
   for (int o = 0; o < OPERANDS; o++)
     runs.advance[o] = runs.step[o] * runs.team * Op::LANES * Op::CHUNKS;
   g.extent[0] = divisor_of(ceil_div(GREATER(pieces, 1), runs.team * runs.rounds) * runs.team);
   g.count = rows * g.extent[0].value;
-  runs.skewed = p.of[0].stride[0] == 1 && !rows_are_aligned<Op::LANES>(walk);
-  runs.ends = runs.skewed || runs.length % Op::LANES ? 2 * rows : 0;
-  return launch_walker(context, run_kernel<Op>, op, runs,
-                       ceil_div(g.count + runs.ends, BLOCK_THREADS), 16, blocks);
+  runs.skewed = p.of[0].stride[0] == 1 && !starts_are_aligned<Op::LANES>(walk, 0, 1);
+  runs.ends = runs.skewed || runs.length % Op::LANES || p.band.limited ? 2 * rows : 0;
+  runs.padded = has_gaps(p, 1);
+  runs.band = p.band;
+  /* Ends share cache lines with their rows, so those of short rows must not lag far behind. */
+  const bool grouped = runs.ends && rows >= 32 * GROUP_ROWS && g.extent[0].value <= 64;
+  runs.group = divisor_of(grouped ? GROUP_ROWS * (g.extent[0].value + 2) : 1);
+  runs.threads = grouped ? ceil_div(rows, GROUP_ROWS) * runs.group.value : g.count + runs.ends;
+  return launch_walker(context, run_kernel<Op>, op, runs, ceil_div(runs.threads, BLOCK_THREADS),
+                       ANY_WAVES, blocks);
 }
 
 #endif

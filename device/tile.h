@@ -25,8 +25,8 @@ struct tile_side {
 
 struct tile_walk {
   grid tiles;
-  int extent[PLAN_RANK], last_extent[PLAN_RANK], lane_stride[PLAN_RANK];
-  int edge[PLAN_RANK]; /* from 1, on the axes whose last tile is cut short */
+  int16_t extent[PLAN_RANK], last_extent[PLAN_RANK], lane_stride[PLAN_RANK];
+  int8_t edge[PLAN_RANK]; /* from 1, on the axes whose last tile is cut short */
   int64_t step[OPERANDS][PLAN_RANK];
   int64_t index_low, index_span; /* the indices of a tile, from its origin's */
   tile_side side[OPERANDS];
@@ -75,6 +75,7 @@ struct tile_indices {
   DEVICE int64_t operator[](int j) const {
     return origin + offset + walk.side[INDEX].slot_offset[j];
   }
+  DEVICE int64_t lowest() const { return origin + walk.index_low; }
 };
 
 template <class Op>
@@ -190,7 +191,11 @@ static devbuf_status walk_tiles(backend_context *context, const space &walk, con
     tiles.index_span += llabs((extent - 1) * tiles.step[INDEX][axis]);
   }
   for (int o = 0; o < OPERANDS; o++) lay_side(&tiles, p, shape, o);
-  return launch_walker(context, tile_kernel<Op>, op, tiles, tiles.tiles.count, 1, blocks);
+  /* A block takes several tiles, which pay for finding its threads' places. */
+  const int64_t count = tiles.tiles.count,
+                waves = 1 + count / (15 * gpu_of(context)->multiprocessors);
+  return launch_walker(context, tile_kernel<Op>, op, tiles, count, (int)LESSER(waves, ANY_WAVES),
+                       blocks);
 }
 
 #endif

@@ -59,6 +59,9 @@ template <class T> static DEVICE const T &in_place(const T &first) {
 #endif
 }
 
+/* Asks for memory that will soon be needed. These chips have no instruction for it. */
+static DEVICE void prefetch(uint64_t) {}
+
 /* To one last place; infinite for a subnormal. */
 static DEVICE float quick_reciprocal(float x) {
   return __builtin_amdgcn_rcpf(x);
@@ -123,6 +126,7 @@ static inline bool would_abort(bool (*has_code)(const char *), char (&name)[32])
 
 #include <cub/block/block_reduce.cuh>
 #include <cuda_bf16.h>
+#include <cuda_fp8.h>
 
 #include <unistd.h>
 
@@ -151,6 +155,17 @@ static DEVICE float settled(float value) {
 template <class T> static DEVICE const T &in_place(const T &first) {
   return first;
 }
+
+static DEVICE void prefetch(uint64_t address) {
+  asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
+}
+
+#if __CUDA_ARCH__ >= 890
+#define HAS_E4M3_VALUE
+static DEVICE float e4m3_value(uint32_t code) {
+  return __low2float(__nv_cvt_fp8x2_to_halfraw2((__nv_fp8x2_storage_t)code, __NV_E4M3));
+}
+#endif
 
 #define HAS_BF16_CODE
 static DEVICE uint32_t bf16_code(float value) {

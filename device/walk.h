@@ -22,8 +22,18 @@ static devbuf_status walk_sites(backend_context *context, const space &walk, con
                        ceil_div(walk.sites.count, BLOCK_THREADS), 4, blocks);
 }
 
-static inline int widest_view(const sites &s) {
-  return GREATER(GREATER(s.bits[0], s.bits[1]), s.bits[2]);
+/* Whether the run walker or the tile walker can take the space. */
+static inline bool has_walker(const space &walk) {
+  return walk.planned && (!walk.plan.band.limited || suits_runs(walk));
+}
+
+/* Scattered stores are quicker when neighbouring threads make neighbouring ones, as in a tile. */
+static inline bool suits_written_runs(const space &walk) {
+  return suits_runs(walk) && (walk.plan.of[0].stride[0] == 1 || walk.plan.band.limited);
+}
+
+static inline unsigned all_views(const space &walk) {
+  return (1U << walk.sites.views) - 1;
 }
 
 /* What operations have in common. WIDTH is the widest code, and a constant type makes a hot loop.
@@ -43,28 +53,32 @@ template <int WIDTH, int VIEW_COUNT> struct operation {
   DEVICE void finish(int) const {}
 };
 
-/* Walks with the Op<WIDTH> that suits the views. The tile walker needs only two of them. */
-template <template <int> class Op, class... Arguments>
-static devbuf_status walk_plan(backend_context *context, const space &walk, bool wide, bool runs,
-                               unsigned operands, int *blocks, const Arguments &...arguments) {
-  const int widest = widest_view(walk.sites);
-  if (!runs)
-    return wide ? walk_tiles(context, walk, Op<64>(arguments...), operands, blocks)
-                : walk_tiles(context, walk, Op<32>(arguments...), operands, blocks);
-  return wide           ? walk_runs(context, walk, Op<64>(arguments...), blocks)
-         : widest == 32 ? walk_runs(context, walk, Op<32>(arguments...), blocks)
-         : widest == 16 ? walk_runs(context, walk, Op<16>(arguments...), blocks)
-                        : walk_runs(context, walk, Op<8>(arguments...), blocks);
+/* Returns act(width), with the width that suits the views as a constant. */
+template <class Act> static devbuf_status with_lane_width(const space &walk, bool wide, Act act) {
+  const int widest = GREATER(GREATER(walk.sites.bits[0], walk.sites.bits[1]), walk.sites.bits[2]);
+  return wide           ? act(int_constant<64>())
+         : widest == 32 ? act(int_constant<32>())
+         : widest == 16 ? act(int_constant<16>())
+                        : act(int_constant<8>());
 }
 
 template <devbuf_type TYPE> using type_constant = std::integral_constant<devbuf_type, TYPE>;
 
-/* Calls act(width, type) with constants, if the type is one of the hot ones. */
-template <class Act> static bool with_hot_type(devbuf_type type, Act act) {
-  if (type == DEVBUF_F32) return act(int_constant<32>(), type_constant<DEVBUF_F32>()), true;
-  if (type == DEVBUF_F16) return act(int_constant<16>(), type_constant<DEVBUF_F16>()), true;
-  if (type == DEVBUF_BF16) return act(int_constant<16>(), type_constant<DEVBUF_BF16>()), true;
-  return false;
+constexpr int width_of(devbuf_type type) {
+  return type == DEVBUF_F64                          ? 64
+         : type == DEVBUF_F32 || type == DEVBUF_S32  ? 32
+         : type == DEVBUF_F16 || type == DEVBUF_BF16 ? 16
+                                                     : 8;
+}
+
+/* Calls act(width, type) with constants, if the type is f32, f16, bf16 or one of MORE. */
+template <devbuf_type... MORE, class Act> static bool with_hot_type(devbuf_type type, Act act) {
+  const auto attempt = [&](auto hot) {
+    if (type == hot) act(int_constant<width_of(hot)>(), hot);
+    return type == hot;
+  };
+  return attempt(type_constant<DEVBUF_F32>()) || attempt(type_constant<DEVBUF_F16>()) ||
+         attempt(type_constant<DEVBUF_BF16>()) || (attempt(type_constant<MORE>()) || ...);
 }
 
 #endif

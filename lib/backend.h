@@ -27,11 +27,11 @@ typedef struct block {
 
 enum { FILL_ZONES = 4 };
 
-/* A planned fill uses only the recipe's sampler. */
 typedef struct fill_job {
   struct space space;
   struct recipe recipe;
-  int zones; /* painted in the same launch */
+  bool plain; /* the recipe's sampler is all of it */
+  int zones;  /* painted in the same launch */
   struct zone zone[FILL_ZONES];
 } fill_job;
 
@@ -74,8 +74,8 @@ typedef struct backend {
   devbuf_status (*scan)(backend_context *context, const zone *zones, int64_t count, changes *found);
   devbuf_status (*compare)(backend_context *context, const compare_job *job, tally *tally,
                            uint32_t *map);
-  devbuf_status (*sum_lines)(backend_context *context, const sites *sites, const lines *lines,
-                             line_sum *sums);
+  devbuf_status (*sum_lines)(backend_context *context, const norm_job *job, line_sum *sums,
+                             norm_result *result);
   devbuf_status (*digest)(backend_context *context, const space *walk, devbuf_digest *digest);
 } backend;
 

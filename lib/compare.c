@@ -20,22 +20,26 @@ typedef struct comparison {
   uint32_t map[MAP_WORDS];
 } comparison;
 
+/* Takes over the totals of a first pass over `count` scalars, unless they leave any doubt. */
+static bool accepts_screen(comparison *c, const totals *t, int64_t count) {
+  if (t->suspect || may_be_poison(&c->job.criterion, t, c->job.geometry.band.limited ? 0 : count))
+    return false;
+  merge_totals(&c->tally.totals, t);
+  return true;
+}
+
 static devbuf_status compare_reachable(comparison *c, const devbuf_view *views, int count,
                                        const devbuf_shard *shard) {
   compare_job *job = &c->job;
   make_sites(&job->space.sites, views, count, shard);
-  job->space.planned = false;
-  if (!job->geometry.band.limited) make_plan(&job->space, NO_INDEX);
+  const devbuf_band band = job->geometry.band;
+  make_plan(&job->space, NO_INDEX, band);
   if (job->space.planned) {
     tally screened = empty_tally();
     job->exact = false;
     TRY(DEVICE_CALL(c->runner, compare, job, &screened, c->map));
-    if (!screened.totals.suspect &&
-        !may_be_poison(&job->criterion, &screened.totals, job->space.sites.count)) {
-      merge_totals(&c->tally.totals, &screened.totals);
-      return DEVBUF_OK;
-    }
-    make_plan(&job->space, WHOLE_INDEX);
+    if (accepts_screen(c, &screened.totals, job->space.sites.count)) return DEVBUF_OK;
+    make_plan(&job->space, WHOLE_INDEX, band);
   }
   job->exact = true;
   return DEVICE_CALL(c->runner, compare, job, &c->tally, c->map);
@@ -99,16 +103,28 @@ static devbuf_status locate_in_item(comparison *c, int64_t item) {
   return DEVBUF_OK;
 }
 
+/* One pass, unless some values are extreme or not finite. */
+static devbuf_status compare_items(comparison *c, item_norms *norms) {
+  norm_result result;
+  TRY(measure_items(c->runner, c->view, &c->shard, &c->job, false, &result));
+  if (!accepts_screen(c, &result.totals, layout_count(&c->view[0].layout))) {
+    TRY(compare_reachable(c, c->view, 2, &c->shard));
+    if (c->tally.totals.max_abs == 0) return DEVBUF_OK;
+    TRY(measure_items(c->runner, c->view, &c->shard, &c->job, true, &result));
+  }
+  *norms = result.items;
+  return DEVBUF_OK;
+}
+
 static devbuf_status compare_norms(comparison *c, const block *stages, devbuf_report *report) {
-  const criterion *rule = &c->job.criterion;
   TRY(fill_stages(c, stages, c->view));
-  TRY(compare_reachable(c, c->view, 2, &c->shard));
   item_norms norms = {0};
   if (is_single_frobenius(report)) {
+    TRY(compare_reachable(c, c->view, 2, &c->shard));
     norms.worst_error = norm_ratio(&c->tally.totals.error, &c->tally.totals.want, true);
-    norms.failed = norms.worst_error > rule->rtol;
-  } else if (c->tally.totals.max_abs > 0) {
-    TRY(measure_items(c->runner, c->view, &c->shard, &c->job, &norms));
+    norms.failed = norms.worst_error > c->job.criterion.rtol;
+  } else {
+    TRY(compare_items(c, &norms));
   }
   report->norm_error = norms.worst_error;
   report->failed_items = norms.failed;
@@ -224,6 +240,7 @@ static void start_report(comparison *c, const devbuf_tolerance *tolerance, devbu
     r->map.extent[axis < r->rank - item_rank(layout) ? 0 : 3 - r->rank + axis] *= r->extent[axis];
   }
   geometry *g = &c->job.geometry;
+  g->parts = c->job.criterion.got.parts;
   g->rows = divisor_of(r->map.extent[1]);
   g->columns = divisor_of(r->map.extent[2]);
   for (int k = 0; k < 3; k++) {
@@ -256,8 +273,9 @@ devbuf_status devbuf_compare_shard(devbuf_view got, devbuf_view want, const devb
   TRY(resolve_shard(&got.layout, shard, &c.shard));
   TRY(make_criterion(rule, got.layout.type, want.layout.type, &tolerance));
   TRY(effective_band(c.view, 2, &c.shard, tolerance.triangle, &c.job.geometry.band));
-  c.job.wide = c.views > 2 || !devbuf_fits_f32(rule->got) || !devbuf_fits_f32(rule->want) ||
-               got.layout.type == DEVBUF_UE8M0 || want.layout.type == DEVBUF_UE8M0;
+  for (int v = 0; v < c.views; v++)
+    c.job.wide |= !devbuf_fits_f32(devbuf_format_of(c.view[v].layout.type)) ||
+                  c.view[v].layout.type == DEVBUF_UE8M0;
   c.runner = runner_for(c.view, c.views);
 
   devbuf_report result;

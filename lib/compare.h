@@ -24,14 +24,11 @@ devbuf_status make_criterion(criterion *c, devbuf_type got, devbuf_type want,
 /* The quotient of two sums, or of their roots. 0 / 0 is 0. */
 double norm_ratio(const devbuf_squares *error, const devbuf_squares *want, bool squared);
 
-typedef struct item_norms {
-  double worst_error;
-  int64_t worst, failed; /* the worst item in C order within the views, and how many fail */
-} item_norms;
-
-/* Takes the norms of each item of two views that the runner can read. */
+/* Takes the norms of each item of two views that the runner can read. Unless `exact`, it also makes
+ * the totals of a first pass, and the norms hold only if those are not suspect. */
 devbuf_status measure_items(devbuf_device *runner, const devbuf_view *views,
-                            const devbuf_shard *shard, const compare_job *job, item_norms *norms);
+                            const devbuf_shard *shard, const compare_job *job, bool exact,
+                            norm_result *result);
 
 /* Works out the norm error and the verdict from the rest. */
 void conclude(devbuf_report *report);

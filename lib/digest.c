@@ -9,11 +9,11 @@ static devbuf_digest digest_of_header(const devbuf_layout *layout, const devbuf_
   uint64_t name = 0;
   for (const char *letter = devbuf_type_name(layout->type); *letter; letter++)
     name = name << 8 | (uint8_t)*letter;
-  hash_code(&sum, hash_ticket(-2), name, 64);
-  hash_code(&sum, hash_ticket(-3), (uint64_t)layout->rank, 64);
+  hash_code(&sum, -2, name, 64);
+  hash_code(&sum, -3, (uint64_t)layout->rank, 64);
   bool first = true;
   for (int axis = 0; axis < layout->rank; axis++) {
-    hash_code(&sum, hash_ticket(-4 - axis), (uint64_t)shard->whole[axis], 64);
+    hash_code(&sum, -4 - axis, (uint64_t)shard->whole[axis], 64);
     first &= !shard->origin[axis] && (layout->extent[axis] || !shard->whole[axis]);
   }
   return first ? sum : (devbuf_digest){{0, 0}};
@@ -30,7 +30,7 @@ devbuf_status devbuf_digest_shard(devbuf_view view, const devbuf_shard *shard,
     devbuf_device *runner = runner_for(&view, 1);
     space walk;
     make_sites(&walk.sites, &view, 1, &place);
-    make_plan(&walk, WHOLE_INDEX);
+    make_plan(&walk, WHOLE_INDEX, stored_band(&view.layout, &place));
     TRY(begin_operation(runner, &view, 1));
     TRY(DEVICE_CALL(runner, digest, &walk, &sum));
   }

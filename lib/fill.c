@@ -13,13 +13,13 @@ void advance_rng(const devbuf_pattern *pattern, devbuf_rng *rng) {
   latest = *rng;
 }
 
-/* Whether the sampler is the whole recipe, which is what the fast walkers run. */
-static bool is_plain(const recipe *r) {
+/* Whether the sampler is the whole recipe. */
+static bool is_plain(const recipe *r, devbuf_band stored) {
   const bool sampled = r->sampler.draw_bits || r->sampler.base <= DEVBUF_BASE_BITS;
-  const bool modified = r->quantum != 0 || r->nonzero != 0 || r->alternate || r->sparsity ||
-                        r->sprinkle[SPRINKLES - 1];
-  const bool structured =
-      r->symmetry || r->referenced.limited || r->unit_diagonal || r->diagonal_base != 0;
+  const bool modified = r->quantum != (double)r->sampler.quantum || r->nonzero != 0 ||
+                        r->alternate || r->sparsity || r->sprinkle[SPRINKLES - 1];
+  const bool structured = r->symmetry || !band_covers(r->referenced, stored) || r->unit_diagonal ||
+                          r->diagonal_base != 0;
   return sampled && !modified && !structured;
 }
 
@@ -36,9 +36,10 @@ devbuf_status run_fill(const devbuf_view *view, fill_job *job, const devbuf_shar
     for (int axis = 0; axis < view->layout.rank; axis++)
       if (repeats(view, axis)) once.layout.extent[axis] = 1;
     make_sites(&job->space.sites, &once, 1, shard);
-    job->space.planned = false;
-    if (is_plain(&job->recipe))
-      make_plan(&job->space, job->recipe.sampler.draw_bits ? WHOLE_INDEX : PARITY_INDEX);
+    const devbuf_band stored = stored_band(&view->layout, shard);
+    job->plain = is_plain(&job->recipe, stored);
+    make_plan(&job->space,
+              job->plain && !job->recipe.sampler.draw_bits ? PARITY_INDEX : WHOLE_INDEX, stored);
     TRY(DEVICE_CALL(runner, fill, job));
   }
   return end_operation(runner, view, 1);

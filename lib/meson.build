@@ -3,7 +3,7 @@ library_sources = files(
   'expect.c', 'fill.c', 'layout.c', 'module.c', 'norm.c', 'operation.c', 'overlap.c', 'pattern.c',
   'placement.c', 'plan.c', 'pool.c', 'recipe.c', 'report.c', 'report_text.c', 'status.c',
   'storage.c', 'text.c', 'tolerance.c', 'transfer.c', 'type.c', 'view.c', 'zones.c',
-  'cpu/backend.c', 'cpu/compare.c', 'cpu/copy.c', 'cpu/digest.c', 'cpu/fill.c', 'cpu/parallel.c',
+  'cpu/backend.c', 'cpu/compare.c', 'cpu/copy.c', 'cpu/digest.c', 'cpu/fill.c', 'cpu/norm.c', 'cpu/parallel.c',
   'cpu/philox.c', 'cpu/tiles.c', 'cpu/zones.c',
 )
 library_dependencies = [libm, threads, dependency('dl')]

@@ -16,7 +16,13 @@ void make_sites(sites *s, const devbuf_view *views, int count, const devbuf_shar
 /* Walks these axes, slowest first, in place of view 0's order in memory. */
 void order_sites(sites *s, const int *order);
 
-/* Plans the space's sites if they are evenly strided, and sets `planned`. */
-void make_plan(space *walk, indexing need);
+/* The diagonals that a layout stores, in the whole tensor's coordinates. `shard` may be NULL. */
+devbuf_band stored_band(const devbuf_layout *layout, const devbuf_shard *shard);
+
+bool band_covers(devbuf_band outer, devbuf_band inner);
+
+/* Plans those of the space's sites that lie within a band, if the views store them all and are
+ * regular enough, and sets `planned`. Without a plan, a backend visits all sites. */
+void make_plan(space *walk, indexing need, devbuf_band band);
 
 #endif

@@ -1,7 +1,9 @@
 /* Checks a pattern against a type and a shape, and works it out into a recipe. */
 #include "operation.h"
+#include "plan.h"
 
 #include <float.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define LARGEST_NORMAL 6.34 /* in standard deviations */
@@ -49,6 +51,10 @@ static void prepare_integers(recipe *r, uint64_t low, uint64_t high) {
   s->base = DEVBUF_BASE_INTEGER;
   s->low = low;
   s->range = high - low + 1;
+  const bool is_float = devbuf_is_float(s->format);
+  const int spare = is_float ? 0 : GREATER(16 - s->format.bits, 0);
+  s->factor = (uint32_t)(s->range << spare);
+  s->start = (uint32_t)(((is_float ? 0 : low << 16) - DRAW_TAG * s->range) << spare);
   /* Draws are wide enough that no value is more than 1/256 likelier than another. */
   const bool exact = (s->range & (s->range - 1)) == 0;
   const int needed = (high == low ? 0 : 64 - __builtin_clzll(high - low)) + (exact ? 0 : 8);
@@ -207,6 +213,20 @@ static devbuf_status prepare_chances(recipe *r, const devbuf_pattern *p) {
   return DEVBUF_OK;
 }
 
+/* Lets the sampler take a quantum if it works in floats, and nothing comes near their limits. */
+static void hand_over_quantum(recipe *r, double magnitude) {
+  sampler *s = &r->sampler;
+  const bool in_floats =
+      s->base == DEVBUF_BASE_UNIFORM || (s->base == DEVBUF_BASE_NORMAL && s->in_range);
+  if (!in_floats || s->wide || s->format.bits <= 8 || magnitude > 0x1p60 ||
+      abs(ilogb(r->quantum)) > 60)
+    return;
+  s->quantum = (float)r->quantum;
+  s->per_quantum = 1 / s->quantum;
+  s->least = (float)r->low;
+  s->most = (float)r->high;
+}
+
 static devbuf_status prepare_modifiers(recipe *r, const devbuf_pattern *p) {
   const sampler *s = &r->sampler;
   const devbuf_format f = s->format;
@@ -244,14 +264,7 @@ devbuf_status effective_band(const devbuf_view *views, int count, const devbuf_s
   REQUIRE(!triangle || rank >= 2, "a view of rank %d has no triangles", rank);
   *band = (devbuf_band){triangle != DEVBUF_FULL, triangle == DEVBUF_UPPER ? 0 : INT64_MAX,
                         triangle == DEVBUF_LOWER ? 0 : INT64_MAX};
-  for (int v = 0; v < count; v++) {
-    const devbuf_layout *layout = &views[v].layout;
-    if (!layout->stored.limited) continue;
-    const int64_t shift = layout->start[rank - 2] - layout->start[rank - 1] -
-                          shard->origin[rank - 2] + shard->origin[rank - 1];
-    *band = intersect(
-        *band, (devbuf_band){true, layout->stored.below - shift, layout->stored.above + shift});
-  }
+  for (int v = 0; v < count; v++) *band = intersect(*band, stored_band(&views[v].layout, shard));
   return DEVBUF_OK;
 }
 
@@ -301,16 +314,19 @@ static devbuf_status prepare_structure(recipe *r, const devbuf_pattern *p,
   r->symmetry = p->symmetry;
   r->unit_diagonal = p->unit_diagonal;
   r->write_implied = p->write_implied;
-  if (!matrix) return DEVBUF_OK;
+  const int64_t rows = rank > 1 ? shard->whole[rank - 2] : 1,
+                columns = rank ? shard->whole[rank - 1] : 1;
+  r->placed = matrix || r->referenced.limited || r->alternate;
+  if (!r->placed) return DEVBUF_OK;
 
-  const int64_t rows = shard->whole[rank - 2];
-  r->columns = shard->whole[rank - 1];
+  r->rows = divisor_of(rows);
+  r->columns = divisor_of(columns);
   if (p->symmetry) {
-    REQUIRE(rows == r->columns, "a symmetric matrix must be square, not %" PRId64 " x %" PRId64,
-            rows, r->columns);
+    REQUIRE(rows == columns, "a symmetric matrix must be square, not %" PRId64 " x %" PRId64, rows,
+            columns);
     r->nonzeros.below = r->nonzeros.above = GREATER(r->referenced.below, r->referenced.above);
   }
-  return p->dominant ? prepare_dominance(r, GREATER(rows, r->columns), magnitude) : DEVBUF_OK;
+  return p->dominant ? prepare_dominance(r, GREATER(rows, columns), magnitude) : DEVBUF_OK;
 }
 
 bool is_random(const devbuf_pattern *p) {
@@ -323,7 +339,7 @@ devbuf_status prepare_fill(fill_job *job, const devbuf_layout *layout, const dev
   recipe *r = &job->recipe;
   sampler *s = &r->sampler;
   const devbuf_format f = devbuf_format_of(layout->type);
-  *r = (recipe){.sampler = {.base = p->base, .format = f},
+  *r = (recipe){.sampler = {.base = p->base, .format = f, .lift = 256U >> f.exponent},
                 .a = p->a,
                 .b = p->b,
                 .low = lowest(f),
@@ -334,6 +350,8 @@ devbuf_status prepare_fill(fill_job *job, const devbuf_layout *layout, const dev
   for (int axis = 0; axis < layout->rank; axis++) count *= (double)shard->whole[axis];
   TRY(prepare_base(r, p, count, &magnitude));
   s->wide = s->draw_bits == 64 || f.bits == 64;
+  s->stretched = !s->wide && s->draw_bits > f.bits;
   TRY(prepare_modifiers(r, p));
+  if (r->quantum != 0) hand_over_quantum(r, magnitude);
   return prepare_structure(r, p, layout, shard, magnitude);
 }

@@ -69,10 +69,11 @@ devbuf_status make_criterion(criterion *c, devbuf_type got, devbuf_type want,
           devbuf_type_name(got), devbuf_type_name(want));
   c->poison = fabs(number_of(c->want, c->want.poison).value);
   c->coarser = coarser_of(c->got, c->want);
-  c->screen_atol =
-      t->rule == DEVBUF_RULE_CLOSE ? cautious(t->atol * (double)SCREEN_SCALE) : INFINITY;
-  c->screen_rtol = cautious(t->rtol * (double)SCREEN_SCALE);
-  c->screen_epsilon = cautious(t->rtol);
+  /* Beside a zero the error is the sum of the sizes, so the relative rule needs no case for that
+   * while its epsilon is below 1. */
+  const bool relative = t->rule == DEVBUF_RULE_RELATIVE;
+  c->screen_atol = relative ? 0 : cautious(t->atol * (double)SCREEN_SCALE);
+  c->screen_rtol = cautious((relative ? fmin(t->rtol, 1) : t->rtol) * (double)SCREEN_SCALE);
   c->screen_floor = cautious(t->atol);
   return DEVBUF_OK;
 }

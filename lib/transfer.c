@@ -19,7 +19,7 @@ static devbuf_status launch(devbuf_device *runner, const devbuf_view *to, const 
   job.conversion =
       (conversion){target, source, target.scalar == source.scalar && !saturate, saturate};
   make_sites(&job.space.sites, (devbuf_view[]){*to, *from}, 2, NULL);
-  make_plan(&job.space, NO_INDEX);
+  make_plan(&job.space, NO_INDEX, stored_band(&to->layout, NULL));
   // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): what the host cannot see has a device
   return DEVICE_CALL(runner, copy, &job);
 }

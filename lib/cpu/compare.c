@@ -11,22 +11,21 @@ typedef struct comparing {
   tally shares[MAX_THREADS]; /* merged in order, so that the sums come out the same each time */
 } comparing;
 
-enum { SCREEN_LANES = 512 };
+enum { SCREEN_LANES = 512, MASK_LANES = 32 };
 
 VECTORISED static totals screen_tile(criterion c, lanes *codes, int n, bool wide) {
   totals t = {0};
   if (wide) {
-    _Alignas(64) double values[MAX_VIEWS][SCREEN_LANES];
-    for (int j = 0; j < n; j += SCREEN_LANES)
-      screen_wide_lanes(&c, &t, codes[0].wide + j, codes[1].wide + j, codes[2].wide + j, values[0],
-                        values[1], values[2], LESSER(n - j, SCREEN_LANES));
+    for (int j = 0; j < n; j += WIDE_LANES)
+      screen_wide_lanes(&c, &t, codes[0].wide + j, codes[1].wide + j, codes[2].wide + j,
+                        LESSER(n - j, WIDE_LANES));
     return t;
   }
   screen s = {0};
-  _Alignas(64) uint32_t values[2][SCREEN_LANES];
   for (int j = 0; j < n; j += SCREEN_LANES)
-    screen_lanes(&c, c.got, c.want, c.coarser, &s, codes[0].narrow + j, codes[1].narrow + j,
-                 values[0], values[1], LESSER(n - j, SCREEN_LANES));
+    screen_lanes(&c, &s, codes[0].narrow + j, codes[1].narrow + j,
+                 c.rule == DEVBUF_RULE_BOUND ? codes[2].narrow + j : NULL,
+                 LESSER(n - j, SCREEN_LANES));
   return totals_of_screen(&c, &s);
 }
 
@@ -37,13 +36,24 @@ static void gather_views(const compare_job *job, const tile *t, lanes *codes, bo
 
 static void tally_tile(const compare_job *job, const tile *t, lanes *codes, tally *sum,
                        uint32_t *map) {
-  const bool bounded = job->criterion.rule == DEVBUF_RULE_BOUND;
+  const criterion *c = &job->criterion;
   lanes indices;
   gather_views(job, t, codes, true);
   gather_indices(t, &indices);
-  for (int j = 0; j < t->count; j++)
-    tally_pair(&job->criterion, &job->geometry, sum, map, (int64_t)indices.wide[j],
-               codes[0].wide[j], codes[1].wide[j], bounded ? codes[2].wide[j] : 0);
+  for (int first = 0; first < t->count; first += MASK_LANES) {
+    const int n = LESSER(t->count - first, MASK_LANES);
+    const uint64_t *got = codes[0].wide + first, *want = codes[1].wide + first,
+                   *bound = c->rule == DEVBUF_RULE_BOUND ? codes[2].wide + first : want;
+    const int64_t *index = (const int64_t *)indices.wide + first;
+    uint32_t misses = 0;
+    double errors[MASK_LANES];
+    if (!count_lanes(c, sum, got, want, bound, (uint32_t)low_bits(n), &misses, errors, n))
+      EACH_LANE(j, n) tally_pair(c, &job->geometry, sum, map, index[j], got[j], want[j], bound[j]);
+    for (; misses; misses &= misses - 1) {
+      const int j = __builtin_ctz(misses);
+      place_mismatch(&job->geometry, sum, map, index[j], errors[j]);
+    }
+  }
 }
 
 static void compare_range(void *argument, int64_t begin, int64_t end, int share) {
@@ -58,6 +68,7 @@ static void compare_range(void *argument, int64_t begin, int64_t end, int share)
       continue;
     }
     const tile t = tile_at(&work->tiling, n);
+    if (!t.count) continue;
     gather_views(job, &t, codes, job->wide);
     const totals screened = screen_tile(job->criterion, codes, t.count, job->wide);
     if (job->exact && (screened.suspect || may_be_poison(&job->criterion, &screened, t.count)))
@@ -84,29 +95,5 @@ devbuf_status cpu_compare(backend_context *context, const compare_job *job, tall
                          ? in_parallel(work.tiling.count, TILE_GRAIN, compare_range, &work)
                          : in_parallel(job->space.sites.count, SITE_GRAIN, compare_range, &work);
   for (int share = 0; share < shares; share++) merge_tally(result, &work.shares[share]);
-  return DEVBUF_OK;
-}
-
-typedef struct summing {
-  const sites *sites;
-  const lines *lines;
-  line_sum *sums;
-} summing;
-
-/* A thread does better to take a line in one go, so the other phases stay empty. */
-static void sum_range(void *argument, int64_t begin, int64_t end, int share) {
-  (void)share;
-  const summing *work = argument;
-  lines whole = *work->lines;
-  whole.phases = 1;
-  for (int64_t line = begin; line < end; line++)
-    work->sums[line * work->lines->phases] = sum_line(&whole, work->sites, (int)line, 0);
-}
-
-devbuf_status cpu_sum_lines(backend_context *context, const sites *s, const lines *l,
-                            line_sum *sums) {
-  (void)context;
-  memset(sums, 0, (size_t)l->count * (size_t)l->phases * sizeof *sums);
-  in_parallel(l->count, ceil_div(SITE_GRAIN, l->length), sum_range, &(summing){s, l, sums});
   return DEVBUF_OK;
 }

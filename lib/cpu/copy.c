@@ -25,6 +25,7 @@ static void copy_tiles(void *argument, int64_t begin, int64_t end, int share) {
   lanes from, to;
   for (int64_t n = begin; n < end; n++) {
     const tile t = tile_at(&work->tiling, n);
+    if (!t.count) continue;
     gather(&t, 1, c->from.bits, &from, wide);
     if (!c->raw) convert_tile(*c, &to, &from, t.count, wide);
     scatter(&t, c->to.bits, c->raw ? &from : &to, wide);

@@ -35,8 +35,8 @@ devbuf_status cpu_paint(backend_context *context, const zone *zones, int64_t cou
 devbuf_status cpu_scan(backend_context *context, const zone *zones, int64_t count, changes *found);
 devbuf_status cpu_compare(backend_context *context, const compare_job *job, tally *result,
                           uint32_t *map);
-devbuf_status cpu_sum_lines(backend_context *context, const sites *sites, const lines *lines,
-                            line_sum *sums);
+devbuf_status cpu_sum_lines(backend_context *context, const norm_job *job, line_sum *sums,
+                            norm_result *result);
 devbuf_status cpu_digest(backend_context *context, const space *walk, devbuf_digest *digest);
 
 #endif

@@ -9,10 +9,13 @@ typedef struct hashing {
 VECTORISED static devbuf_digest hash_tile(const lanes *indices, const lanes *codes, int n,
                                           int bits) {
   devbuf_digest sum = {{0, 0}};
+  const int64_t *index = (const int64_t *)indices->wide;
   if (bits == 64)
-    EACH_LANE(j, n) hash_code(&sum, hash_ticket((int64_t)indices->wide[j]), codes->wide[j], 64);
+    EACH_LANE(j, n) hash_code(&sum, index[j], codes->wide[j], 64);
+  else if (bits > 8)
+    EACH_LANE(j, n) hash_code(&sum, index[j], codes->wide[j], 32);
   else
-    EACH_LANE(j, n) hash_code(&sum, hash_ticket((int64_t)indices->wide[j]), codes->wide[j], 32);
+    EACH_LANE(j, n) hash_code(&sum, index[j], codes->wide[j], 8);
   return sum;
 }
 
@@ -24,6 +27,7 @@ static void hash_range(void *argument, int64_t begin, int64_t end, int share) {
   for (int64_t n = begin; n < end; n++) {
     if (work->space->planned) {
       const tile t = tile_at(&work->tiling, n);
+      if (!t.count) continue;
       gather(&t, 0, s->bits[0], &codes, true);
       gather_indices(&t, &indices);
       sum = devbuf_digest_add(sum, hash_tile(&indices, &codes, t.count, s->bits[0]));

@@ -12,9 +12,13 @@ typedef struct draws {
 
 /* Generates the blocks that hold `count` draws from `first`, and gives the place of that one. */
 ELEMENT devbuf_place generate(const sampler *s, int64_t first, int64_t count, draws *d) {
-  const int64_t per_block = 128 / s->draw_bits, skip = first % per_block;
-  philox_blocks(s->stream, (uint64_t)(first / per_block), ceil_div(skip + count, per_block),
-                d->block);
+  const int64_t per_block = 128 / s->draw_bits << s->stretched, skip = first % per_block;
+  const int64_t blocks = ceil_div(skip + count, per_block);
+  philox_blocks(s->stream, (uint64_t)(first / per_block), blocks, d->block);
+  for (int64_t b = s->stretched ? blocks : 0; b--;) {
+    d->block[2 * b + 1] = block_times(d->block[b], STRETCH_FACTOR);
+    d->block[2 * b] = d->block[b];
+  }
   return (devbuf_place){d->block, skip};
 }
 
@@ -42,7 +46,7 @@ VECTORISED static void draw_tile(const sampler *s, const tile *t, lanes *to) {
         run ? generate(s, r.position - back, r.length, &d) : (devbuf_place){NULL, 0};
     for (int j = 0, lane = r.lane; j < r.length; j++, lane += r.lane_step) {
       const uint64_t draw = run ? load_code(at.base, at.position + back + j * r.step, s->draw_bits)
-                                : draw_at(s->stream, s->draw_bits, r.position + j * r.step);
+                                : draw_at(s, s->draw_bits, r.position + j * r.step);
       if (s->wide)
         to->wide[lane] = draw;
       else
@@ -55,10 +59,12 @@ VECTORISED static void sample_tile(sampler s, const tile *t, lanes *l) {
   const int n = t->count;
   if (s.draw_bits) {
     draw_tile(&s, t, l);
-    if (s.wide)
+    if (s.wide) {
       sample_wide_lanes(&s, l->wide, n);
-    else
+    } else {
+      tag_draws(s.draw_bits, l->narrow, n);
       sample_lanes(&s, l->narrow, n);
+    }
     return;
   }
   /* The parts of a complex element are neighbours in the lanes. */
@@ -70,6 +76,11 @@ VECTORISED static void sample_tile(sampler s, const tile *t, lanes *l) {
     EACH_LANE(j, n) l->narrow[j] = (uint32_t)(j & 1 ? odd : even);
 }
 
+VECTORISED static void pattern_tile(const recipe *r, const tile *t, lanes *l) {
+  gather_indices(t, l);
+  for (int j = 0; j < t->count; j++) l->wide[j] = pattern_code(r, (int64_t)l->wide[j]);
+}
+
 static void fill_tiles(void *argument, int64_t begin, int64_t end, int share) {
   (void)share;
   const filling *f = argument;
@@ -77,18 +88,19 @@ static void fill_tiles(void *argument, int64_t begin, int64_t end, int share) {
   lanes l;
   for (int64_t n = begin; n < end; n++) {
     const tile t = tile_at(&f->tiling, n);
-    sample_tile(*s, &t, &l);
-    scatter(&t, s->format.bits, &l, s->wide);
+    if (!t.count) continue;
+    if (f->job->plain)
+      sample_tile(*s, &t, &l);
+    else
+      pattern_tile(&f->job->recipe, &t, &l);
+    scatter(&t, s->format.bits, &l, s->wide || !f->job->plain);
   }
 }
 
 static void fill_sites(void *argument, int64_t begin, int64_t end, int share) {
   (void)share;
   const fill_job *job = argument;
-  for (int64_t n = begin; n < end; n++) {
-    const site at = site_of(&job->space.sites, n);
-    if (at.place[0].base) store_site(&job->space.sites, &at, pattern_code(&job->recipe, &at));
-  }
+  for (int64_t n = begin; n < end; n++) fill_site(&job->recipe, &job->space.sites, n);
 }
 
 devbuf_status cpu_fill(backend_context *context, const fill_job *job) {
@@ -98,6 +110,6 @@ devbuf_status cpu_fill(backend_context *context, const fill_job *job) {
     return DEVBUF_OK;
   }
   filling f = {job, tiling_of(&job->space.plan, 1 | 1U << INDEX, INDEX)};
-  in_parallel(f.tiling.count, TILE_GRAIN, fill_tiles, &f);
+  in_parallel(f.tiling.count, job->plain ? TILE_GRAIN : SITE_GRAIN / TILE_LANES, fill_tiles, &f);
   return DEVBUF_OK;
 }

@@ -6,26 +6,38 @@ static bool fits(const plan *p, const tile_shape *shape, int limit) {
   return count <= limit;
 }
 
+static int64_t tiles_along(const tiling *cut, int axis) {
+  return ceil_div(longest_span(cut->plan, axis), cut->shape.extent[axis]);
+}
+
 tiling tiling_of(const plan *p, unsigned operands, int lead) {
   tiling t = {p, shape_tile(p, operands, fits, TILE_LANES), lead, 1};
-  for (int axis = 0; axis < p->rank; axis++)
-    t.count *= ceil_div(p->extent[axis], t.shape.extent[axis]);
+  for (int axis = 0; axis < p->rank; axis++) t.count *= tiles_along(&t, axis);
   return t;
 }
 
 tile tile_at(const tiling *cut, int64_t n) {
   const plan *p = cut->plan;
   tile t = {.tiling = cut, .count = 1};
-  int64_t origin = 0;
+  int64_t origin[PLAN_RANK + 1] = {0};
   for (int axis = 0; axis < p->rank; axis++) {
-    const int64_t step = cut->shape.extent[axis], tiles = ceil_div(p->extent[axis], step);
-    origin = n % tiles * step;
+    const int64_t tiles = tiles_along(cut, axis);
+    origin[axis] = n % tiles * cut->shape.extent[axis];
     n /= tiles;
-    t.extent[axis] = (int)LESSER(step, p->extent[axis] - origin);
-    for (int o = 0; o < OPERANDS; o++) t.place[o].position += origin * p->of[o].stride[axis];
+  }
+  const int64_t line = origin[p->band.axis + 1];
+  for (int axis = 0; axis < p->rank; axis++) {
+    const line_span held = p->band.limited && axis == p->band.axis
+                               ? span_of_line(&p->band, p->extent[axis], line)
+                               : (line_span){0, p->extent[axis]};
+    t.extent[axis] = (int)GREATER(LESSER(cut->shape.extent[axis], held.length - origin[axis]), 0);
+    for (int o = 0; o < OPERANDS; o++)
+      t.place[o].position += (held.first + origin[axis]) * p->of[o].stride[axis];
   }
   for (int o = 0; o < OPERANDS; o++) {
-    t.place[o].base = p->of[o].table ? p->of[o].table[origin * p->of[o].table_step] : p->of[o].data;
+    t.place[o].position += p->of[o].curve * curve_at(line);
+    t.place[o].base =
+        p->of[o].table ? p->of[o].table[origin[p->rank - 1] * p->of[o].table_step] : p->of[o].data;
     t.place[o].position += p->of[o].offset;
   }
   for (int k = 0; k < p->rank; k++) {

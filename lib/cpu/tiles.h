@@ -30,6 +30,7 @@ typedef struct tile {
   devbuf_place place[OPERANDS];
 } tile;
 
+/* At the edge of a band, a tile may be empty. */
 tile tile_at(const tiling *cut, int64_t n);
 
 /* The evenly strided rows of a tile, in one operand's own order. */

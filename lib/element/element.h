@@ -48,6 +48,14 @@ ELEMENT uint64_t multiply_high(uint64_t a, uint64_t b) {
 #endif
 }
 
+ELEMENT int count_bits(uint32_t word) {
+#ifdef DEVICE_CODE
+  return (int)__popc(word);
+#else
+  return __builtin_popcount(word);
+#endif
+}
+
 /* Division of a non-negative number by multiplication, which GPUs need. */
 typedef struct divisor {
   int64_t value;

@@ -17,20 +17,31 @@ ELEMENT uint64_t hash_ticket(int64_t index) {
 ELEMENT void hash_word(devbuf_digest *sum, uint64_t ticket, uint32_t word) {
   const uint32_t low = (uint32_t)ticket, high = (uint32_t)(ticket >> 32);
   const uint64_t product = (uint64_t)low * high;
-  const uint64_t weight = word ^ 0x6A09E667; /* so that zeros count */
+  const uint64_t weight = word;
   sum->word[0] += weight * ((uint32_t)product ^ high ^ 0xD6E8FEB8);
   sum->word[1] += weight * ((uint32_t)(product >> 32) ^ low ^ 0xC2B2AE3D);
 }
 
 /* A 64-bit code is two words, or changes to its top bits could cancel. */
-ELEMENT void hash_code(devbuf_digest *sum, uint64_t ticket, uint64_t code, int bits) {
+ELEMENT void hash_wide(devbuf_digest *sum, uint64_t ticket, uint64_t code) {
   hash_word(sum, ticket, (uint32_t)code);
-  if (bits == 64) hash_word(sum, ticket + UINT64_C(0xA0761D6478BD642F), (uint32_t)(code >> 32));
+  hash_word(sum, ticket + UINT64_C(0xA0761D6478BD642F), (uint32_t)(code >> 32));
+}
+
+/* Codes of 8 bits and fewer are the bytes of a word. The sums are linear, so each may come alone.
+ */
+ELEMENT void hash_code(devbuf_digest *sum, int64_t index, uint64_t code, int bits) {
+  if (bits == 64)
+    hash_wide(sum, hash_ticket(index), code);
+  else if (bits > 8)
+    hash_word(sum, hash_ticket(index), (uint32_t)code);
+  else
+    hash_word(sum, hash_ticket(index >> 2), (uint32_t)code << 8 * (index & 3));
 }
 
 ELEMENT void hash_site(devbuf_digest *sum, const sites *s, int64_t n) {
   const site at = site_of(s, n);
-  hash_code(sum, hash_ticket(at.index), load_site(s, &at, 0), s->bits[0]);
+  hash_code(sum, at.index, load_site(s, &at, 0), s->bits[0]);
 }
 
 #endif

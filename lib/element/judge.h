@@ -16,7 +16,7 @@ typedef struct criterion {
   devbuf_format got, want, bound, coarser;
   double poison; /* the magnitude of want's */
   /* The screen's limits, which err on the strict side. The first two are times SCREEN_SCALE. */
-  float screen_atol, screen_rtol, screen_epsilon, screen_floor;
+  float screen_atol, screen_rtol, screen_floor;
 } criterion;
 
 /* Over the finite pairs. */
@@ -103,12 +103,21 @@ ELEMENT int64_t ordinal(devbuf_format coarser, devbuf_format f, number x) {
   return x.value < 0 ? -(int64_t)steps : (int64_t)steps;
 }
 
+ELEMENT uint64_t whole_steps(double error) {
+  return error < 0x1p64 ? (uint64_t)rint(error) : UINT64_MAX;
+}
+
 ELEMENT uint64_t ulp_distance(const criterion *c, number got, number want, double error) {
-  if (!devbuf_is_float(c->coarser)) return error < 0x1p64 ? (uint64_t)rint(error) : UINT64_MAX;
+  if (!devbuf_is_float(c->coarser)) return whole_steps(error);
   if (c->coarser.bits < 64 && GREATER(fabs(got.value), fabs(want.value)) > (double)FLT_MAX)
     return UINT64_MAX;
   const int64_t a = ordinal(c->coarser, c->got, got), b = ordinal(c->coarser, c->want, want);
   return a > b ? (uint64_t)a - (uint64_t)b : (uint64_t)b - (uint64_t)a;
+}
+
+/* What CUTLASS's rule holds the error against, for two magnitudes. */
+ELEMENT double relative_size(double got, double want, double floor) {
+  return got == 0 || want == 0 || got + want < floor ? floor : got + want;
 }
 
 ELEMENT bool within_rule(const criterion *c, number got, number want, difference d, uint64_t ulps,
@@ -120,7 +129,20 @@ ELEMENT bool within_rule(const criterion *c, number got, number want, difference
   if (c->rule == DEVBUF_RULE_ULP) return ulps <= c->ulps;
   if (c->rule == DEVBUF_RULE_BOUND) return d.scaled <= bound * d.scale;
   if (c->rule != DEVBUF_RULE_RELATIVE || d.scaled == 0) return true;
-  return d.scaled < c->rtol * (g == 0 || w == 0 || g + w < atol ? atol : g + w);
+  return d.scaled < c->rtol * relative_size(g, w, atol);
+}
+
+ELEMENT bool is_unwritten(const criterion *c, number got, number want) {
+  return devbuf_is_marked(c->got, got.code) | devbuf_is_marked(c->want, want.code);
+}
+
+/* The verdict where either scalar is unwritten or not finite. */
+ELEMENT bool specials_match(const criterion *c, number got, number want) {
+  const bool nans = (got.value != got.value) & (want.value != want.value);
+  const bool alike = c->rule == DEVBUF_RULE_BITS
+                         ? got.code == want.code
+                         : (got.value == want.value) | (nans & c->equal_nan);
+  return alike & !is_unwritten(c, got, want);
 }
 
 typedef struct finding {
@@ -131,19 +153,19 @@ typedef struct finding {
 ELEMENT finding judge_pair(const criterion *c, totals *t, uint64_t got_code, uint64_t want_code,
                            uint64_t bound_code) {
   const number got = number_of(c->got, got_code), want = number_of(c->want, want_code);
-  const bool marked = devbuf_is_marked(c->got, got_code) || devbuf_is_marked(c->want, want_code);
+
   finding f = {false, got.value != got.value, fabs(got.value) > DBL_MAX, (double)INFINITY};
-  if (marked || !is_finite(got.value) || !is_finite(want.value)) {
-    const bool alike = c->rule == DEVBUF_RULE_BITS ? got_code == want_code
-                       : f.nan                     ? c->equal_nan && want.value != want.value
-                                                   : got.value == want.value;
-    f.match = alike && !marked;
+  if (is_unwritten(c, got, want) || !is_finite(got.value) || !is_finite(want.value)) {
+    f.match = specials_match(c, got, want);
     t->zeros_fail |= !is_finite(want.value);
     t->suspect = true;
     return f;
   }
   const double magnitude = fabs(want.value);
-  const double bound = c->rule == DEVBUF_RULE_BOUND ? devbuf_decode(c->bound, bound_code) : 0;
+  const double bound = c->rule != DEVBUF_RULE_BOUND ? 0
+                       : devbuf_is_marked(c->bound, bound_code)
+                           ? (double)NAN
+                           : devbuf_decode(c->bound, bound_code);
   const difference d = difference_of(got, want);
   uint64_t ulps = 0;
   f.error = d.scaled * d.unscale;

@@ -52,6 +52,14 @@ ELEMENT void decode_lanes(devbuf_format f, uint32_t *lanes, int n) {
     EACH_LANE(j, n) lanes[j] = devbuf_f32_bits(f16_value(lanes[j]));
   } else if (f.scalar == DEVBUF_BF16) {
     EACH_LANE(j, n) lanes[j] <<= 16;
+#ifdef DEVICE_CODE
+  } else if (f.scalar == DEVBUF_E5M2) {
+    EACH_LANE(j, n) lanes[j] = devbuf_f32_bits(f16_value(lanes[j] << 8));
+#endif
+#ifdef HAS_E4M3_VALUE
+  } else if (f.scalar == DEVBUF_E4M3) {
+    EACH_LANE(j, n) lanes[j] = devbuf_f32_bits(e4m3_value(lanes[j]));
+#endif
   } else if (devbuf_is_float(f)) {
     if (is_tiny_float(f) && decode_tiny_numbers(f, lanes, n)) return;
     EACH_LANE(j, n) lanes[j] = devbuf_f32_bits(devbuf_decode_small(f, lanes[j]));
@@ -63,6 +71,17 @@ ELEMENT void decode_lanes(devbuf_format f, uint32_t *lanes, int n) {
     const float zero = devbuf_bits_f32(0x4B000000 | sign);
     EACH_LANE(j, n)
     lanes[j] = devbuf_f32_bits(devbuf_bits_f32(lanes[j] ^ (0x4B000000 | sign)) - zero);
+  }
+}
+
+/* Rounds values to a float format, as if its exponent had no upper limit. Adding a number whose
+ * last place is the value's step makes the hardware round. */
+ELEMENT void round_lanes(devbuf_format f, uint32_t *values, int n) {
+  const uint32_t least = (uint32_t)(128 - f.bias) << 23;
+  const float spread = devbuf_bits_f32((uint32_t)(150 - f.mantissa) << 23 | 0x400000);
+  EACH_LANE(j, n) {
+    const float magic = devbuf_bits_f32(GREATER(values[j] & 0x7F800000, least)) * spread;
+    values[j] = devbuf_f32_bits(devbuf_bits_f32(values[j]) + magic - magic);
   }
 }
 

@@ -1,4 +1,4 @@
-/* A whole pattern at one site: the base, then the modifiers, then the matrix structure. */
+/* A whole pattern at one index: the base, then the modifiers, then the matrix structure. */
 #ifndef ELEMENT_PATTERN_H
 #define ELEMENT_PATTERN_H
 
@@ -17,7 +17,8 @@ typedef struct recipe {
   uint64_t sparsity, sprinkle[SPRINKLES]; /* the sprinkles are cumulative */
 
   devbuf_symmetry symmetry;
-  int64_t columns;
+  bool placed; /* a scalar's row and column matter */
+  divisor rows, columns;
   devbuf_band nonzeros, referenced; /* of the logical matrix, and of it what BLAS reads */
   bool unit_diagonal, write_implied;
   double diagonal_base, diagonal_factor; /* a dominant diagonal is base + factor * |x| */
@@ -41,7 +42,7 @@ ELEMENT uint64_t base_code(const recipe *r, int64_t index, bool on_diagonal) {
   const sampler *s = &r->sampler;
   const int part = (int)index & (s->format.parts - 1);
   const int64_t i = index >> (s->format.parts - 1);
-  if (s->draw_bits) return sample_draw(s, draw_at(s->stream, s->draw_bits, index));
+  if (s->draw_bits) return sample_draw(s, draw_at(s, s->draw_bits, index));
   if (s->base <= DEVBUF_BASE_BITS) return part ? s->code[1] : s->code[0];
   if (part) return 0;
   const double value = s->base == DEVBUF_BASE_SEQUENCE ? fma((double)i, r->b, r->a)
@@ -73,8 +74,8 @@ ELEMENT uint64_t modified_code(const recipe *r, int64_t index, int64_t row, int6
   const devbuf_format f = r->sampler.format;
   const random_stream stream = {r->sampler.stream.key, r->sampler.stream.subsequence + 1};
   uint64_t code = base_code(r, index, row == column);
-  const double value = devbuf_decode(f, code);
-  if (r->quantum != 0 && fabs(value) < r->quantum * 0x1p52) {
+  const double value = r->quantum != 0 ? devbuf_decode(f, code) : 0;
+  if (fabs(value) < r->quantum * 0x1p52) {
     const double rounded = rint(value / r->quantum) * r->quantum + 0.0;
     code = devbuf_encode(f, LESSER(r->high, GREATER(r->low, rounded)), true);
   }
@@ -95,10 +96,12 @@ ELEMENT uint64_t modified_code(const recipe *r, int64_t index, int64_t row, int6
   return sprinkled(r, dice, code);
 }
 
-ELEMENT uint64_t pattern_code(const recipe *r, const site *at) {
+ELEMENT uint64_t pattern_code(const recipe *r, int64_t index) {
   const devbuf_format f = r->sampler.format;
-  const int64_t row = at->row, column = at->column;
-  const bool imaginary = at->index & (f.parts - 1), diagonal = row == column;
+  int64_t rest = index >> (f.parts - 1);
+  const int64_t column = r->placed ? divide(&rest, r->columns) : 0,
+                row = r->placed ? divide(&rest, r->rows) : 0;
+  const bool imaginary = index & (f.parts - 1), diagonal = row == column;
   const bool unit = diagonal && r->unit_diagonal;
   if (!r->write_implied && (unit || !devbuf_in_band(r->referenced, row, column))) return f.poison;
   if (unit && !imaginary) return devbuf_encode(f, 1, true);
@@ -107,13 +110,18 @@ ELEMENT uint64_t pattern_code(const recipe *r, const site *at) {
 
   /* The lower triangle of a symmetric matrix takes the upper one's values. */
   const bool mirrored = r->symmetry != DEVBUF_GENERAL && row > column;
-  const int64_t shift = mirrored ? (column - row) * (r->columns - 1) * f.parts : 0;
-  uint64_t code = modified_code(r, at->index + shift, row, column);
+  const int64_t shift = mirrored ? (column - row) * (r->columns.value - 1) * f.parts : 0;
+  uint64_t code = modified_code(r, index + shift, row, column);
   if (diagonal && !imaginary && r->diagonal_base != 0)
     code = devbuf_encode(f, fma(fabs(devbuf_decode(f, code)), r->diagonal_factor, r->diagonal_base),
                          true);
   if (r->shrink != 0) code = devbuf_encode(f, devbuf_decode(f, code) * r->shrink, false);
   return mirrored && imaginary && r->symmetry == DEVBUF_HERMITIAN ? negated(f, code) : code;
+}
+
+ELEMENT void fill_site(const recipe *r, const sites *s, int64_t n) {
+  const site at = site_of(s, n);
+  if (at.place[0].base) store_site(s, &at, pattern_code(r, at.index));
 }
 
 #endif

@@ -14,18 +14,38 @@ typedef struct sampler {
   devbuf_format format;
   random_stream stream;
   int draw_bits;        /* 16, 32 or 64; 0 if nothing is drawn */
+  bool stretched;       /* each Philox block gives two blocks of draws */
   bool wide;            /* needs 64-bit lanes */
   bool in_range;        /* no normal value can leave the range of the format */
   uint64_t code[2];     /* a constant's real and imaginary parts */
   uint64_t low, range;  /* integers; a range of 0 stands for 2^64 */
   double center, scale; /* value = fma(t, scale, center), in f32 unless wide */
   float center32, scale32;
+  float quantum, per_quantum, least, most; /* if not 0, values are its multiples within a range */
+  /* Worked out ahead, so that one instruction multiplies and adds. */
+  uint32_t lift;          /* 2^(8 - exponent bits) */
+  uint32_t factor, start; /* take a tagged draw to an integer, in the top bits */
 } sampler;
 
+/* Draws that are wider than their scalars come from a stretched stream, which halves the
+ * cost. After each block come its words times this. It is odd, so
+ * they are as even, and a word and its product, or their low halves, cover the square evenly. */
+#define STRETCH_FACTOR 0x93FC6409U
+
+ELEMENT random_block block_times(random_block b, uint32_t factor) {
+  EACH_LANE(k, 4) b.word[k] *= factor;
+  return b;
+}
+
+ELEMENT random_block block_of_draws(const sampler *s, uint64_t block) {
+  return block_times(philox_block(s->stream, block >> s->stretched),
+                     block & s->stretched ? STRETCH_FACTOR : 1);
+}
+
 /* Draw i of a stream is part i % k of block i / k, where a block holds k draws. */
-ELEMENT uint64_t draw_at(random_stream stream, int draw_bits, int64_t index) {
+ELEMENT uint64_t draw_at(const sampler *s, int draw_bits, int64_t index) {
   const uint64_t bit = (uint64_t)index * (unsigned)draw_bits;
-  const random_block b = philox_block(stream, (uint64_t)index >> (3 - draw_bits / 32));
+  const random_block b = block_of_draws(s, (uint64_t)index >> (3 - draw_bits / 32));
   const uint64_t half =
       bit & 64 ? b.word[2] | (uint64_t)b.word[3] << 32 : b.word[0] | (uint64_t)b.word[1] << 32;
   return half >> (bit & 63) & low_bits(draw_bits);
@@ -50,8 +70,10 @@ ELEMENT double normal_f64(uint64_t draw) {
 }
 
 /* Raw bits stay within the format, and never give the mark of an unwritten scalar. */
-ELEMENT uint64_t raw_code(devbuf_format f, uint64_t draw) {
-  const uint64_t code = draw & (f.kind == DEVBUF_KIND_BOOL ? 1 : low_bits(f.bits));
+ELEMENT uint64_t raw_code(const sampler *s, uint64_t draw) {
+  const devbuf_format f = s->format;
+  const int bits = f.kind == DEVBUF_KIND_BOOL ? 1 : f.bits;
+  const uint64_t code = draw >> (s->draw_bits - bits) & low_bits(bits);
   return devbuf_is_marked(f, code) ? code ^ f.sign : code;
 }
 
@@ -70,7 +92,7 @@ ELEMENT void sample_wide_lanes(const sampler *s, uint64_t *lanes, int n) {
   const devbuf_format f = s->format;
   const double scale = s->scale, center = s->center;
   if (s->base == DEVBUF_BASE_RANDOM_BITS) {
-    EACH_LANE(j, n) lanes[j] = raw_code(f, lanes[j]);
+    EACH_LANE(j, n) lanes[j] = raw_code(s, lanes[j]);
   } else if (s->base >= DEVBUF_BASE_SPARSE_2_4) {
     EACH_LANE(j, n) lanes[j] = sparse_metadata(s, lanes[j]);
   } else if (s->base == DEVBUF_BASE_UNIFORM) { /* f64 alone */
@@ -80,7 +102,12 @@ ELEMENT void sample_wide_lanes(const sampler *s, uint64_t *lanes, int n) {
     EACH_LANE(j, n) lanes[j] = devbuf_f64_bits(fma(normal_f64(lanes[j]), scale, center));
     if (!s->in_range) EACH_LANE(j, n) lanes[j] = devbuf_encode(f, devbuf_bits_f64(lanes[j]), true);
   } else {
-    if (s->range) EACH_LANE(j, n) lanes[j] = multiply_high(lanes[j], s->range);
+    const uint32_t small = (uint32_t)s->range; /* takes half the multiplications */
+    if (small && small == s->range)
+      EACH_LANE(j, n)
+      lanes[j] = ((lanes[j] >> 32) * small + ((lanes[j] & UINT32_MAX) * small >> 32)) >> 32;
+    else if (s->range)
+      EACH_LANE(j, n) lanes[j] = multiply_high(lanes[j], s->range);
     EACH_LANE(j, n) lanes[j] += s->low;
     if (f.scalar == DEVBUF_F64)
       EACH_LANE(j, n) lanes[j] = devbuf_f64_bits((double)(int64_t)lanes[j]);
@@ -91,45 +118,92 @@ ELEMENT void sample_wide_lanes(const sampler *s, uint64_t *lanes, int n) {
   }
 }
 
-/* From draws to codes, in place. */
+/* For values in range. Floats of 8 bits and fewer round ties away from zero, at half the cost. */
+ELEMENT void store_samples(const sampler *s, uint32_t *lanes, int n) {
+  const devbuf_format f = s->format;
+  if (f.bits > 8) {
+    encode_lanes_in_range(f, lanes, n);
+    return;
+  }
+  if (!f.mantissa) /* ue8m0's least value is a float's subnormal */
+    EACH_LANE(j, n) lanes[j] = (int32_t)lanes[j] < 0x600000 ? 0 : lanes[j];
+  /* With the format's subnormals moved onto a float's, the code lies in the float's fields. */
+  const float rebias = devbuf_bits_f32((uint32_t)f.bias << 23);
+  const int width = 1 + f.exponent + f.mantissa;
+  const uint32_t lift = s->lift, half = 1U << (31 - width), sign = f.sign ? 0x80000000 : 0;
+  EACH_LANE(j, n) {
+    const uint32_t bits = devbuf_f32_bits(devbuf_bits_f32(lanes[j]) * rebias);
+    lanes[j] = ((bits * lift + half) | (bits & sign)) >> (32 - width);
+  }
+  if (f.kind == DEVBUF_KIND_FNUZ) EACH_LANE(j, n) lanes[j] = lanes[j] == 0x80 ? 0 : lanes[j];
+}
+
+/* A draw of 16 bits carries this above it, which makes it the float 256 + draw / 2^15. */
+#define DRAW_TAG 0x43800000U
+
+ELEMENT void tag_draws(int draw_bits, uint32_t *lanes, int n) {
+  if (draw_bits == 16) EACH_LANE(j, n) lanes[j] |= DRAW_TAG;
+}
+
+ELEMENT void sample_integers(const sampler *s, uint32_t *lanes, int n) {
+  const devbuf_format f = s->format;
+  const uint32_t low = (uint32_t)s->low, range = (uint32_t)s->range, factor = s->factor,
+                 start = s->start;
+  if (s->draw_bits == 32)
+    EACH_LANE(j, n) lanes[j] = low + (uint32_t)((uint64_t)lanes[j] * range >> 32);
+  if (!devbuf_is_float(f)) {
+    if (s->draw_bits == 32)
+      EACH_LANE(j, n) lanes[j] &= (uint32_t)low_bits(f.bits);
+    else
+      EACH_LANE(j, n) lanes[j] = (lanes[j] * factor + start) >> (32 - f.bits);
+    return;
+  }
+  const float zero = 0x1p23F - (float)(int32_t)low; /* from 2^23 up, a mantissa is an integer */
+  if (s->draw_bits == 32)
+    EACH_LANE(j, n) lanes[j] = devbuf_f32_bits((float)(int32_t)lanes[j]);
+  else
+    EACH_LANE(j, n)
+  lanes[j] =
+      devbuf_f32_bits(devbuf_bits_f32(((lanes[j] * factor + start) >> 16) + 0x4B000000) - zero);
+  store_samples(s, lanes, n);
+}
+
+/* What pattern.h does for a quantum, where floats give the same. */
+ELEMENT void quantise_lanes(const sampler *s, uint32_t *lanes, int n) {
+  if (s->format.bits <= 8 || s->quantum == 0) return;
+  const float quantum = s->quantum, per_quantum = s->per_quantum, least = s->least, most = s->most;
+  if (s->format.mantissa < 23) round_lanes(s->format, lanes, n);
+  EACH_LANE(j, n) {
+    const float rounded = fmaf(rintf(devbuf_bits_f32(lanes[j]) * per_quantum), quantum, 0);
+    lanes[j] = devbuf_f32_bits(LESSER(most, GREATER(least, rounded)));
+  }
+}
+
+/* From tagged draws to codes, in place. */
 ELEMENT void sample_lanes(const sampler *s, uint32_t *lanes, int n) {
   const devbuf_format f = s->format;
   const float center = s->center32, scale = s->scale32;
   if (s->base == DEVBUF_BASE_UNIFORM) {
     if (s->draw_bits == 16) {
-      EACH_LANE(j, n) {
-
-        /* (2 draw + 1) / 2^16 - 1 */
-        const float t = devbuf_bits_f32(lanes[j] * 128 + 0x40000040) - 3;
-        lanes[j] = devbuf_f32_bits(fmaf(t, scale, center));
-      }
+      EACH_LANE(j, n)
+      lanes[j] = devbuf_f32_bits(fmaf(devbuf_bits_f32(lanes[j]) - 257, scale, center));
     } else {
       EACH_LANE(j, n)
       lanes[j] = devbuf_f32_bits(fmaf((float)(int32_t)lanes[j] * 0x1p-31F, scale, center));
     }
-    encode_lanes_in_range(f, lanes, n);
+    quantise_lanes(s, lanes, n);
+    store_samples(s, lanes, n);
   } else if (s->base == DEVBUF_BASE_INTEGER) {
-    const uint32_t low = (uint32_t)s->low, range = (uint32_t)s->range;
-    const uint32_t mask = (uint32_t)low_bits(f.bits);
-    if (s->draw_bits == 16) {
-      EACH_LANE(j, n) lanes[j] = low + (lanes[j] * range >> 16);
-    } else {
-      EACH_LANE(j, n) lanes[j] = low + (uint32_t)((uint64_t)lanes[j] * range >> 32);
-    }
-    if (devbuf_is_float(f)) {
-      EACH_LANE(j, n) lanes[j] = devbuf_f32_bits((float)(int32_t)lanes[j]);
-      encode_lanes_in_range(f, lanes, n);
-    } else {
-      EACH_LANE(j, n) lanes[j] &= mask;
-    }
+    sample_integers(s, lanes, n);
   } else if (s->base == DEVBUF_BASE_NORMAL && s->draw_bits == 32) {
     EACH_LANE(j, n) lanes[j] = devbuf_f32_bits(fmaf(normal_f32(lanes[j]), scale, center));
+    quantise_lanes(s, lanes, n);
     if (s->in_range)
       encode_lanes_in_range(f, lanes, n);
     else
       encode_lanes(f, lanes, n, true);
   } else {
-    EACH_LANE(j, n) lanes[j] = (uint32_t)raw_code(f, lanes[j]);
+    EACH_LANE(j, n) lanes[j] = (uint32_t)raw_code(s, lanes[j]);
   }
 }
 
@@ -139,6 +213,7 @@ ELEMENT uint64_t sample_draw(const sampler *s, uint64_t draw) {
     sample_wide_lanes(s, &draw, 1);
     return draw;
   }
+  tag_draws(s->draw_bits, &lane, 1);
   sample_lanes(s, &lane, 1);
   return lane;
 }

@@ -11,105 +11,107 @@
 
 typedef struct screen {
   float max_abs, max_rel, max_want, error_squares, want_squares;
-  uint32_t max_ulp, suspect;
+  uint32_t max_ulp, zeros_fail, suspect;
 } screen;
 
+/* reciprocal_or_less(y) is 1 / y, but for zero something that no maximum will keep. */
 #ifdef DEVICE_CODE
 #define MAXIMUM(a, b) fmax(a, b)
 #define REDUCING_LANES(clauses)
+ELEMENT float reciprocal_or_less(float y) {
+  return quick_reciprocal(y - 0x1p-149F);
+}
 #else
 #define MAXIMUM(a, b) GREATER(a, b)
 #define REDUCING_LANES(clauses) _Pragma(#clauses)
-ELEMENT float quick_reciprocal(float x) {
-  return 1 / x;
+ELEMENT float reciprocal_or_less(float y) {
+  return 1 / (y != 0 ? y : INFINITY);
 }
 #endif
 
-ELEMENT uint32_t gap_between(uint32_t a, uint32_t b) {
-  const uint32_t forward = a - b;
-  return (int32_t)forward < 0 ? 0 - forward : forward;
+/* The most steps of the coarser format between the values of a pair. The values are used up. */
+ELEMENT uint32_t largest_distance(const criterion *c, uint32_t *g, uint32_t *w, int n) {
+  const devbuf_format coarser = c->coarser;
+  if (coarser.mantissa < 23 && c->got.scalar != coarser.scalar) round_lanes(coarser, g, n);
+  if (coarser.mantissa < 23 && c->want.scalar != coarser.scalar) round_lanes(coarser, w, n);
+  /* With the format's subnormals moved onto a float's, the bits count steps. */
+  const float rebias = devbuf_bits_f32((uint32_t)coarser.bias << 23);
+  uint32_t distance = 0;
+  EACH_LANE(j, n) {
+    const uint32_t a = devbuf_f32_bits(devbuf_bits_f32(g[j]) * rebias),
+                   b = devbuf_f32_bits(devbuf_bits_f32(w[j]) * rebias);
+    const uint32_t gap = (int32_t)(a - b) < 0 ? b - a : a - b;
+    distance = GREATER(distance, (int32_t)(a ^ b) < 0 ? a + b - 0x80000000 : gap);
+  }
+  return distance >> (23 - coarser.mantissa);
 }
 
-/* The largest distance between two floats' codes, in steps of `coarser`. The codes are used up. */
-ELEMENT uint32_t largest_distance(devbuf_format coarser, const devbuf_format *f,
-                                  uint32_t *const *codes, uint32_t *const *values, int n) {
-  uint32_t *a = codes[0], *b = codes[1], distance = 0, differing = 0;
-  EACH_LANE(v, 2) {
-    uint32_t *code = codes[v];
-    const uint32_t *value = values[v];
-    if (f[v].scalar == coarser.scalar) {
-      if (coarser.unused) EACH_LANE(j, n) code[j] >>= coarser.unused;
-    } else {
-      const uint32_t sign = (uint32_t)coarser.sign >> coarser.unused;
-      EACH_LANE(j, n)
-      code[j] = devbuf_steps_small(coarser, devbuf_bits_f32(value[j])) + (value[j] >> 31) * sign;
+/* Whether any pair may be too far apart for the rule. */
+ELEMENT uint32_t doubts(const criterion *c, screen *s, const uint32_t *g, const uint32_t *w,
+                        const uint32_t *bound, int n) {
+  const float rtol = c->screen_rtol, least = c->screen_floor;
+  float excess = 0;
+  uint32_t doubt = 0, zeros_fail = 0;
+  if (bound) {
+    EACH_LANE(j, n) {
+      const float y = devbuf_bits_f32(w[j]), limit = devbuf_bits_f32(bound[j]);
+      doubt |= !(fabsf(devbuf_bits_f32(g[j]) - y) * (1 + 0x1p-22F) <= limit);
+      zeros_fail |= fabsf(y) > limit;
+    }
+    s->zeros_fail |= zeros_fail;
+  } else if (c->rule == DEVBUF_RULE_RELATIVE) {
+    REDUCING_LANES(omp simd reduction(max : excess))
+    EACH_LANE(j, n) {
+      const float x = devbuf_bits_f32(g[j]), y = devbuf_bits_f32(w[j]), sum = fabsf(x) + fabsf(y);
+      const float over = fmaf(-rtol, MAXIMUM(sum, least), fabsf(x - y) * SCREEN_SCALE);
+      excess = MAXIMUM(excess, over);
+    }
+  } else if (c->rule == DEVBUF_RULE_CLOSE) {
+    REDUCING_LANES(omp simd reduction(max : excess))
+    EACH_LANE(j, n) {
+      const float x = devbuf_bits_f32(g[j]), y = devbuf_bits_f32(w[j]);
+      const float over = fmaf(-rtol, fabsf(y), fabsf(x - y) * SCREEN_SCALE);
+      excess = MAXIMUM(excess, over);
     }
   }
-  EACH_LANE(j, n) {
-    differing |= values[0][j] ^ values[1][j];
-    distance = GREATER(distance, gap_between(a[j], b[j]));
-  }
-  if (!(differing >> 31)) return distance;
-  /* Across zero, the distance is the sum of the magnitudes. */
-  const uint32_t sign = (uint32_t)coarser.sign >> coarser.unused;
-  distance = 0;
-  EACH_LANE(j, n) {
-    const bool across = (values[0][j] ^ values[1][j]) >> 31;
-    distance = GREATER(distance, across ? a[j] + b[j] - sign : gap_between(a[j], b[j]));
-  }
-  return distance;
+  return doubt | (excess > c->screen_atol);
 }
 
-/* CUTLASS's rule, with the lesser limit where rounding could pick either. */
-ELEMENT uint32_t doubts_relative(const criterion *c, const uint32_t *g, const uint32_t *w, int n) {
-  uint32_t suspect = 0;
-  EACH_LANE(j, n) {
-    const float x = devbuf_bits_f32(g[j]), y = devbuf_bits_f32(w[j]), sum = fabsf(x) + fabsf(y);
-    const float size = x == 0 || y == 0 ? c->screen_floor : MAXIMUM(sum, c->screen_floor);
-    suspect |= (x != y) & !(fabsf(x - y) < c->screen_epsilon * size);
-  }
-  return suspect;
-}
-
-/* The formats are the criterion's, and may be constants. `got` and `want` hold codes, which are
- * used up; `g` and `w` are room for the values. */
-ELEMENT void screen_lanes(const criterion *c, devbuf_format got_format, devbuf_format want_format,
-                          devbuf_format coarser, screen *s, uint32_t *got, uint32_t *want,
-                          uint32_t *g, uint32_t *w, int n) {
-  float max_abs = s->max_abs, max_rel = s->max_rel, max_want = s->max_want, excess = 0;
+/* Takes decoded values, and uses them up. `bound` is NULL under the other rules. */
+ELEMENT void screen_values(const criterion *c, screen *s, uint32_t *g, uint32_t *w,
+                           const uint32_t *bound, int n) {
+  float max_abs = s->max_abs, max_rel = s->max_rel, max_want = s->max_want;
   float error_squares = s->error_squares, want_squares = s->want_squares;
-  uint32_t suspect = s->suspect;
-  const float rtol = c->screen_rtol;
-
-  if (c->rule == DEVBUF_RULE_BITS) EACH_LANE(j, n) suspect |= got[j] ^ want[j];
-  EACH_LANE(j, n) g[j] = got[j], w[j] = want[j];
-  decode_lanes(got_format, g, n);
-  decode_lanes(want_format, w, n);
-  const devbuf_format formats[2] = {got_format, want_format};
-  uint32_t *const codes[2] = {got, want}, *const values[2] = {g, w};
-  const uint32_t ulps =
-      devbuf_is_float(coarser) ? largest_distance(coarser, formats, codes, values, n) : 0;
-
-  REDUCING_LANES(omp simd reduction(max : max_abs, max_rel, max_want, excess) reduction(+ : error_squares, want_squares))
+  REDUCING_LANES(omp simd reduction(max : max_abs, max_rel, max_want) reduction(+ : error_squares, want_squares))
   EACH_LANE(j, n) {
     const float y = fabsf(devbuf_bits_f32(w[j])),
                 error = fabsf(devbuf_bits_f32(g[j]) - devbuf_bits_f32(w[j]));
-    const float relative = error * quick_reciprocal(y != 0 ? y : INFINITY),
-                over = fmaf(-rtol, y, error * SCREEN_SCALE);
-    excess = MAXIMUM(excess, over);
+    const float relative = error * reciprocal_or_less(y);
     max_abs = MAXIMUM(max_abs, error);
     max_rel = MAXIMUM(max_rel, relative);
     max_want = MAXIMUM(max_want, y);
     error_squares = fmaf(error, error, error_squares);
     want_squares = fmaf(y, y, want_squares);
   }
-  if (c->rule == DEVBUF_RULE_RELATIVE) suspect |= doubts_relative(c, g, w, n);
-  suspect |= excess > c->screen_atol ||
-             !(error_squares <= FLT_MAX); /* NaNs and infinities show in the sum */
+  s->max_abs = max_abs, s->max_rel = max_rel, s->max_want = max_want;
+  s->error_squares = error_squares, s->want_squares = want_squares;
+  /* NaNs and infinities show in the sum. */
+  s->suspect |= doubts(c, s, g, w, bound, n) | !(error_squares <= FLT_MAX);
+  if (!devbuf_is_float(c->coarser)) return;
+  const uint32_t ulps = largest_distance(c, g, w, n);
+  s->max_ulp = GREATER(s->max_ulp, ulps);
+}
 
-  const screen next = {
-      max_abs, max_rel, max_want, error_squares, want_squares, GREATER(s->max_ulp, ulps), suspect};
-  *s = next;
+/* The same from codes. */
+ELEMENT void screen_lanes(const criterion *c, screen *s, uint32_t *got, uint32_t *want,
+                          uint32_t *bound, int n) {
+  uint32_t differing = 0;
+  if (c->rule == DEVBUF_RULE_BITS) EACH_LANE(j, n) differing |= got[j] ^ want[j];
+  s->suspect |= differing;
+  decode_lanes(c->got, got, n);
+  decode_lanes(c->want, want, n);
+  if (bound) decode_lanes(c->bound, bound, n);
+  screen_values(c, s, got, want, bound, n);
 }
 
 DEVBUF_INLINE void merge_screen(screen *s, const screen *more) {
@@ -119,6 +121,7 @@ DEVBUF_INLINE void merge_screen(screen *s, const screen *more) {
   s->error_squares += more->error_squares;
   s->want_squares += more->want_squares;
   s->max_ulp = GREATER(s->max_ulp, more->max_ulp);
+  s->zeros_fail |= more->zeros_fail;
   s->suspect |= more->suspect;
 }
 
@@ -141,7 +144,7 @@ DEVBUF_INLINE totals totals_of_screen(const criterion *c, const screen *s) {
               s->max_ulp,
               {0, (double)s->error_squares, 0},
               {0, (double)s->want_squares, 0},
-              false,
+              s->zeros_fail != 0,
               false};
   t.suspect = s->suspect || !squares_well(s->max_abs) || !squares_well(s->max_want) ||
               !(s->max_rel <= FLT_MAX);

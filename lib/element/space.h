@@ -1,5 +1,6 @@
 /* The space that a job walks: up to three views of one shape, and each scalar's index in the whole
- * tensor. Evenly strided views are lowered to a plan; the rest are walked site by site. */
+ * tensor. Evenly strided views and bands are lowered to a plan; the rest are walked site by site.
+ */
 #ifndef ELEMENT_SPACE_H
 #define ELEMENT_SPACE_H
 
@@ -20,12 +21,37 @@ typedef struct operand {
   void *const *table; /* if set, replaces `data` along the plan's last axis */
   int64_t table_step;
   int64_t offset, stride[PLAN_RANK];
+  int64_t curve; /* packed storage: line y of a band lies curve * y * (y - 1) / 2 further on */
 } operand;
 
-/* Axes merged, and sorted from view 0's smallest stride up. Its strides are not negative. */
+/* Keeps a plan to some diagonals. The axis after `axis` counts lines, and along `axis` line y holds
+ * only what lies from low + y * slope to before high + y * slope. */
+typedef struct plan_band {
+  bool limited;
+  int axis, slope;
+  int64_t low, high;
+} plan_band;
+
+typedef struct line_span {
+  int64_t first, length;
+} line_span;
+
+ELEMENT line_span span_of_line(const plan_band *band, int64_t extent, int64_t y) {
+  const int64_t first = GREATER(band->low + y * band->slope, 0);
+  const line_span s = {first, GREATER(LESSER(band->high + y * band->slope, extent) - first, 0)};
+  return s;
+}
+
+ELEMENT int64_t curve_at(int64_t y) {
+  return (int64_t)((uint64_t)y * (uint64_t)(y - 1) >> 1);
+}
+
+/* Axes merged, and sorted from view 0's smallest stride up. Its strides are not negative. A band's
+ * two axes come first, after any complex part. */
 typedef struct plan {
   int rank;
   bool tabled; /* the last axis goes through a table */
+  plan_band band;
   int64_t extent[PLAN_RANK];
   operand of[OPERANDS];
 } plan;

@@ -2,8 +2,7 @@
 #ifndef ELEMENT_TALLY_H
 #define ELEMENT_TALLY_H
 
-#include "judge.h"
-#include "space.h"
+#include "screen_wide.h"
 
 typedef struct tally {
   struct totals totals;
@@ -19,6 +18,7 @@ enum { MAP_LINE = DEVBUF_MAP_SIZE / 32, MAP_WORDS = (DEVBUF_MAP_SIZE + 1) * MAP_
 
 /* Turns an index into (item, row, column), and those into cells. */
 typedef struct geometry {
+  int parts;
   divisor rows, columns;
   int shift[3];
   devbuf_band band; /* what is compared */
@@ -78,6 +78,28 @@ ELEMENT void mark_cell(uint32_t *map, int line, int cell) {
 #endif
 }
 
+/* Gives a scalar's (item, row, column). */
+ELEMENT void coordinates_of_index(const geometry *g, int64_t index, int64_t *at) {
+  at[0] = index >> (g->parts - 1);
+  at[2] = divide(&at[0], g->columns);
+  at[1] = divide(&at[0], g->rows);
+}
+
+ELEMENT void mark_cells(const geometry *g, uint32_t *map, const int64_t *at) {
+  mark_cell(map, (int)(at[1] >> g->shift[1]), (int)(at[2] >> g->shift[2]));
+  mark_cell(map, DEVBUF_MAP_SIZE, (int)(at[0] >> g->shift[0]));
+}
+
+ELEMENT void place_mismatch(const geometry *g, tally *t, uint32_t *map, int64_t index,
+                            double error) {
+  int64_t at[3];
+  list_mismatch(t, index);
+  rank_mismatch(t, index, error);
+  coordinates_of_index(g, index, at);
+  widen_box(t, at, at);
+  mark_cells(g, map, at);
+}
+
 ELEMENT void tally_pair(const criterion *c, const geometry *g, tally *t, uint32_t *map,
                         int64_t index, uint64_t got, uint64_t want, uint64_t bound) {
   const finding f = judge_pair(c, &t->totals, got, want, bound);
@@ -85,17 +107,50 @@ ELEMENT void tally_pair(const criterion *c, const geometry *g, tally *t, uint32_
   t->infinities += f.infinite;
   t->both_poison += got == c->got.poison && want == c->want.poison;
   if (f.match) return;
-
   t->mismatches++;
   t->never_written += got == c->got.poison;
-  list_mismatch(t, index);
-  rank_mismatch(t, index, f.error);
-  int64_t at[3] = {index >> (c->got.parts - 1), 0, 0};
-  at[2] = divide(&at[0], g->columns);
-  at[1] = divide(&at[0], g->rows);
-  widen_box(t, at, at);
-  mark_cell(map, (int)(at[1] >> g->shift[1]), (int)(at[2] >> g->shift[2]));
-  mark_cell(map, DEVBUF_MAP_SIZE, (int)(at[0] >> g->shift[0]));
+  place_mismatch(g, t, map, index, f.error);
+}
+
+/* Counts the valid ones of up to 32 pairs as tally_pair would, and leaves the mismatches to be
+ * placed: a bit of *misses and an error for each. Fails, and counts nothing, on extreme values. */
+ELEMENT bool count_lanes(const criterion *c, tally *t, const uint64_t *got, const uint64_t *want,
+                         const uint64_t *bound, uint32_t valid, uint32_t *misses, double *errors,
+                         int n) {
+  value_pairs p;
+  if (!decode_pairs(c, &p, got, want, bound, n)) return false;
+  uint32_t finite = valid, missed = 0, special = 0, poison = 0, nans = 0, infinities = 0;
+  bool special_want = false;
+  EACH_LANE(j, n) {
+    errors[j] = fabs(p.got[j] - p.want[j]);
+    missed |= (uint32_t) !(errors[j] <= p.limit[j]) << j;
+    special |= (uint32_t)!is_finite(errors[j]) << j;
+    poison |= (uint32_t)(got[j] == c->got.poison) << j;
+  }
+  if (special || valid != (uint32_t)low_bits(n)) EACH_LANE(j, n) {
+      const number x = {got[j], p.got[j], 0}, y = {want[j], p.want[j], 0};
+      if (valid >> j & 1 && is_finite(x.value) && is_finite(y.value)) continue;
+      missed = (missed & ~(1U << j)) | (uint32_t)!specials_match(c, x, y) << j;
+      nans += x.value != x.value && devbuf_is_float(c->got);
+      infinities += fabs(x.value) > DBL_MAX;
+      special_want |= !is_finite(y.value);
+      finite &= ~(1U << j);
+      errors[j] = (double)INFINITY;
+      p.got[j] = p.want[j] = p.limit[j] = 0;
+    }
+  if (finite && !total_pairs(c, &t->totals, &p, n)) return false;
+
+  *misses = missed & valid;
+  t->mismatches += count_bits(*misses);
+  if (!special && !poison) return true;
+  t->totals.zeros_fail |= special_want;
+  t->nans += nans;
+  t->infinities += infinities;
+  t->never_written += count_bits(*misses & poison);
+  uint32_t both = 0;
+  EACH_LANE(j, n) both += (valid & poison) >> j & (want[j] == c->want.poison);
+  t->both_poison += both;
+  return true;
 }
 
 ELEMENT void tally_site(const criterion *c, const geometry *g, tally *t, uint32_t *map,

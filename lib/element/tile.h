@@ -12,6 +12,12 @@ typedef struct tile_shape {
   int order[OPERANDS][PLAN_RANK]; /* each operand's axes, from its smallest stride up */
 } tile_shape;
 
+/* The most that any line holds along an axis, and at least 1. */
+static inline int64_t longest_span(const plan *p, int axis) {
+  if (!p->band.limited || axis != p->band.axis) return p->extent[axis];
+  return GREATER(LESSER(p->band.high - p->band.low, p->extent[axis]), 1);
+}
+
 /* Stride 0 sorts last, since walking it first would make no run. */
 static inline uint64_t stride_rank(int64_t stride) {
   return (uint64_t)llabs(stride) - 1;
@@ -30,11 +36,11 @@ static inline void sort_axes(int *axes, int count, const int64_t *stride) {
 typedef bool tile_fits(const plan *p, const tile_shape *shape, int limit);
 
 /* Grows the tile along the operand's first axis that it does not cover yet: to twice the extent, or
- * else as far as fits. */
+ * else as far as fits. It holds only one line of a band. */
 static inline bool grow_tile(const plan *p, tile_shape *shape, int o, tile_fits *fits, int limit) {
   for (int k = 0; k < p->rank - p->tabled; k++) {
     const int axis = shape->order[o][k], before = shape->extent[axis];
-    if (before == p->extent[axis]) continue;
+    if (before == p->extent[axis] || (p->band.limited && axis == p->band.axis + 1)) continue;
     for (int more = (int)LESSER(before, p->extent[axis] - before); more > before / 8; more /= 2) {
       shape->extent[axis] = before + more;
       if (fits(p, shape, limit)) return true;

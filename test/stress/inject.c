@@ -51,7 +51,7 @@ FORWARD(product, (backend_context *c, const struct product_job *job), c, job)
 FORWARD(paint, (backend_context *c, const zone *z, int64_t n), c, z, n)
 FORWARD(scan, (backend_context *c, const zone *z, int64_t n, changes *found), c, z, n, found)
 FORWARD(compare, (backend_context *c, const compare_job *job, tally *t, uint32_t *map), c, job, t, map)
-FORWARD(sum_lines, (backend_context *c, const sites *s, const lines *l, line_sum *sums), c, s, l, sums)
+FORWARD(sum_lines, (backend_context *c, const norm_job *j, line_sum *sums, norm_result *r), c, j, sums, r)
 FORWARD(digest, (backend_context *c, const space *s, devbuf_digest *digest), c, s, digest)
 // clang-format on
 
