@@ -22,6 +22,7 @@ typedef enum geometry {
   ODD_MATRIX,
   TALL,
   BATCH,
+  SMALL_ITEMS,
   TINY_ITEMS,
   IMAGES
 } geometry;
@@ -50,7 +51,7 @@ typedef struct operand {
 } operand;
 
 /* How the result of a comparison row differs from its reference. */
-typedef enum likeness { NEAR, EXACT, ALL_WRONG, NEVER_WRITTEN } likeness;
+typedef enum likeness { NEAR, EXACT, ONE_WRONG, ALL_WRONG, NEVER_WRITTEN } likeness;
 
 #define DEVBUF "devbuf"
 #define FASTEST_PEER ""
@@ -83,6 +84,8 @@ typedef struct row {
   devbuf_pattern pattern;
   likeness likeness;
   devbuf_rule rule;
+  devbuf_triangle triangle; /* that is compared */
+  unsigned copy_flags;
   bool frozen;
   bool scales;   /* part of --scaling */
   int64_t limit; /* larger sizes are cut down to this */

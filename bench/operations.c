@@ -146,7 +146,7 @@ const operation allocating = {make_operands, run_allocation, verify_fill};
 /* ---- Copy ---- */
 
 static const char *run_copy(trial *t) {
-  TRY(devbuf_copy(t->a_view, t->b_view) || devbuf_synchronize(t->device));
+  TRY(devbuf_copy_with(t->a_view, t->b_view, t->row->copy_flags) || devbuf_synchronize(t->device));
   return NULL;
 }
 
@@ -200,8 +200,12 @@ static const char *prepare_comparison(trial *t) {
   else if (r->a.type != r->b.type)
     TRY(devbuf_copy(t->a_view, t->b_view));
   else if (r->likeness != NEVER_WRITTEN)
-    TRY(fill(t->a_view, r->likeness == NEAR ? near : r->pattern, t->job.seed));
-  return choose_rule(t);
+    TRY(fill(t->a_view, r->likeness == EXACT ? r->pattern : near, t->job.seed));
+  if (r->likeness == ONE_WRONG)
+    TRY(devbuf_set(t->a_view, &(int64_t){t->job.count / 3}, &(double){9}));
+  STEP(choose_rule(t));
+  if ((t->tolerance.triangle = r->triangle)) t->moved /= 2;
+  return NULL;
 }
 
 static const char *run_comparison(trial *t) {
@@ -220,8 +224,8 @@ static const char *verify_difference(trial *t) {
 static const char *verify_comparison(trial *t) {
   const devbuf_report *report = &t->report;
   const likeness kind = t->row->likeness;
-  if (kind == ALL_WRONG || kind == NEVER_WRITTEN) {
-    EXPECT(report->mismatches == t->job.count);
+  if (kind >= ONE_WRONG) {
+    EXPECT(report->mismatches == (kind == ONE_WRONG ? 1 : t->job.count));
     EXPECT(report->never_written == (kind == NEVER_WRITTEN ? t->job.count : 0));
     return NULL;
   }

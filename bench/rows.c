@@ -3,8 +3,9 @@
 
 #include <assert.h>
 #include <stdarg.h>
+#include <string.h>
 
-static row rows[256];
+static row rows[320];
 static int used;
 
 /* A row with one operand of this type, on data in [-1, 1] or small integers. */
@@ -81,6 +82,13 @@ static void add_fills(void) {
   add_fill("alternating", DEVBUF_F32, 0)->pattern.alternate = true;
   add_fill("sequence", DEVBUF_F32, 0)->pattern = devbuf_sequence(1, 1);
   add_fill("sparse", DEVBUF_F16, 0)->pattern.sparsity = 0.5;
+  for (int symmetric = 0; symmetric < 2; symmetric++) {
+    row *r = add_fill(symmetric ? "symmetric" : "triangular", DEVBUF_F32, 0);
+    r->geometry = SQUARE;
+    r->pattern.symmetry = symmetric ? DEVBUF_SYMMETRIC : DEVBUF_GENERAL;
+    r->pattern.triangle = symmetric ? DEVBUF_FULL : DEVBUF_LOWER;
+    r->pattern.write_implied = true;
+  }
   add(&allocating, DEVBUF_F16, write_ceiling(0.9), "allocate filled f16");
 }
 
@@ -103,6 +111,10 @@ static void add_comparisons(void) {
     add_comparison("all wrong ", *t, 0.25)->likeness = ALL_WRONG;
   }
   add_comparison("never written ", DEVBUF_F16, 0.25)->likeness = NEVER_WRITTEN;
+  add_comparison("one wrong ", DEVBUF_F16, 0.25)->likeness = ONE_WRONG;
+  row *triangle = add_comparison("triangle ", DEVBUF_F32, 0.25);
+  triangle->geometry = SQUARE;
+  triangle->triangle = DEVBUF_LOWER;
 
   static const struct {
     const char *name;
@@ -131,10 +143,10 @@ static void add_comparisons(void) {
 }
 
 static void add_copies_and_digests(void) {
-  EACH(t, DEVBUF_F32, DEVBUF_F16) {
+  EACH(t, DEVBUF_F64, DEVBUF_F32, DEVBUF_F16, DEVBUF_CF32, DEVBUF_E4M3) {
     add(&copying, *t, copy_ceiling(0), "copy %s", devbuf_type_name(*t))->scales = *t == DEVBUF_F16;
   }
-  EACH(t, DEVBUF_F64, DEVBUF_F32, DEVBUF_F16, DEVBUF_S8, DEVBUF_S4) {
+  EACH(t, DEVBUF_F64, DEVBUF_F32, DEVBUF_F16, DEVBUF_CF32, DEVBUF_E4M3, DEVBUF_S4) {
     add(&digesting, *t, copy_ceiling(devbuf_type_bits(*t) < 8 ? 0 : 0.6), "digest %s",
         devbuf_type_name(*t))
         ->scales = *t == DEVBUF_F16;
@@ -149,6 +161,7 @@ static void add_pairs(void) {
     geometry geometry;
     operand a, b;
     double share;
+    unsigned copy_flags;
   } pairs[] = {
       {"convert f32 to f16", &copying, FLAT, {DEVBUF_F16}, {DEVBUF_F32}},
       {"convert f16 to f32", &copying, FLAT, {DEVBUF_F32}, {DEVBUF_F16}},
@@ -158,6 +171,14 @@ static void add_pairs(void) {
       {"convert e4m3 to f16", &copying, FLAT, {DEVBUF_F16}, {DEVBUF_E4M3}},
       {"convert f32 to s8", &copying, FLAT, {DEVBUF_S8}, {DEVBUF_F32}},
       {"convert f16 to e2m1", &copying, FLAT, {DEVBUF_E2M1}, {DEVBUF_F16}},
+      {"convert f32 to s8 unchecked",
+       &copying,
+       FLAT,
+       {DEVBUF_S8},
+       {DEVBUF_F32},
+       0,
+       DEVBUF_NAN_TO_ZERO},
+      {"transpose cf32", &copying, MATRIX, {DEVBUF_CF32}, {DEVBUF_CF32, COLUMNS}},
       {"transpose f64", &copying, MATRIX, {DEVBUF_F64}, {DEVBUF_F64, COLUMNS}},
       {"transpose f32", &copying, MATRIX, {DEVBUF_F32}, {DEVBUF_F32, COLUMNS}},
       {"transpose f16", &copying, MATRIX, {DEVBUF_F16}, {DEVBUF_F16, COLUMNS}},
@@ -188,7 +209,18 @@ static void add_pairs(void) {
     r->geometry = pairs[i].geometry;
     r->a = pairs[i].a;
     r->b = pairs[i].b;
+    r->copy_flags = pairs[i].copy_flags;
   }
+}
+
+/* The name of the row "KIND TYPE", which must be there. */
+static const char *name_of_row(const char *kind, devbuf_type type) {
+  char name[sizeof rows->name];
+  snprintf(name, sizeof name, "%s %s", kind, devbuf_type_name(type));
+  const row *r = rows;
+  while (r->operation && strcmp(r->name, name) != 0) r++;
+  assert(r->operation);
+  return r->name;
 }
 
 /* Fill, compare, copy and digest in each layout, against the same work on packed memory. */
@@ -216,6 +248,10 @@ static void add_layouts(void) {
       {"pointer table", DEVBUF_F16, BATCH, POINTER_TABLE, 0.7},
       {"increment 2", DEVBUF_F32, FLAT, EVERY_OTHER, 0.25},
       {"million 3x3", DEVBUF_F32, TINY_ITEMS, COLUMNS, 0.25, false, INT64_C(1000000) * 9 * 4},
+      {"20x12 column-major", DEVBUF_F16, SMALL_ITEMS, COLUMNS, 0.25},
+      {"column-major", DEVBUF_CF32, MATRIX, COLUMNS, 0.7},
+      {"column-major odd ld", DEVBUF_F64, MATRIX, COLUMNS_ODD_LD, 0.7},
+      {"column-major", DEVBUF_E4M3, MATRIX, COLUMNS, 0.25},
       {"3x3 padded", DEVBUF_F32, TINY_ITEMS, COLUMNS_ODD_LD, 0.25},
       {"tall column-major", DEVBUF_F16, TALL, COLUMNS, 0.25},
       {"tall padded", DEVBUF_F16, TALL, ROWS_ODD_LD, 0.25},
@@ -227,15 +263,15 @@ static void add_layouts(void) {
   };
   static const struct {
     const operation *operation;
-    const char *f16, *f32;
-  } packed[] = {{&filling, "fill uniform f16", "fill uniform f32"},
-                {&comparing, "compare f16", "compare f32"},
-                {&copying, "copy f16", "copy f32"},
-                {&digesting, "digest f16", "digest f32"}};
-  for (int k = 0; k < COUNT(packed); k++)
+    const char *name;
+  } kinds[] = {{&filling, "fill uniform"},
+               {&comparing, "compare"},
+               {&copying, "copy"},
+               {&digesting, "digest"}};
+  for (int k = 0; k < COUNT(kinds); k++)
     for (int i = 0; i < COUNT(layouts); i++) {
-      const operation *kind = packed[k].operation;
-      const char *base = layouts[i].type == DEVBUF_F16 ? packed[k].f16 : packed[k].f32;
+      const operation *kind = kinds[k].operation;
+      const char *base = name_of_row(kinds[k].name, layouts[i].type);
       goal first = {"packed", base, DEVBUF, layouts[i].share};
       if (layouts[i].main_job && kind == &filling) first = write_ceiling(0.9);
       if (layouts[i].main_job && kind == &comparing) first = copy_ceiling(0.9);

@@ -19,6 +19,7 @@ static devbuf_layout in_c_order(devbuf_type type, geometry shape, int64_t count)
       [ODD_MATRIX] = {2, {(root - 1) | 1, (root - 3) | 1}},
       [TALL] = {2, {count / 7, 7}},
       [BATCH] = {3, {at_least_one(count / 128 / 128), 128, 128}},
+      [SMALL_ITEMS] = {3, {count / 20 / 12, 20, 12}},
       [TINY_ITEMS] = {3, {count / 9, 3, 3}},
       [IMAGES] = {4, {at_least_one(count / 14 / 14 / 64), 14, 14, 64}},
   };

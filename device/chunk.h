@@ -54,7 +54,7 @@ template <int N, int BITS> struct packed {
     fragment units = {};
     if constexpr (BITS == 16 && UNIT == 32) { /* one instruction for each pair */
       EACH_LANE(k, N / 2)
-      units.at[k] = __byte_perm((uint32_t)codes[2 * k], (uint32_t)codes[2 * k + 1], 0x5410);
+      units.at[k] = (uint32_t)codes[2 * k] + ((uint32_t)codes[2 * k + 1] << 16);
     } else if constexpr (BITS == 8 && UNIT == 32) {
       EACH_LANE(k, N / 4) {
         const Lane *four = codes + 4 * k;

@@ -4,13 +4,23 @@
 
 #include "walk.h"
 
-/* RUNS runs of N consecutive draws of BITS bits, `apart` indices from each other. A Philox block
- * holds PER_BLOCK of them. If they start inside one, one more is made for each and all draws shift.
- */
+/* Calls act(value) with the value as a constant. It is one of COUNT from FIRST on. */
+template <int FIRST, int COUNT, class Act> static DEVICE void with_constant(int value, Act act) {
+  if constexpr (COUNT == 1)
+    act(int_constant<FIRST>());
+  else if (value < FIRST + COUNT / 2)
+    with_constant<FIRST, COUNT / 2>(value, act);
+  else
+    with_constant<FIRST + COUNT / 2, COUNT / 2>(value, act);
+}
+
+/* RUNS runs of N consecutive draws of BITS bits. A Philox block holds PER_BLOCK draws, and the runs
+ * are a multiple of that `apart`. If they start inside a block, one more is made for each. */
 template <int BITS, int PER_BLOCK, int N, int RUNS, class Lane>
 static DEVICE void draw_runs(random_stream stream, int64_t first, int64_t apart, bool reversed,
                              Lane *draws) {
-  constexpr int BLOCK_WORDS = PER_BLOCK * BITS / 32, BLOCKS = N / PER_BLOCK, WORDS = N * BITS / 32;
+  constexpr int BLOCK_WORDS = PER_BLOCK * BITS / 32, BLOCKS = N / PER_BLOCK, WORDS = N * BITS / 32,
+                SHIFT = __builtin_ctz(PER_BLOCK);
   static_assert(N % PER_BLOCK == 0, "whole blocks");
   uint32_t words[RUNS][WORDS + BLOCK_WORDS];
   const auto make = [&](int r, int b, uint64_t block) {
@@ -18,31 +28,26 @@ static DEVICE void draw_runs(random_stream stream, int64_t first, int64_t apart,
     EACH_LANE(k, 4) words[r][BLOCK_WORDS * b + k] = made.word[k];
     if constexpr (BLOCK_WORDS == 8) EACH_LANE(k, 4) words[r][8 * b + 4 + k] = more.word[k];
   };
-  /* Block numbers of 31 bits save some multiplications. */
-  const uint64_t start = (uint64_t)first, last = start + (RUNS - 1) * apart;
-  if ((start | last) / PER_BLOCK >> 31 == 0 && (start | (RUNS > 1 ? apart : 0)) % PER_BLOCK == 0) {
-    const uint32_t block = (uint32_t)(start / PER_BLOCK),
-                   step = (uint32_t)((uint64_t)apart / PER_BLOCK);
-    EACH_LANE(r, RUNS) EACH_LANE(b, BLOCKS) make(r, b, (uint32_t)(block + r * step + b));
-  } else {
-    EACH_LANE(r, RUNS) {
-      const int64_t from = first + r * apart;
-      const int skip = (int)from & (PER_BLOCK - 1), skip_words = skip * BITS / 32;
-      uint32_t *word = words[r];
-      EACH_LANE(b, BLOCKS + 1) make(r, b, (uint64_t)((from >> __builtin_ctz(PER_BLOCK)) + b));
-      EACH_LANE(stage, 3) {
-        const int by = 4 >> stage;
-        const uint32_t mask = skip_words & by ? ~0U : 0; /* a select would become an index */
-        EACH_LANE(k, WORDS + BLOCK_WORDS / 2)
-        if (by < BLOCK_WORDS && by >= BITS / 32 && k < WORDS + by)
-          word[k] = (word[k + by] & mask) | (word[k] & ~mask);
-      }
-      if (BITS < 32)
-        EACH_LANE(k, WORDS) word[k] = __funnelshift_r(word[k], word[k + 1], (skip & 1) * 16);
+  const auto shift_down = [&](auto skip) {
+    EACH_LANE(r, RUNS) EACH_LANE(k, WORDS) {
+      const uint32_t *word = words[r] + k + skip * BITS / 32;
+      words[r][k] = skip * BITS % 32 ? __byte_perm(word[0], word[1], 0x5432) : word[0];
     }
+    asm volatile(""
+                 :
+                 : "n"((int)skip)); /* keeps the cases apart, in place of selects or an index */
+  };
+  const int64_t block = first >> SHIFT, step = apart >> SHIFT;
+  const int skip = (int)first & (PER_BLOCK - 1);
+  if (!skip && !((block | (block + (RUNS - 1) * step)) >> 31)) { /* saves some multiplications */
+    EACH_LANE(r, RUNS) EACH_LANE(b, BLOCKS) make(r, b, (uint32_t)block + r * (uint32_t)step + b);
+
+  } else {
+    EACH_LANE(r, RUNS) EACH_LANE(b, BLOCKS + 1) make(r, b, (uint64_t)(block + r * step + b));
+    with_constant<0, PER_BLOCK>(skip, shift_down);
   }
   if (reversed) {
-    asm volatile(""); /* stays a branch, in place of a select on every word */
+    asm volatile(""); /* stays a branch */
     EACH_LANE(r, RUNS) EACH_LANE(k, WORDS / 2) {
       uint32_t &front = words[r][k], &back = words[r][(WORDS - 1 - k) ^ (BITS == 64)];
       const uint32_t moved = __byte_perm(front, 0, BITS == 16 ? 0x1032 : 0x3210);

@@ -6,7 +6,8 @@
  *   ROUNDS                         how many times at most it does so before it looks for more
  *   RESIDENT                       blocks that a multiprocessor should hold
  *   WRITES, INDEXED                view 0 is stored and not loaded; the index is needed
- *   RESULT_BYTES                   what each block leaves for the host, or 0
+ *   PREFETCHES                     too few threads fit to hide the wait for memory
+ *   RESULT_BYTES                     what each block leaves for the host, or 0
  *   bits(view)                     the width of a view, or 0 if it is absent
  *   start(), finish(state)         a thread's state, before and after its work
  *   apply(state, codes, indices, valid), visit(state, sites, n), gives_up(state)
@@ -16,6 +17,8 @@
 
 #include "chunk.h"
 
+#include <atomic>
+
 struct grid {
   int rank;
   int64_t count;
@@ -23,22 +26,25 @@ struct grid {
   operand of[OPERANDS]; /* offsets and strides in bits, from piece to piece; the index's in ones */
 };
 
-/* `piece` is the extent of a piece along each axis.  */
-static inline grid grid_of(const space &walk, const int *piece) {
+/* piece(axis) is the extent of a piece along an axis, or 0 to leave the axis out. */
+template <class Piece> static grid grid_of(const space &walk, Piece piece) {
   const plan &p = walk.plan;
   grid g;
-  g.rank = p.rank;
+  g.rank = 0;
   g.count = 1;
-  for (int axis = 0; axis < p.rank; axis++) {
-    g.extent[axis] = divisor_of(ceil_div(p.extent[axis], piece[axis]));
-    g.count *= g.extent[axis].value;
-  }
+  const auto bits = [&](int o) { return o == INDEX ? 1 : walk.sites.bits[o]; };
   for (int o = 0; o < OPERANDS; o++) {
-    const int bits = o == INDEX ? 1 : walk.sites.bits[o];
     g.of[o] = p.of[o];
-    g.of[o].curve *= bits;
-    g.of[o].offset = p.of[o].offset * bits + (int64_t)((uintptr_t)p.of[o].data * 8);
-    for (int axis = 0; axis < p.rank; axis++) g.of[o].stride[axis] *= (int64_t)bits * piece[axis];
+    g.of[o].curve *= bits(o);
+    g.of[o].offset = p.of[o].offset * bits(o) + (int64_t)((uintptr_t)p.of[o].data * 8);
+  }
+  for (int axis = 0; axis < p.rank; axis++) {
+    const int extent = piece(axis);
+    if (!extent) continue;
+    for (int o = 0; o < OPERANDS; o++)
+      g.of[o].stride[g.rank] = p.of[o].stride[axis] * bits(o) * extent;
+    g.extent[g.rank] = divisor_of(ceil_div(p.extent[axis], extent));
+    g.count *= g.extent[g.rank++].value;
   }
   return g;
 }
@@ -70,6 +76,12 @@ template <int N> static DEVICE uint32_t lanes_within(int64_t first, int64_t leng
   return to > from ? (uint32_t)low_bits(to - from) << from : 0;
 }
 
+/* Whether view 0 leaves a gap after what the axes before `axis` span. Writing only part of a cache
+ * sector makes the memory read it first, which is much quicker if it was asked for ahead. */
+static inline bool has_gaps(const plan &p, int axis) {
+  return axis < p.rank && p.of[0].stride[axis] != p.extent[axis - 1] * p.of[0].stride[axis - 1];
+}
+
 template <class Op, class Walk> struct walker {
   Op op;
   Walk walk;
@@ -84,13 +96,14 @@ template <class Op, class Walk>
 static devbuf_status launch_walker(backend_context *context, void (*kernel)(walker<Op, Walk>),
                                    const Op &op, const Walk &walk, int64_t wanted, int waves,
                                    int *blocks) {
-  const int multiprocessors = gpu_of(context)->multiprocessors;
-  int resident = 1;
-  if (wanted > multiprocessors)
-    HIP_TRY(hipOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, BLOCK_THREADS, 0));
-
+  static std::atomic<int> resident; /* asking takes as long as a small launch */
+  if (!resident) {
+    int fit = 0;
+    HIP_TRY(hipOccupancyMaxActiveBlocksPerMultiprocessor(&fit, kernel, BLOCK_THREADS, 0));
+    resident = GREATER(fit, 1);
+  }
   const int64_t limit =
-      (int64_t)multiprocessors * GREATER(resident, 1) * (Op::RESULT_BYTES ? 1 : waves);
+      (int64_t)gpu_of(context)->multiprocessors * resident * (Op::RESULT_BYTES ? 1 : waves);
   *blocks = (int)LESSER(LESSER(wanted, limit), RESULT_BYTES / GREATER(Op::RESULT_BYTES, 2));
   return launch(context, kernel, *blocks, BLOCK_THREADS, {op, walk});
 }

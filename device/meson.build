@@ -70,5 +70,6 @@ foreach name, toolchain : {
   summary(name, architectures, section: 'GPU modules', list_sep: ' ')
 endforeach
 
-device_sources = files('compare.hip', 'fill.hip', 'copy.hip', 'digest.hip', 'fence.hip',
-                       'module.hip', 'norm.hip', 'product.hip', 'tally.hip', 'zones.hip')
+device_sources = files('fill_columns.hip', 'copy.hip', 'compare.hip', 'fill_runs.hip', 'fill.hip',
+                       'tally.hip', 'digest.hip', 'fence.hip', 'module.hip', 'norm.hip',
+                       'product.hip', 'zones.hip')

@@ -108,6 +108,8 @@ static __global__ BOUNDS(Op::RESIDENT) void run_kernel(const walker<Op, run_walk
       uint32_t valid = ALL_LANES<N * CHUNKS>;
       EACH_LANE(c, CHUNKS - 1)
       valid = room <= (CHUNKS - 1 - c) * gap ? ALL_LANES<N * CHUNKS> >> (c + 1) * N : valid;
+      if (Op::PREFETCHES && room > CHUNKS * gap)
+        EACH_LANE(v, Op::VIEWS) prefetch((at[v] + walk.advance[v]) >> 3);
       run_chunks(op, walk, state, at, whole, whole ? valid : end);
       EACH_LANE(o, OPERANDS) at[o] += walk.advance[o];
     }
@@ -137,12 +139,6 @@ template <int N> static bool starts_are_aligned(const space &walk, int which, un
   return !o.table && !walk.plan.band.limited && is_aligned<N>(any, bits);
 }
 
-/* Whether view 0 leaves a gap after what the axes before `axis` span. Writing only part of a cache
- * sector makes the memory read it first, which is much quicker if it was asked for ahead. */
-static inline bool has_gaps(const plan &p, int axis) {
-  return axis < p.rank && p.of[0].stride[axis] != p.extent[axis - 1] * p.of[0].stride[axis - 1];
-}
-
 /* More rounds save on addressing, which costs about half of one, but deal the blocks out less
  * evenly. Small jobs need the threads more. */
 static inline int best_rounds(int64_t rows, int64_t pieces, int team, int most,
@@ -161,10 +157,9 @@ template <class Op>
 static devbuf_status walk_runs(backend_context *context, const space &walk, const Op &op,
                                int *blocks) {
   const plan &p = walk.plan;
-  int ones[PLAN_RANK];
-  for (int axis = 0; axis < p.rank; axis++) ones[axis] = 1;
+
   run_walk runs;
-  grid &g = runs.pieces = grid_of(walk, ones);
+  grid &g = runs.pieces = grid_of(walk, [](int) { return 1; });
   runs.length = p.extent[0];
   for (int o = 0; o < OPERANDS; o++) runs.step[o] = g.of[o].stride[0];
   const int64_t rows = g.count / runs.length,

@@ -72,9 +72,10 @@ static devbuf_status walk_squares(backend_context *context, const space &walk, c
   /* Small fills need the threads more than a long strip. */
   const int strip =
       SQUARE_COLUMNS<Op> * (Op::MAX_BITS == 16 && walk.sites.count >= 1 << 25 ? 8 : 1);
-  int piece[PLAN_RANK], blocks;
-  for (int axis = 0; axis < p.rank; axis++)
-    piece[axis] = axis == 0 ? SQUARE_ROWS<Op> : axis == across ? strip : 1;
+  const auto piece = [&](int axis) {
+    return axis == 0 ? SQUARE_ROWS<Op> : axis == across ? strip : 1;
+  };
+  int blocks;
   const square_walk squares = {grid_of(walk, piece),
                                across,
                                p.extent[across],
@@ -82,7 +83,7 @@ static devbuf_status walk_squares(backend_context *context, const space &walk, c
                                p.of[0].stride[across] * walk.sites.bits[0],
                                p.of[INDEX].stride[0]};
   return launch_walker(context, square_kernel<Op>, op, squares,
-                       ceil_div(squares.squares.count, BLOCK_THREADS), ANY_WAVES, &blocks);
+                       ceil_div(squares.squares.count, BLOCK_THREADS), 16, &blocks);
 }
 
 #endif

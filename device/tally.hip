@@ -2,7 +2,7 @@
 #include "judging.h"
 
 template <int WIDTH, devbuf_type TYPE, int VIEWS> struct Tally : judging<WIDTH, TYPE, VIEWS> {
-  static constexpr bool INDEXED = true;
+  static constexpr bool INDEXED = true, PREFETCHES = WIDTH == 16;
   static constexpr int LANES = TYPE ? 256 / WIDTH : WIDE_LANES, CHUNKS = 1, ROUNDS = 16,
                        RESIDENT = 2, RESULT_BYTES = sizeof(tally);
   geometry g;
@@ -29,15 +29,27 @@ template <int WIDTH, devbuf_type TYPE, int VIEWS> struct Tally : judging<WIDTH, 
     merger<tally, merge_tally>::store(t, results);
   }
 
+  /* `errors` are those of the lanes from `first` on. Few are the worst so far. */
+  template <class Indices>
+  DEVICE void rank(tally &t, Indices indices, int first, uint32_t misses,
+                   const double *errors) const {
+    const bool ties = indices.lowest() < t.worst;
+    bool any = false;
+    EACH_LANE(j, WIDE_LANES)
+    any |= (misses >> j & 1) & (ties ? errors[j] >= t.worst_error : errors[j] > t.worst_error);
+    if (__builtin_expect(!any, 1)) return;
+    EACH_LANE(j, WIDE_LANES) if (misses >> j & 1) rank_mismatch(&t, indices[first + j], errors[j]);
+  }
+
   template <class Indices> DEVICE void place(tally &t, Indices indices, uint32_t misses) const {
-    if (!marks_ends(t, indices, misses))
+    if (__builtin_expect(!marks_ends(t, indices, misses), 0))
       for (uint32_t rest = misses; rest; rest &= rest - 1) {
         int64_t at[3];
         coordinates_of_index(&g, indices[__ffs(rest) - 1], at);
         widen_box(&t, at, at);
         mark_cells(&g, block_map(), at);
       }
-    if (indices.lowest() < t.first[DEVBUF_LISTED_MISMATCHES - 1])
+    if (__builtin_expect(indices.lowest() < t.first[DEVBUF_LISTED_MISMATCHES - 1], 0))
       for (; misses; misses &= misses - 1) list_mismatch(&t, indices[__ffs(misses) - 1]);
   }
 
@@ -76,13 +88,11 @@ template <int WIDTH, devbuf_type TYPE, int VIEWS> struct Tally : judging<WIDTH, 
       if (!count_lanes(&c, &t, wide.of[0], wide.of[1], wide.of[2], lanes, &missed, errors,
                        WIDE_LANES))
         extreme |= lanes << first;
-      if (missed) EACH_LANE(j, WIDE_LANES)
-      if (missed >> j & 1 && errors[j] >= t.worst_error)
-        rank_mismatch(&t, indices[first + j], errors[j]);
+      if (missed) rank(t, indices, first, missed, errors);
       misses |= missed << first;
     }
     if (misses) place(t, indices, misses);
-    for (; extreme; extreme &= extreme - 1) {
+    for (; __builtin_expect(extreme != 0, 0); extreme &= extreme - 1) {
       const int j = __ffs(extreme) - 1;
       tally_pair(&c, &g, &t, block_map(), indices[j], lane_at(codes[0], j), lane_at(codes[1], j),
                  lane_at(codes[VIEWS - 1], j));

@@ -176,7 +176,7 @@ static devbuf_status walk_tiles(backend_context *context, const space &walk, con
   const plan &p = walk.plan;
   const tile_shape shape = shape_tile(&p, operands, fits_slots, SLOTS<Op>);
   tile_walk tiles = {};
-  tiles.tiles = grid_of(walk, shape.extent);
+  tiles.tiles = grid_of(walk, [&](int axis) { return shape.extent[axis]; });
   tiles.index_span = 1;
   for (int axis = 0, edges = 0, lanes = 1; axis < p.rank; axis++) {
     const int extent = tiles.extent[axis] = shape.extent[axis];
@@ -191,9 +191,12 @@ static devbuf_status walk_tiles(backend_context *context, const space &walk, con
     tiles.index_span += llabs((extent - 1) * tiles.step[INDEX][axis]);
   }
   for (int o = 0; o < OPERANDS; o++) lay_side(&tiles, p, shape, o);
-  /* A block takes several tiles, which pay for finding its threads' places. */
+  /* Finding its threads' places costs a block about a tile, so it takes many. But blocks that stay
+   * long drift apart, which slows down writes with gaps in them. */
+  bool gaps = p.of[0].stride[0] > 1;
+  for (int axis = 1; axis < p.rank; axis++) gaps |= has_gaps(p, axis);
   const int64_t count = tiles.tiles.count,
-                waves = 1 + count / (15 * gpu_of(context)->multiprocessors);
+                waves = 1 + gaps * count / (15 * gpu_of(context)->multiprocessors);
   return launch_walker(context, tile_kernel<Op>, op, tiles, count, (int)LESSER(waves, ANY_WAVES),
                        blocks);
 }

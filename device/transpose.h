@@ -8,12 +8,18 @@
 
 #include "run.h"
 
-enum { THREAD_CHUNKS = 8, SHARED_CHUNKS = 9 * BLOCK_THREADS + 2, COLUMN_TEAM = 16 };
+enum {
+  THREAD_CHUNKS = 8,
+  SHARED_CHUNKS = 9 * BLOCK_THREADS + 2,
+  MOST_SCALARS = 128, /* of a line, in a tile */
+  COLUMN_TEAM = 16
+};
 
 struct transposing_walk {
-  grid tiles;        /* with no strides along the next two axes */
-  int along, across; /* they count the lines and the columns */
-  int part_shift;    /* 1 if an element is two scalars */
+  grid items;           /* the other axes */
+  divisor down, across; /* the tiles of an item */
+  int64_t tiles;
+  int part_shift; /* 1 if an element is two scalars */
   int64_t lines, columns;
   int tile_lines, tile_columns;
   int overlap; /* lines that the next tile has too, so that each column is cut where it is aligned
@@ -25,7 +31,7 @@ struct transposing_walk {
    * lines come `pad` chunks more, which spread a column over the banks. */
   int pitch, pad;
   int64_t scalar_step, column_step; /* in bits of view 0 */
-  bool chunked, padded; /* columns are contiguous and of one length; there are gaps between them */
+  bool chunked, padded; /* columns move in chunks of whole bytes; there are gaps between them */
   plan_band band;
 };
 
@@ -71,11 +77,11 @@ template <class Op> struct transposing_tile {
 
     if constexpr (!Op::INDEXED)
       if (whole && op.is_identity()) {
-        typename chunk::fragment moved[THREAD_CHUNKS] = {};
+        uint4 moved[THREAD_CHUNKS];
         EACH_LANE(c, THREAD_CHUNKS)
-        if (c < count)
-          moved[c] = *global_pointer<typename chunk::fragment>((address >> 3) + c * gap * (16 / N));
-        EACH_LANE(c, THREAD_CHUNKS) if (c < count) to[c * hop] = moved[c];
+        moved[c] = c < count ? *global_pointer<uint4>((address >> 3) + c * gap * (16 / N))
+                             : make_uint4(0, 0, 0, 0);
+        EACH_LANE(c, THREAD_CHUNKS) if (c < count)((uint4 *)to)[c * hop] = moved[c];
         return;
       }
 #pragma unroll 1
@@ -99,8 +105,8 @@ template <class Op> struct transposing_tile {
   DEVICE unsigned place_in_column(int column, int at) const {
     return place(at >> walk.part_shift, (column << walk.part_shift) + (at & walk.part_shift));
   }
-  DEVICE Lane staged(unsigned at) const {
-    return (Lane)load_code(shared, at, Op::MAX_BITS);
+  DEVICE Lane staged(unsigned at, int further = 0) const {
+    return (Lane)load_code((const char *)shared + at * (Op::MAX_BITS / 8), further, Op::MAX_BITS);
   }
 
   /* A team takes every COLUMN_TEAM-th column, so those are equally skewed too. */
@@ -126,12 +132,15 @@ template <class Op> struct transposing_tile {
       else
         EACH_LANE(j, N) from[j] = place(at + j, column);
       uint64_t byte = (start + at * BITS) >> 3;
-#pragma unroll 2
-      for (int c = column, further = 0; c < columns;
-           c += COLUMN_TEAM, further += hop, byte += jump >> 3) {
+      constexpr int HOPS = MOST_SCALARS / COLUMN_TEAM, UNROLLED = BITS == Op::MAX_BITS ? HOPS : 1;
+#pragma unroll UNROLLED
+      for (int k = 0; k < HOPS; k++) {
+        if (k & walk.part_shift) continue;
+        if (column + (k * COLUMN_TEAM >> walk.part_shift) >= columns) break;
         Lane codes[N];
-        EACH_LANE(j, N) codes[j] = staged(from[j] + further);
+        EACH_LANE(j, N) codes[j] = staged(from[j], k * COLUMN_TEAM);
         *global_pointer<typename packed<N, BITS>::fragment>(byte) = packed<N, BITS>::pack(codes);
+        byte += jump >> 3;
       }
     }
     for (int loose = begin + member; loose < end - body; loose += COLUMN_TEAM) {
@@ -139,14 +148,18 @@ template <class Op> struct transposing_tile {
       unsigned from = place_in_column(column, at);
       uint64_t address = start + at * walk.scalar_step;
       if (!walk.band.limited) {
+
+#pragma unroll 1
         for (int c = column; c < columns; c += COLUMN_TEAM, from += hop, address += jump)
           store_scalar<BITS>(address, staged(from));
         continue;
       }
+
+#pragma unroll 1
       for (int c = column; c < columns; c += COLUMN_TEAM, from += hop, address += jump) {
         const int64_t y = first_column + c, diagonal = first_line + (at >> walk.part_shift) - y;
         if (diagonal >= walk.band.low && diagonal < walk.band.high)
-          store_scalar<BITS>(address + walk.tiles.of[0].curve * curve_at(y), staged(from));
+          store_scalar<BITS>(address + walk.items.of[0].curve * curve_at(y), staged(from));
       }
     }
   }
@@ -169,13 +182,12 @@ BOUNDS(Op::RESIDENT) void transposing_kernel(const walker<Op, transposing_walk> 
   using Tile = transposing_tile<Op>;
   __shared__ typename Tile::chunk::fragment shared[SHARED_CHUNKS];
   op.start();
-  for (int64_t n = blockIdx.x; n < walk.tiles.count; n += gridDim.x) {
+  for (int64_t n = blockIdx.x; n < walk.tiles; n += gridDim.x) {
     Tile tile = {op, walk, shared};
-    int64_t at[OPERANDS], end = walk.lines;
-    locate<Op>(walk.tiles, 0, n, at, [&](int axis, int64_t i) {
-      tile.first_line = axis == walk.along ? i * (walk.tile_lines - walk.overlap) : tile.first_line;
-      tile.first_column = axis == walk.across ? i * walk.tile_columns : tile.first_column;
-    });
+    int64_t at[OPERANDS], item = n, end = walk.lines;
+    tile.first_line = divide(&item, walk.down) * (walk.tile_lines - walk.overlap);
+    tile.first_column = divide(&item, walk.across) * walk.tile_columns;
+    locate<Op>(walk.items, 0, item, at, [](int, int64_t) {});
     tile.columns = (int)LESSER(walk.columns - tile.first_column, walk.tile_columns);
     if (walk.band.limited) {
       tile.first_line += GREATER(walk.band.low + tile.first_column, 0);
@@ -223,8 +235,8 @@ static devbuf_status walk_transposed(backend_context *context, const space &walk
                 CUT = transposing_tile<Op>::CUT;
   const plan &p = walk.plan;
   transposing_walk t = {};
-  const int along = t.along = t.part_shift = part_axes(p, SOURCE);
-  t.across = across;
+  const int along = t.part_shift = part_axes(p, SOURCE);
+
   t.lines = p.extent[along];
   t.columns = p.extent[across];
   t.line_stride = p.of[SOURCE].stride[along];
@@ -236,7 +248,7 @@ static devbuf_status walk_transposed(backend_context *context, const space &walk
    */
   const int spare = !starts_are_aligned<N>(walk, SOURCE, 1U << across | along);
   const bool short_columns = N < 8 && t.lines > 16 * N && t.lines <= 32 * N;
-  while (N << t.team_shift < LESSER(width + spare * (N - 1), short_columns ? 64 : 128))
+  while (N << t.team_shift < LESSER(width + spare * (N - 1), MOST_SCALARS >> short_columns))
     t.team_shift++;
   const int room = N << t.team_shift;
   t.tile_columns = (int)(width + spare * (N - 1) <= room ? width : room - spare * N) >> along;
@@ -247,7 +259,7 @@ static devbuf_status walk_transposed(backend_context *context, const space &walk
 
   t.scalar_step = p.of[0].stride[0] * walk.sites.bits[0];
   t.column_step = p.of[0].stride[across] * walk.sites.bits[0];
-  t.chunked = p.of[0].stride[0] == 1 && !p.band.limited;
+  t.chunked = p.of[0].stride[0] == 1 && !p.band.limited && N * walk.sites.bits[0] % 8 == 0;
   t.padded = has_gaps(p, along + 1) && !p.band.limited;
   t.band = p.band;
   if (t.chunked && !starts_are_aligned<N>(walk, 0, 1U << along | 1)) {
@@ -255,20 +267,13 @@ static devbuf_status walk_transposed(backend_context *context, const space &walk
     t.tile_lines &= -CUT;
   }
 
-  int piece[PLAN_RANK], blocks;
-  for (int axis = 0; axis < p.rank; axis++)
-    piece[axis] = axis < along     ? 2
-                  : axis == along  ? t.tile_lines
-                  : axis == across ? t.tile_columns
-                                   : 1;
-  grid &g = t.tiles = grid_of(walk, piece);
-  for (operand &o : g.of) o.stride[along] = o.stride[across] = 0;
-  g.count /= g.extent[along].value;
-  g.extent[along] =
-      divisor_of(ceil_div(LESSER(longest_span(&p, along) + t.tile_columns - 1, t.lines) - t.overlap,
-                          t.tile_lines - t.overlap));
-  g.count *= g.extent[along].value;
-  return launch_walker(context, transposing_kernel<Op>, op, t, g.count, ANY_WAVES, &blocks);
+  const int64_t lines = LESSER(longest_span(&p, along) + t.tile_columns - 1, t.lines);
+  t.down = divisor_of(ceil_div(lines - t.overlap, t.tile_lines - t.overlap));
+  t.across = divisor_of(ceil_div(t.columns, t.tile_columns));
+  t.items = grid_of(walk, [&](int axis) { return axis > along && axis != across; });
+  t.tiles = t.down.value * t.across.value * t.items.count;
+  int blocks;
+  return launch_walker(context, transposing_kernel<Op>, op, t, t.tiles, ANY_WAVES, &blocks);
 }
 
 #endif

@@ -161,15 +161,15 @@ static DEVICE void prefetch(uint64_t address) {
 }
 
 #if __CUDA_ARCH__ >= 890
-#define HAS_E4M3_VALUE
-static DEVICE float e4m3_value(uint32_t code) {
-  return __low2float(__nv_cvt_fp8x2_to_halfraw2((__nv_fp8x2_storage_t)code, __NV_E4M3));
+#define HAS_E4M3_VALUES
+static DEVICE float2 e4m3_values(uint32_t codes) {
+  return __half22float2(__nv_cvt_fp8x2_to_halfraw2((__nv_fp8x2_storage_t)codes, __NV_E4M3));
 }
 #endif
 
-#define HAS_BF16_CODE
-static DEVICE uint32_t bf16_code(float value) {
-  const __nv_bfloat162 pair = __floats2bfloat162_rn(value, 0);
+#define HAS_BF16_CODES
+static DEVICE uint32_t bf16_codes(float low, float high) {
+  const __nv_bfloat162 pair = __floats2bfloat162_rn(low, high);
   uint32_t code;
   memcpy(&code, &pair, sizeof code);
   return code;
@@ -208,8 +208,8 @@ static DEVICE float f16_value(uint32_t code) {
 }
 
 /* The instruction for a pair is several times quicker than the one for a single value. */
-static DEVICE uint32_t f16_code(float value) {
-  const __half2 pair = __floats2half2_rn(settled(value), 0);
+static DEVICE uint32_t f16_codes(float low, float high) {
+  const __half2 pair = __floats2half2_rn(settled(low), settled(high));
   uint32_t code;
   memcpy(&code, &pair, sizeof code);
   return code;

@@ -43,7 +43,7 @@ template <int WIDTH, int VIEW_COUNT> struct operation {
   static constexpr int VIEWS = VIEW_COUNT, MAX_BITS = WIDTH, LANES = 128 / WIDTH, RESULT_BYTES = 0;
   static constexpr int CHUNKS = WIDTH == 8 ? 2 : 4, RESIDENT = 4;
   static constexpr int ROUNDS = WIDTH <= 16 ? 32 : 4;
-  static constexpr bool WRITES = false, INDEXED = false;
+  static constexpr bool WRITES = false, INDEXED = false, PREFETCHES = false;
   int view_bits[MAX_VIEWS];
 
   explicit operation(const sites &s) : view_bits{s.bits[0], s.bits[1], s.bits[2]} {}

@@ -4,9 +4,9 @@
 #define LIB_BACKEND_H
 
 #include "element/hash.h"
-#include "element/norm.h"
+#include "element/norm_screen.h"
 #include "element/pattern.h"
-#include "element/screen_wide.h"
+
 #include "element/tally.h"
 #include "element/zone.h"
 

@@ -91,8 +91,10 @@ static void set_scale(sampler *s, double center, double scale) {
   s->center = center;
   s->scale = scale;
   if (s->wide) return;
-  s->center32 = (float)center;
-  s->scale32 = (float)scale;
+  const double factor =
+      s->base == DEVBUF_BASE_UNIFORM && s->format.bits <= 8 ? (double)rebias_of(s->format) : 1;
+  s->center32 = (float)(center * factor);
+  s->scale32 = (float)(scale * factor);
 }
 
 static devbuf_status prepare_uniform(recipe *r, double low, double high) {

@@ -25,7 +25,7 @@ int cpu_threads(void);
 typedef void range_work(void *argument, int64_t begin, int64_t end, int share);
 int in_parallel(int64_t count, int64_t grain, range_work *work, void *argument);
 
-/* `blocks` needs room for `count` rounded up to a multiple of 4. */
+/* `blocks` needs room for `count` rounded up to a multiple of 8. */
 void philox_blocks(random_stream stream, uint64_t first, int64_t count, random_block *blocks);
 
 devbuf_status cpu_fill(backend_context *context, const fill_job *job);

@@ -7,7 +7,7 @@ typedef struct filling {
 
 /* Room for a tile's draws, with the rest of the blocks at both ends. */
 typedef struct draws {
-  _Alignas(64) random_block block[TILE_LANES / 2 + 8];
+  _Alignas(64) random_block block[TILE_LANES / 2 + 16];
 } draws;
 
 /* Generates the blocks that hold `count` draws from `first`, and gives the place of that one. */

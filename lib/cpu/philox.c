@@ -5,33 +5,38 @@
 #ifdef __x86_64__
 #include <immintrin.h>
 
-typedef uint64_t quad __attribute__((vector_size(32)));
-
-__attribute__((target("avx2"))) static quad times(quad a, uint32_t b) {
-  return (quad)_mm256_mul_epu32((__m256i)a, _mm256_set1_epi64x(b));
-}
-
-__attribute__((target("avx2"))) static void blocks_avx2(random_stream stream, uint64_t first,
-                                                        int64_t count, random_block *blocks) {
-  const quad zero = {0};
-  for (int64_t k = 0; k < count; k += 4) {
-    /* In this order, the unpacking below leaves the blocks in theirs. */
-    quad a = (quad){0, 2, 1, 3} + (first + (uint64_t)k), b = a >> 32, c = zero + stream.subsequence,
-         d = c >> 32;
-#pragma GCC unroll 10
-    for (uint64_t round = 0; round < PHILOX_ROUNDS; round++) PHILOX_ROUND(quad, times);
-    const __m256i front = (__m256i)((a & UINT32_MAX) | b << 32),
-                  back = (__m256i)((c & UINT32_MAX) | d << 32);
-    _mm256_storeu_si256((__m256i *)&blocks[k], _mm256_unpacklo_epi64(front, back));
-    _mm256_storeu_si256((__m256i *)&blocks[k + 2], _mm256_unpackhi_epi64(front, back));
+/* Defines blocks_BITS. The counters come in `order`, so that unpacking leaves the blocks in theirs.
+ */
+#define DEFINE_BLOCKS(BITS, feature, ...)                                                          \
+  typedef uint64_t vector_##BITS __attribute__((vector_size((BITS) / 8)));                         \
+  __attribute__((target(feature))) static vector_##BITS times_##BITS(vector_##BITS a,              \
+                                                                     uint32_t b) {                 \
+    return (vector_##BITS)_mm##BITS##_mul_epu32((__m##BITS##i)a, _mm##BITS##_set1_epi32((int)b));  \
+  }                                                                                                \
+  __attribute__((target(feature))) static void blocks_##BITS(                                      \
+      random_stream stream, uint64_t first, int64_t count, random_block *blocks) {                 \
+    const vector_##BITS zero = {0}, order = {__VA_ARGS__};                                         \
+    for (int64_t k = 0; k < count; k += (BITS) / 64) {                                             \
+      vector_##BITS a = order + (first + (uint64_t)k), b = a >> 32, c = zero + stream.subsequence, \
+                    d = c >> 32;                                                                   \
+      _Pragma("GCC unroll 10") for (uint64_t round = 0; round < PHILOX_ROUNDS; round++)            \
+          PHILOX_ROUND(vector_##BITS, times_##BITS);                                               \
+      const __m##BITS##i front = (__m##BITS##i)((a & UINT32_MAX) | b << 32),                       \
+                         back = (__m##BITS##i)((c & UINT32_MAX) | d << 32);                        \
+      _mm##BITS##_storeu_si##BITS((void *)&blocks[k], _mm##BITS##_unpacklo_epi64(front, back));    \
+      _mm##BITS##_storeu_si##BITS((void *)&blocks[k + (BITS) / 128],                               \
+                                  _mm##BITS##_unpackhi_epi64(front, back));                        \
+    }                                                                                              \
   }
-}
+DEFINE_BLOCKS(256, "avx2", 0, 2, 1, 3)
+DEFINE_BLOCKS(512, "avx512f", 0, 4, 1, 5, 2, 6, 3, 7)
 #endif
 
 void philox_blocks(random_stream stream, uint64_t first, int64_t count, random_block *blocks) {
 #ifdef __x86_64__
   if (__builtin_cpu_supports("avx2")) {
-    blocks_avx2(stream, first, count, blocks);
+    (count > 4 && __builtin_cpu_supports("avx512f") ? blocks_512 : blocks_256)(stream, first, count,
+                                                                               blocks);
     return;
   }
 #endif

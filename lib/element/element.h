@@ -32,6 +32,13 @@
 #define LESSER(a, b) ((b) < (a) ? (b) : (a))
 #define GREATER(a, b) ((b) > (a) ? (b) : (a))
 
+/* How many of `room` lanes to work on for `count` scalars. Registers need a constant. */
+#ifdef DEVICE_CODE
+#define LANES_FOR(count, room) (room)
+#else
+#define LANES_FOR(count, room) LESSER(count, room)
+#endif
+
 DEVBUF_INLINE uint64_t low_bits(int count) {
   return ~UINT64_C(0) >> (64 - count);
 }

@@ -133,7 +133,7 @@ ELEMENT bool within_rule(const criterion *c, number got, number want, difference
 }
 
 ELEMENT bool is_unwritten(const criterion *c, number got, number want) {
-  return devbuf_is_marked(c->got, got.code) | devbuf_is_marked(c->want, want.code);
+  return devbuf_is_marked(c->got, got.code) || devbuf_is_marked(c->want, want.code);
 }
 
 /* The verdict where either scalar is unwritten or not finite. */

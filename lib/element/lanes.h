@@ -10,21 +10,26 @@
 ELEMENT float f16_value(uint32_t code) {
   return devbuf_decode_small(devbuf_format_of(DEVBUF_F16), code);
 }
-ELEMENT uint32_t f16_code(float value) {
-  return devbuf_encode_small(devbuf_format_of(DEVBUF_F16), value, false);
-}
 #endif
 
-#ifndef HAS_BF16_CODE
-ELEMENT uint32_t bf16_code(float value) {
-  const uint32_t bits = devbuf_f32_bits(value);
-  return (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
-}
-#endif
+/* For a GPU's instructions that encode two values at once. */
+#define ENCODE_PAIRS(codes, lanes, n)                                                              \
+  EACH_LANE(k, ((n) + 1) / 2) {                                                                    \
+    const int next = LESSER(2 * k + 1, (n)-1);                                                     \
+    const uint32_t pair = codes(devbuf_bits_f32((lanes)[2 * k]), devbuf_bits_f32((lanes)[next]));  \
+    (lanes)[next] = pair >> 16;                                                                    \
+    (lanes)[2 * k] = pair & 0xFFFF;                                                                \
+  }
 
 /* Whether the format is a signed float whose exponent is narrower than a float's. */
 ELEMENT bool is_tiny_float(devbuf_format f) {
   return devbuf_is_float(f) && f.sign && f.exponent < 8;
+}
+
+/* The factor that moves a format's subnormals onto a float's. A value's bits then count its steps.
+ */
+DEVBUF_INLINE float rebias_of(devbuf_format f) {
+  return devbuf_bits_f32((uint32_t)f.bias << 23);
 }
 
 /* Moves the fields into a float's places and mends the bias by multiplying. Fails, and changes
@@ -56,9 +61,12 @@ ELEMENT void decode_lanes(devbuf_format f, uint32_t *lanes, int n) {
   } else if (f.scalar == DEVBUF_E5M2) {
     EACH_LANE(j, n) lanes[j] = devbuf_f32_bits(f16_value(lanes[j] << 8));
 #endif
-#ifdef HAS_E4M3_VALUE
-  } else if (f.scalar == DEVBUF_E4M3) {
-    EACH_LANE(j, n) lanes[j] = devbuf_f32_bits(e4m3_value(lanes[j]));
+#ifdef HAS_E4M3_VALUES
+  } else if (f.scalar == DEVBUF_E4M3 && n % 2 == 0) {
+    EACH_LANE(k, n / 2) {
+      const float2 pair = e4m3_values(lanes[2 * k] | lanes[2 * k + 1] << 8);
+      lanes[2 * k] = devbuf_f32_bits(pair.x), lanes[2 * k + 1] = devbuf_f32_bits(pair.y);
+    }
 #endif
   } else if (devbuf_is_float(f)) {
     if (is_tiny_float(f) && decode_tiny_numbers(f, lanes, n)) return;
@@ -89,9 +97,18 @@ ELEMENT void round_lanes(devbuf_format f, uint32_t *values, int n) {
 ELEMENT void encode_lanes_in_range(devbuf_format f, uint32_t *lanes, int n) {
   if (f.scalar == DEVBUF_F32) return;
   if (f.scalar == DEVBUF_F16) {
-    EACH_LANE(j, n) lanes[j] = f16_code(devbuf_bits_f32(lanes[j]));
+#ifdef DEVICE_CODE
+    ENCODE_PAIRS(f16_codes, lanes, n)
+#else
+    EACH_LANE(j, n)
+    lanes[j] = devbuf_encode_small(devbuf_format_of(DEVBUF_F16), devbuf_bits_f32(lanes[j]), false);
+#endif
   } else if (f.scalar == DEVBUF_BF16) {
-    EACH_LANE(j, n) lanes[j] = bf16_code(devbuf_bits_f32(lanes[j]));
+#ifdef HAS_BF16_CODES
+    ENCODE_PAIRS(bf16_codes, lanes, n)
+#else
+    EACH_LANE(j, n) lanes[j] = (lanes[j] + 0x7FFF + (lanes[j] >> 16 & 1)) >> 16;
+#endif
   } else if (f.scalar == DEVBUF_TF32) {
     EACH_LANE(j, n) lanes[j] = (lanes[j] + 0xFFF + (lanes[j] >> 13 & 1)) & ~0x1FFFU;
   } else if (is_tiny_float(f)) {

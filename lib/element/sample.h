@@ -39,7 +39,7 @@ ELEMENT random_block block_times(random_block b, uint32_t factor) {
 
 ELEMENT random_block block_of_draws(const sampler *s, uint64_t block) {
   return block_times(philox_block(s->stream, block >> s->stretched),
-                     block & s->stretched ? STRETCH_FACTOR : 1);
+                     (block & s->stretched) ? STRETCH_FACTOR : 1);
 }
 
 /* Draw i of a stream is part i % k of block i / k, where a block holds k draws. */
@@ -51,12 +51,25 @@ ELEMENT uint64_t draw_at(const sampler *s, int draw_bits, int64_t index) {
   return half >> (bit & 63) & low_bits(draw_bits);
 }
 
-ELEMENT float normal_f32(uint32_t draw) {
-  const uint32_t u = devbuf_f32_bits((float)(draw << 1 | 1));
-  const float x = devbuf_bits_f32((u & 0x3FFFFF) | 0x3F800000) - 1;
-  const cubic *c = &normal_table[(int)(u >> 22) - 2 * 127];
-  const float z = fmaf(fmaf(fmaf(c->c3, x, c->c2), x, c->c1), x, c->c0);
-  return devbuf_bits_f32(devbuf_f32_bits(z) ^ (draw & 0x80000000));
+/* The CPU fetches rows of the table in a loop of their own, so that the others vectorise. */
+#ifdef DEVICE_CODE
+enum { NORMAL_LANES = 1 };
+#else
+enum { NORMAL_LANES = 64 };
+#endif
+
+/* From draws to the bits of floats, for at most NORMAL_LANES. */
+ELEMENT void normal_lanes(float center, float scale, uint32_t *lanes, int n) {
+  uint32_t u[NORMAL_LANES];
+  cubic rows[NORMAL_LANES];
+  EACH_LANE(j, n) u[j] = devbuf_f32_bits((float)(lanes[j] << 1 | 1));
+  EACH_LANE(j, n) rows[j] = normal_table[(int)(u[j] >> 22) - 2 * 127];
+  EACH_LANE(j, n) {
+    const float x = devbuf_bits_f32((u[j] & 0x3FFFFF) | 0x3F800000) - 1;
+    const float size = fmaf(fmaf(fmaf(rows[j].c3, x, rows[j].c2), x, rows[j].c1), x, rows[j].c0);
+    const float z = devbuf_bits_f32(devbuf_f32_bits(size) ^ (lanes[j] & 0x80000000));
+    lanes[j] = devbuf_f32_bits(fmaf(z, scale, center));
+  }
 }
 
 ELEMENT double normal_f64(uint64_t draw) {
@@ -103,11 +116,9 @@ ELEMENT void sample_wide_lanes(const sampler *s, uint64_t *lanes, int n) {
     if (!s->in_range) EACH_LANE(j, n) lanes[j] = devbuf_encode(f, devbuf_bits_f64(lanes[j]), true);
   } else {
     const uint32_t small = (uint32_t)s->range; /* takes half the multiplications */
-    if (small && small == s->range)
-      EACH_LANE(j, n)
-      lanes[j] = ((lanes[j] >> 32) * small + ((lanes[j] & UINT32_MAX) * small >> 32)) >> 32;
-    else if (s->range)
-      EACH_LANE(j, n) lanes[j] = multiply_high(lanes[j], s->range);
+    if (small && small == s->range) EACH_LANE(j, n)
+    lanes[j] = ((lanes[j] >> 32) * small + ((lanes[j] & UINT32_MAX) * small >> 32)) >> 32;
+    else if (s->range) EACH_LANE(j, n) lanes[j] = multiply_high(lanes[j], s->range);
     EACH_LANE(j, n) lanes[j] += s->low;
     if (f.scalar == DEVBUF_F64)
       EACH_LANE(j, n) lanes[j] = devbuf_f64_bits((double)(int64_t)lanes[j]);
@@ -118,7 +129,8 @@ ELEMENT void sample_wide_lanes(const sampler *s, uint64_t *lanes, int n) {
   }
 }
 
-/* For values in range. Floats of 8 bits and fewer round ties away from zero, at half the cost. */
+/* For values in range. Floats of 8 bits and fewer come times rebias_of, so the code lies in the
+ * float's fields. Their ties round away from zero. */
 ELEMENT void store_samples(const sampler *s, uint32_t *lanes, int n) {
   const devbuf_format f = s->format;
   if (f.bits > 8) {
@@ -127,14 +139,9 @@ ELEMENT void store_samples(const sampler *s, uint32_t *lanes, int n) {
   }
   if (!f.mantissa) /* ue8m0's least value is a float's subnormal */
     EACH_LANE(j, n) lanes[j] = (int32_t)lanes[j] < 0x600000 ? 0 : lanes[j];
-  /* With the format's subnormals moved onto a float's, the code lies in the float's fields. */
-  const float rebias = devbuf_bits_f32((uint32_t)f.bias << 23);
   const int width = 1 + f.exponent + f.mantissa;
   const uint32_t lift = s->lift, half = 1U << (31 - width), sign = f.sign ? 0x80000000 : 0;
-  EACH_LANE(j, n) {
-    const uint32_t bits = devbuf_f32_bits(devbuf_bits_f32(lanes[j]) * rebias);
-    lanes[j] = ((bits * lift + half) | (bits & sign)) >> (32 - width);
-  }
+  EACH_LANE(j, n) lanes[j] = ((lanes[j] * lift + half) | (lanes[j] & sign)) >> (32 - width);
   if (f.kind == DEVBUF_KIND_FNUZ) EACH_LANE(j, n) lanes[j] = lanes[j] == 0x80 ? 0 : lanes[j];
 }
 
@@ -165,6 +172,8 @@ ELEMENT void sample_integers(const sampler *s, uint32_t *lanes, int n) {
     EACH_LANE(j, n)
   lanes[j] =
       devbuf_f32_bits(devbuf_bits_f32(((lanes[j] * factor + start) >> 16) + 0x4B000000) - zero);
+  if (f.bits <= 8)
+    EACH_LANE(j, n) lanes[j] = devbuf_f32_bits(devbuf_bits_f32(lanes[j]) * rebias_of(f));
   store_samples(s, lanes, n);
 }
 
@@ -196,7 +205,9 @@ ELEMENT void sample_lanes(const sampler *s, uint32_t *lanes, int n) {
   } else if (s->base == DEVBUF_BASE_INTEGER) {
     sample_integers(s, lanes, n);
   } else if (s->base == DEVBUF_BASE_NORMAL && s->draw_bits == 32) {
-    EACH_LANE(j, n) lanes[j] = devbuf_f32_bits(fmaf(normal_f32(lanes[j]), scale, center));
+    EACH_LANE(k, (n + NORMAL_LANES - 1) / NORMAL_LANES)
+    normal_lanes(center, scale, lanes + k * NORMAL_LANES,
+                 LANES_FOR(n - k * NORMAL_LANES, (int)NORMAL_LANES));
     quantise_lanes(s, lanes, n);
     if (s->in_range)
       encode_lanes_in_range(f, lanes, n);

@@ -29,20 +29,27 @@ ELEMENT float reciprocal_or_less(float y) {
 }
 #endif
 
+/* Between two floats times `rebias`. Across zero it is the sum of their sizes; and if those are
+ * `small`, the wrong one of the gap and the sum is always the greater. */
+ELEMENT uint32_t steps_between(uint32_t x, uint32_t y, float rebias, bool small) {
+  const uint32_t a = devbuf_f32_bits(devbuf_bits_f32(x) * rebias),
+                 b = devbuf_f32_bits(devbuf_bits_f32(y) * rebias);
+  const uint32_t gap = (int32_t)(a - b) < 0 ? b - a : a - b,
+                 sum = a + devbuf_f32_bits(devbuf_bits_f32(y) * -rebias);
+  return small ? LESSER(gap, sum) : (int32_t)(a ^ b) < 0 ? sum : gap;
+}
+
 /* The most steps of the coarser format between the values of a pair. The values are used up. */
 ELEMENT uint32_t largest_distance(const criterion *c, uint32_t *g, uint32_t *w, int n) {
   const devbuf_format coarser = c->coarser;
   if (coarser.mantissa < 23 && c->got.scalar != coarser.scalar) round_lanes(coarser, g, n);
   if (coarser.mantissa < 23 && c->want.scalar != coarser.scalar) round_lanes(coarser, w, n);
-  /* With the format's subnormals moved onto a float's, the bits count steps. */
-  const float rebias = devbuf_bits_f32((uint32_t)coarser.bias << 23);
+  const float rebias = rebias_of(coarser);
   uint32_t distance = 0;
-  EACH_LANE(j, n) {
-    const uint32_t a = devbuf_f32_bits(devbuf_bits_f32(g[j]) * rebias),
-                   b = devbuf_f32_bits(devbuf_bits_f32(w[j]) * rebias);
-    const uint32_t gap = (int32_t)(a - b) < 0 ? b - a : a - b;
-    distance = GREATER(distance, (int32_t)(a ^ b) < 0 ? a + b - 0x80000000 : gap);
-  }
+  if (coarser.exponent < 8)
+    EACH_LANE(j, n) distance = GREATER(distance, steps_between(g[j], w[j], rebias, true));
+  else
+    EACH_LANE(j, n) distance = GREATER(distance, steps_between(g[j], w[j], 1, false));
   return distance >> (23 - coarser.mantissa);
 }
 

@@ -88,6 +88,7 @@ ELEMENT uint64_t largest_wide_distance(const criterion *c, const value_pairs *p,
   return largest_distance(c, narrow[0], narrow[1], n);
 }
 
+/* Other values, and their differences, square without underflow. */
 ELEMENT bool is_minute(double magnitude) {
   return (magnitude > 0) & (magnitude < 0x1p-400);
 }
@@ -102,8 +103,8 @@ ELEMENT bool total_pairs(const criterion *c, totals *t, const value_pairs *p, in
     want_squares = fma(p->want[j], p->want[j], want_squares);
   }
   int minute = 0;
-  if (GREATER(c->got.bits, c->want.bits) == 64)
-    EACH_LANE(j, n) minute |= is_minute(fabs(p->got[j] - p->want[j])) | is_minute(fabs(p->want[j]));
+  if (c->got.scalar == DEVBUF_F64) EACH_LANE(j, n) minute |= is_minute(fabs(p->got[j]));
+  if (c->want.scalar == DEVBUF_F64) EACH_LANE(j, n) minute |= is_minute(fabs(p->want[j]));
   if (minute || !(error_squares + want_squares < (c->coarser.bits == 64 ? 0x1p800 : 0x1p200)))
     return false;
 

@@ -114,6 +114,35 @@ TEST(integers_are_even_over_any_range) {
   }
 }
 
+/* Narrow types take these pairs from the same random bits. */
+TEST(draws_of_a_stretched_stream_are_even_in_pairs) {
+  enum { SIDE = 8 };
+  const struct {
+    devbuf_type type;
+    int64_t range, lag;
+  } cases[] = {{DEVBUF_U8, 256, 8},
+               {DEVBUF_U4, 8, 8},
+               {DEVBUF_U8, 256, 7},
+               {DEVBUF_U8, 256, 9},
+               {DEVBUF_U16, 8000, 4}};
+  for (int i = 0; i < COUNT(cases); i++) {
+    note("case %d", i);
+    const int64_t range = cases[i].range, lag = cases[i].lag;
+    const double *x = sample(cases[i].type, devbuf_integer(0, range - 1), (devbuf_rng){1});
+    int cells[SIDE * SIDE] = {0};
+    for (int j = 0; j + lag < N; j++)
+      cells[(int64_t)x[j] * SIDE / range * SIDE + (int64_t)x[j + lag] * SIDE / range]++;
+    const double each = (double)N / COUNT(cells);
+    for (int k = 0; k < COUNT(cells); k++) assert_near(cells[k], each, 5 * sqrt(each));
+  }
+}
+
+TEST(the_least_values_of_the_scale_formats_can_be_drawn) {
+  assert_share(sample(DEVBUF_UE8M0, devbuf_uniform(0x1p-127, 0x1p-126), (devbuf_rng){1}), 0,
+               0x1p-126, 0.5);
+  assert_share(sample(DEVBUF_UE4M3, devbuf_uniform(0, 0x1p-9), (devbuf_rng){1}), 0, 0x1p-9, 0.5);
+}
+
 /* Of the values, and of their sizes, which a shared draw with separate signs would give away. */
 static void assert_uncorrelated(const double *a, const double *b, int count) {
   for (int sizes = 0; sizes < 2; sizes++) {

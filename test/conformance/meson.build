@@ -3,7 +3,7 @@ conformance = executable(
   'main.c', 'suite.c', 'exact.c', 'trials.c', 'storage.c', 'operand.c',
   'devices.c', 'buffers.c', 'layouts.c', 'views.c', 'reports.c', 'codecs.c', 'patterns.c',
   'distributions.c', 'structures.c', 'fragments.c', 'properties.c', 'property_compare.c', 'sizes.c',
-  'vectors.c',
+  'large_reports.c', 'vectors.c',
   dependencies: test_support)
 
 foreach device : test_devices

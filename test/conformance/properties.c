@@ -116,6 +116,7 @@ static void plain_fill_property(void) {
   const int64_t rows = 8 * random_between(3, 12), extra = one_in(4) ? random_between(1, 7) : 0;
   shape s = {3, {0, rows + extra, random_between(24, 100)}};
   s.extent[0] = random_between(1, 3);
+  if (one_in(4)) s.extent[0] = 1, s.extent[random_between(1, 2)] += 8 * random_between(10, 30);
   s.tidy = !one_in(3);
   s.column_major = !one_in(3);
   note_list("shape", s.extent, s.rank);
@@ -166,13 +167,13 @@ static bool can_broadcast(const devbuf_view *view, const shape *to) {
   return true;
 }
 
-static void copy_property(void) {
+static void check_copy(shape s, shape source) {
   const devbuf_type from_type = random_type();
   devbuf_type to_type = one_in(2) ? from_type : random_type();
   if (exact_format_of(from_type)->parts > exact_format_of(to_type)->parts)
     to_type = (devbuf_type)random_between(DEVBUF_CF16, DEVBUF_CF64);
   const bool saturate = one_in(4);
-  const shape s = random_shape(), source = one_in(6) ? broadcast_source(s) : s;
+
   note_more(" saturate %d", saturate);
   const operand from = random_operand("from", from_type, &source, false);
   const operand to = random_operand("to", to_type, &s, false);
@@ -206,6 +207,27 @@ static void copy_property(void) {
   assert_ok(status);
   assert_memory_matches_model(&to);
   assert_memory_matches_model(&from);
+}
+
+static void copy_property(void) {
+  const shape s = random_shape();
+  check_copy(s, one_in(6) ? broadcast_source(s) : s);
+}
+
+/* Up to a few tiles of a GPU each way. */
+static void transposition_property(void) {
+  const int64_t longer = random_between(24, 300), shorter = random_between(24, 40);
+  shape s = {2, {longer, shorter}, .tidy = one_in(3)};
+  if (one_in(2)) s.extent[0] = shorter, s.extent[1] = longer;
+  note_list("shape", s.extent, s.rank);
+  shape source = s;
+  s.column_major = one_in(2);
+  source.column_major = !s.column_major;
+  check_copy(s, source);
+}
+
+TEST(property_a_copy_transposes_between_any_types_and_alignments) {
+  run_trials(transposition_property);
 }
 
 TEST(property_a_copy_converts_each_element_and_touches_nothing_else) {

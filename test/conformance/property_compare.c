@@ -218,6 +218,67 @@ TEST(property_a_comparison_reports_what_a_plain_loop_finds) {
   run_trials(compare_property);
 }
 
+/* The format whose steps count: that with the fewer mantissa bits, then the fewer exponent bits. */
+static devbuf_type coarser_type(devbuf_type a, devbuf_type b) {
+  const exact_format *x = exact_format_of(a), *y = exact_format_of(b);
+  return 64 * x->mantissa + x->exponent <= 64 * y->mantissa + y->exponent ? a : b;
+}
+
+static devbuf_type random_signed_float(void) {
+  return (devbuf_type)ONE_OF(DEVBUF_F64, DEVBUF_F32, DEVBUF_TF32, DEVBUF_BF16, DEVBUF_F16,
+                             DEVBUF_E5M2, DEVBUF_E4M3, DEVBUF_E4M3FNUZ, DEVBUF_E3M2, DEVBUF_E2M1);
+}
+
+/* Either sign and many sizes, with few enough bits to fall on ties. */
+static uint64_t random_code(devbuf_type type, int exponent) {
+  const int bits = (int)ONE_OF(3, 5, 12, 25);
+  const int64_t most = INT64_C(1) << bits;
+  return exact_encode(type, ldexpl((long double)random_between(-most, most), exponent - bits),
+                      true);
+}
+
+static bool is_relatively_close(long double x, long double y, long double epsilon,
+                                long double floor) {
+  const long double sum = fabsl(x) + fabsl(y);
+  return x == y || fabsl(x - y) < epsilon * (x == 0 || y == 0 || sum < floor ? floor : sum);
+}
+
+/* A few pairs at a time, so that no large distance hides a wrong small one. */
+static void distance_property(void) {
+  const shape s = {1, {random_between(1, 3)}, .tidy = true};
+  const devbuf_type type = random_signed_float();
+  const operand got = random_operand("got", type, &s, false);
+  const operand want = random_operand("want", one_in(3) ? type : random_signed_float(), &s, false);
+  const devbuf_type coarser = coarser_type(got.type, want.type);
+  const double epsilon = 0.25 * (double)ONE_OF(0, 1, 2, 4, 8),
+               floor = 0.25 * (double)ONE_OF(0, 1, 16);
+  uint64_t most = 0;
+  int64_t far = 0;
+  for (int64_t i = 0; i < got.count; i++) {
+    const int exponent = (int)random_between(-18, 2);
+    set_code(&got, i, random_code(got.type, exponent));
+    set_code(&want, i, random_code(want.type, exponent));
+    const long double x = exact_decode(got.type, code_at(&got, i)),
+                      y = exact_decode(want.type, code_at(&want, i));
+    const int64_t a = ordinal(coarser, exact_encode(coarser, x, true)),
+                  b = ordinal(coarser, exact_encode(coarser, y, true));
+    const uint64_t steps = a > b ? (uint64_t)a - (uint64_t)b : (uint64_t)b - (uint64_t)a;
+    if (steps > most) most = steps;
+    far += !is_relatively_close(x, y, epsilon, floor);
+  }
+  model_to_memory(&got);
+  model_to_memory(&want);
+  assert_int_equal(compared(got.view, want.view, devbuf_within(100, 0)).max_ulp, most);
+  assert_int_equal(compared(got.view, want.view, devbuf_within_ulps(most)).mismatches, 0);
+  if (most) assert_true(compared(got.view, want.view, devbuf_within_ulps(most - 1)).mismatches);
+  assert_int_equal(compared(got.view, want.view, devbuf_within_relative(epsilon, floor)).mismatches,
+                   far);
+}
+
+TEST(property_ulps_and_the_relative_rule_follow_their_definitions_in_any_two_floats) {
+  run_trials(distance_property);
+}
+
 /* The relative norm of one matrix, or NaN if it has an element that is not finite. */
 static double naive_norm_error(const comparison *c, int64_t item) {
   const int64_t *extent = c->shape.extent + c->shape.rank - 2, count = extent[0] * extent[1];

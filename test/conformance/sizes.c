@@ -27,6 +27,9 @@ TEST(huge_fills_copies_and_comparisons_agree_with_the_cpu_on_every_path) {
       {devbuf_strided_batch(DEVBUF_F32, 2048, 2048, 2048, DEVBUF_PACKED, 3), devbuf_uniform(-1, 1)},
       {devbuf_strided_batch(DEVBUF_E4M3, 2001, 1999, 2003, DEVBUF_PACKED, 3),
        devbuf_uniform(-1, 1)},
+      {devbuf_strided_batch(DEVBUF_F16, 1001, 777, 1003, DEVBUF_PACKED, 3), devbuf_uniform(-1, 1)},
+      {devbuf_strided_batch(DEVBUF_F32, 128, 100, 129, DEVBUF_PACKED, 1500), devbuf_uniform(-1, 1)},
+      {devbuf_strided_batch(DEVBUF_F64, 501, 333, 503, DEVBUF_PACKED, 3), devbuf_normal(0, 1)},
       {devbuf_strided_batch(DEVBUF_F32, 3, 3, 3, 10, 1000000), devbuf_integer(-3, 3)},
       {devbuf_batch(devbuf_row_interleaved(DEVBUF_S4, 999, 999, 4, DEVBUF_PACKED), DEVBUF_PACKED,
                     3),
@@ -73,6 +76,24 @@ TEST(large_copies_between_host_and_device_convert_and_transpose) {
         devbuf_set(view, AT(m - 2, 7), &(double){((float *)host.data)[(m - 2) * n + 7] == 0}));
     assert_one_mismatch(view, host, AT(m - 2, 7));
   }
+}
+
+/* Its dense matrix has 10^12 entries, so this ends only if the work follows what is stored. */
+TEST(a_long_narrow_band_costs_only_its_diagonals) {
+  const int64_t n = 1000000;
+  const devbuf_layout band = devbuf_band_storage(DEVBUF_F32, n, n, 1, 2, 5);
+  const devbuf_view view = filled(band, devbuf_uniform(-1, 1));
+  const devbuf_view want = devbuf_view_of(
+      make_on(cpu, band, (devbuf_options){.fill = devbuf_uniform(-1, 1), .rng = &(devbuf_rng){1}}));
+  assert_same_digest(view, want);
+
+  const devbuf_view copy = devbuf_view_of(make(band));
+  assert_ok(devbuf_copy(copy, view));
+  assert_ok(devbuf_set(copy, AT(n - 3, n - 1), &(double){7}));
+  const devbuf_report report = compared(copy, view, devbuf_equal_values());
+  assert_int_equal(report.elements, 4 * n - 4);
+  assert_int_equal(report.mismatches, 1);
+  assert_int_equal(report.first[0].index, (n - 3) * n + n - 1);
 }
 
 static void need_free_bytes(int64_t bytes) {

@@ -19,10 +19,12 @@ STORE = r"global_store_(dwordx4|b128)"
 HOT: dict[str, list[str]] = {
     r"run_kernel<.*\bFill\b": [STORE],
     r"run_kernel<.*\bCopy\b": [LOAD, STORE],
-    r"run_kernel<.*\bScreen\b": [LOAD],
+    r"run_kernel<.*Screen\b": [LOAD],
     r"run_kernel<.*\bDigest\b": [LOAD],
-    r"square_kernel<Fill<(32|64),[^>]*>, [24], ": [STORE],
-    r"square_kernel": [],  # the rest store four 16-bit values at once, or unaligned scalars
+    r"transposing_kernel<.*\bFill\b": [STORE],
+    r"transposing_kernel<.*\bCopy\b": [LOAD, STORE],
+    r"square_kernel<Fill<(32|64),": [STORE],
+    r"square_kernel": [],  # the rest store four 16-bit values at once
 }
 
 
