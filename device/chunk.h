@@ -10,6 +10,8 @@
 
 template <int N> constexpr uint32_t ALL_LANES = ~0U >> (32 - N);
 
+template <int BITS> using lane_for = std::conditional_t<BITS == 64, uint64_t, uint32_t>;
+
 template <int VALUE> using int_constant = std::integral_constant<int, VALUE>;
 
 /* Indexing an array by a variable would move it from registers to memory. */
@@ -53,8 +55,7 @@ template <int N, int BITS> struct packed {
   template <class Lane> static DEVICE fragment pack(const Lane *codes) {
     fragment units = {};
     if constexpr (BITS == 16 && UNIT == 32) { /* one instruction for each pair */
-      EACH_LANE(k, N / 2)
-      units.at[k] = (uint32_t)codes[2 * k] + ((uint32_t)codes[2 * k + 1] << 16);
+      EACH_LANE(k, N / 2) units.at[k] = (uint32_t)codes[2 * k] + ((uint32_t)codes[2 * k + 1] << 16);
     } else if constexpr (BITS == 8 && UNIT == 32) {
       EACH_LANE(k, N / 4) {
         const Lane *four = codes + 4 * k;
@@ -85,7 +86,8 @@ template <int BITS> static DEVICE void store_scalar(uint64_t address, uint64_t c
  * lanes load as zero. */
 template <bool STORE, int MAX_BITS, int N, class Lane, class Offset>
 static DEVICE void move_lanes(uint64_t base, Offset offset, int bits, uint32_t valid, Lane *codes) {
-  if (!STORE) EACH_LANE(j, N) codes[j] = 0;
+  if (!STORE)
+    EACH_LANE(j, N) codes[j] = 0;
   const bool whole_bytes = with_width<MAX_BITS, false>(bits, [&](auto width) {
     EACH_LANE(j, N) {
       void *at = global_pointer<char>((base >> 3) + offset(j, 3));
@@ -117,17 +119,17 @@ template <int N, int BITS, int CHUNKS> struct chunks {
     return global_pointer<typename chunk::fragment>((address >> 3) + c * (gap / N) * chunk::BYTES);
   }
   template <class Gap> DEVICE chunks(uint64_t address, Gap gap, uint32_t valid) {
-    EACH_LANE(c, CHUNKS) if (valid >> c * N & 1) units[c] = *at(address, gap, c);
-  }
-  template <class Lane> DEVICE void unpack(Lane *codes) const {
-    EACH_LANE(c, CHUNKS) chunk::unpack(units[c], codes + c * N);
+    EACH_LANE(c, CHUNKS)
+      if (valid >> c * N & 1) units[c] = *at(address, gap, c);
   }
   template <class Lane>
   static DEVICE void store(uint64_t address, int gap, uint32_t valid, const Lane *codes) {
-    EACH_LANE(c, CHUNKS) if (valid >> c * N & 1) * at(address, gap, c) = chunk::pack(codes + c * N);
+    EACH_LANE(c, CHUNKS)
+      if (valid >> c * N & 1) *at(address, gap, c) = chunk::pack(codes + c * N);
   }
 };
 
+/* CHUNKS chunks of N evenly strided lanes, each `gap` lanes after the last, lane by lane. */
 template <bool STORE, int MAX_BITS, int N, int CHUNKS, class Gap, class Lane>
 static DEVICE void move_strided(uint64_t address, int64_t stride, Gap gap, int bits, uint32_t valid,
                                 Lane *codes) {
@@ -138,26 +140,33 @@ static DEVICE void move_strided(uint64_t address, int64_t stride, Gap gap, int b
       bits, valid, codes);
 }
 
-/* Loads like move_chunks, but takes the chunks apart later, so that the loads of several views are
- * in flight at once and their codes take few registers until they are needed. */
+/* Chunks move at once where their lanes are adjacent and aligned, and `whole` says that each is
+ * valid in full or not at all. */
+template <int N>
+static DEVICE bool moves_whole(uint64_t address, int64_t stride, int bits, bool whole) {
+  return whole && stride == bits && is_aligned<N>(address, bits);
+}
+
+/* Loaded chunks, which are taken apart later. So the loads of several views are in flight at once,
+ * and their codes take few registers until they are needed. */
 template <int MAX_BITS, int N, int CHUNKS> struct fetched {
   using widest = packed<N, MAX_BITS>;
   typename widest::fragment words[CHUNKS] = {}; /* the first units of each are in use */
   int bits = MAX_BITS;                          /* as they are packed here */
 
-  template <class Lane>
-  DEVICE void fetch(uint64_t address, int64_t stride, int gap, int view_bits, bool whole,
+  template <class Gap>
+  DEVICE void fetch(uint64_t address, int64_t stride, Gap gap, int view_bits, bool whole,
                     uint32_t valid) {
-    if (whole && stride == view_bits && is_aligned<N>(address, view_bits)) {
+    if (moves_whole<N>(address, stride, view_bits, whole)) {
       with_width<MAX_BITS, true>(bits = view_bits, [&](auto width) {
         using narrow = chunks<N, width, CHUNKS>;
         const narrow loaded(address, gap, valid);
         EACH_LANE(c, CHUNKS)
-        EACH_LANE(k, narrow::chunk::UNITS) words[c].at[k] = loaded.units[c].at[k];
+          EACH_LANE(k, narrow::chunk::UNITS) words[c].at[k] = loaded.units[c].at[k];
       });
       return;
     }
-    Lane codes[N * CHUNKS];
+    lane_for<MAX_BITS> codes[N * CHUNKS];
     move_strided<false, MAX_BITS, N, CHUNKS>(address, stride, gap, view_bits, valid, codes);
     EACH_LANE(c, CHUNKS) words[c] = widest::pack(codes + c * N);
   }
@@ -174,21 +183,14 @@ template <int MAX_BITS, int N, int CHUNKS> struct fetched {
   }
 };
 
-/* CHUNKS chunks of N evenly strided lanes, each `gap` lanes after the last. They move at once where
- * they are adjacent and aligned, and `whole` says that each is valid in full or not at all. */
-template <bool STORE, int MAX_BITS, int N, int CHUNKS, class Gap, class Lane>
-static DEVICE void move_chunks(uint64_t address, int64_t stride, Gap gap, int bits, bool whole,
-                               uint32_t valid, Lane *codes) {
-  if (whole && stride == bits && is_aligned<N>(address, bits)) {
-    with_width<MAX_BITS, true>(bits, [&](auto width) {
-      if constexpr (STORE)
-        chunks<N, width, CHUNKS>::store(address, gap, valid, codes);
-      else
-        chunks<N, width, CHUNKS>(address, gap, valid).unpack(codes);
-    });
-  } else {
-    move_strided<STORE, MAX_BITS, N, CHUNKS>(address, stride, gap, bits, valid, codes);
-  }
+template <int MAX_BITS, int N, int CHUNKS, class Lane>
+static DEVICE void store_chunks(uint64_t address, int64_t stride, int gap, int bits, bool whole,
+                                uint32_t valid, Lane *codes) {
+  if (moves_whole<N>(address, stride, bits, whole))
+    with_width<MAX_BITS, true>(
+        bits, [&](auto width) { chunks<N, width, CHUNKS>::store(address, gap, valid, codes); });
+  else
+    move_strided<true, MAX_BITS, N, CHUNKS>(address, stride, gap, bits, valid, codes);
 }
 
 #endif

@@ -19,8 +19,8 @@ template <int WIDTH, devbuf_type TYPE, int VIEWS = 2> struct Screen : judging<WI
     constexpr int STEP = RESIDENT > 2 ? 8 : 16; /* more would not fit the registers */
     const criterion c = this->known();
     EACH_LANE(k, N / STEP)
-    screen_lanes(&c, &s, codes[0] + k * STEP, codes[1] + k * STEP,
-                 VIEWS > 2 ? codes[VIEWS - 1] + k * STEP : nullptr, STEP);
+      screen_lanes(&c, &s, codes[0] + k * STEP, codes[1] + k * STEP,
+                   VIEWS > 2 ? codes[VIEWS - 1] + k * STEP : nullptr, STEP);
   }
 };
 

@@ -54,8 +54,8 @@ template <int WIDTH, bool FULL> struct Digest : operation<WIDTH, 1> {
   DEVICE void apply(devbuf_digest &sum, Lane (&codes)[1][LANES], run_indices<N> indices,
                     uint32_t valid) const {
     EACH_LANE(c, LANES / N)
-    if (!c || valid >> c * N & 1)
-      hash_chunk<Lane, N>(sum, codes[0] + c * N, indices[c * N], unhoisted(indices.step));
+      if (!c || valid >> c * N & 1)
+        hash_chunk<Lane, N>(sum, codes[0] + c * N, indices[c * N], unhoisted(indices.step));
   }
   template <class Lane, int N>
   DEVICE void apply(devbuf_digest &sum, Lane (&codes)[1][N], tile_indices indices, uint32_t) const {

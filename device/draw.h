@@ -26,13 +26,15 @@ static DEVICE void draw_runs(random_stream stream, int64_t first, int64_t apart,
   const auto make = [&](int r, int b, uint64_t block) {
     const random_block made = philox_block(stream, block), more = block_times(made, STRETCH_FACTOR);
     EACH_LANE(k, 4) words[r][BLOCK_WORDS * b + k] = made.word[k];
-    if constexpr (BLOCK_WORDS == 8) EACH_LANE(k, 4) words[r][8 * b + 4 + k] = more.word[k];
+    if constexpr (BLOCK_WORDS == 8)
+      EACH_LANE(k, 4) words[r][8 * b + 4 + k] = more.word[k];
   };
   const auto shift_down = [&](auto skip) {
-    EACH_LANE(r, RUNS) EACH_LANE(k, WORDS) {
-      const uint32_t *word = words[r] + k + skip * BITS / 32;
-      words[r][k] = skip * BITS % 32 ? __byte_perm(word[0], word[1], 0x5432) : word[0];
-    }
+    EACH_LANE(r, RUNS)
+      EACH_LANE(k, WORDS) {
+        const uint32_t *word = words[r] + k + skip * BITS / 32;
+        words[r][k] = skip * BITS % 32 ? __byte_perm(word[0], word[1], 0x5432) : word[0];
+      }
     asm volatile(""
                  :
                  : "n"((int)skip)); /* keeps the cases apart, in place of selects or an index */
@@ -40,28 +42,33 @@ static DEVICE void draw_runs(random_stream stream, int64_t first, int64_t apart,
   const int64_t block = first >> SHIFT, step = apart >> SHIFT;
   const int skip = (int)first & (PER_BLOCK - 1);
   if (!skip && !((block | (block + (RUNS - 1) * step)) >> 31)) { /* saves some multiplications */
-    EACH_LANE(r, RUNS) EACH_LANE(b, BLOCKS) make(r, b, (uint32_t)block + r * (uint32_t)step + b);
+    EACH_LANE(r, RUNS)
+      EACH_LANE(b, BLOCKS) make(r, b, (uint32_t)block + r * (uint32_t)step + b);
 
   } else {
-    EACH_LANE(r, RUNS) EACH_LANE(b, BLOCKS + 1) make(r, b, (uint64_t)(block + r * step + b));
+    EACH_LANE(r, RUNS)
+      EACH_LANE(b, BLOCKS + 1) make(r, b, (uint64_t)(block + r * step + b));
     with_constant<0, PER_BLOCK>(skip, shift_down);
   }
   if (reversed) {
     asm volatile(""); /* stays a branch */
-    EACH_LANE(r, RUNS) EACH_LANE(k, WORDS / 2) {
-      uint32_t &front = words[r][k], &back = words[r][(WORDS - 1 - k) ^ (BITS == 64)];
-      const uint32_t moved = __byte_perm(front, 0, BITS == 16 ? 0x1032 : 0x3210);
-      front = __byte_perm(back, 0, BITS == 16 ? 0x1032 : 0x3210);
-      back = moved;
+    EACH_LANE(r, RUNS)
+      EACH_LANE(k, WORDS / 2) {
+        uint32_t &front = words[r][k], &back = words[r][(WORDS - 1 - k) ^ (BITS == 64)];
+        const uint32_t moved = __byte_perm(front, 0, BITS == 16 ? 0x1032 : 0x3210);
+        front = __byte_perm(back, 0, BITS == 16 ? 0x1032 : 0x3210);
+        back = moved;
+      }
+  }
+  EACH_LANE(r, RUNS)
+    EACH_LANE(j, N) {
+      const uint32_t *word = words[r] + j * BITS / 32;
+      if constexpr (BITS == 64)
+        draws[r * N + j] = word[0] | (uint64_t)word[1] << 32;
+      else
+        draws[r * N + j] =
+            BITS == 32 ? *word : __byte_perm(*word, DRAW_TAG, j & 1 ? 0x7632 : 0x7610);
     }
-  }
-  EACH_LANE(r, RUNS) EACH_LANE(j, N) {
-    const uint32_t *word = words[r] + j * BITS / 32;
-    if constexpr (BITS == 64)
-      draws[r * N + j] = word[0] | (uint64_t)word[1] << 32;
-    else
-      draws[r * N + j] = BITS == 32 ? *word : __byte_perm(*word, DRAW_TAG, j & 1 ? 0x7632 : 0x7610);
-  }
 }
 
 /* The step is 1 or -1, and a chunk takes one Philox block. */
@@ -95,10 +102,10 @@ static DEVICE void draw_lanes(const sampler &s, tile_indices indices, uint32_t v
   __syncthreads();
 
   EACH_LANE(j, N)
-  draws[j] =
-      valid >> j & 1
-          ? (Lane)load_code(indices.shared, mine + (int)walk.side[INDEX].slot_offset[j], BITS) | TAG
-          : 0;
+    draws[j] = valid >> j & 1 ? (Lane)load_code(indices.shared,
+                                                mine + (int)walk.side[INDEX].slot_offset[j], BITS) |
+                                    TAG
+                              : 0;
 }
 
 #endif

@@ -1,14 +1,15 @@
 #include "fill.h"
 #include "transpose.h"
 
-/* Any pattern, one scalar at a time. */
+/* Any pattern. */
 struct Pattern : painter<64> {
-  static constexpr int LANES = 1, CHUNKS = 1, ROUNDS = 32;
+  static constexpr int LANES = WIDE_LANES, CHUNKS = 1, ROUNDS = 32, RESIDENT = 3;
   recipe r;
 
   explicit Pattern(const fill_job &job) : painter(job), r(job.recipe) {}
-  DEVICE void apply(int, uint64_t (&codes)[1][1], run_indices<1> indices, uint32_t) const {
-    codes[0][0] = pattern_code(&r, indices.first);
+  DEVICE void apply(int, uint64_t (&codes)[1][LANES], run_indices<LANES> indices, uint32_t) const {
+    EACH_LANE(j, LANES) codes[0][j] = (uint64_t)(indices.first + j * indices.step);
+    pattern_lanes(&r, codes[0], LANES);
   }
   DEVICE void visit(int, const sites *s, int64_t n) const { fill_site(&r, s, n); }
 };

@@ -1,13 +1,13 @@
 /* A plan as kernels take it: a grid of pieces, each with an address for every operand.
  *
  * An operation is a struct that the walkers in run.h, transpose.h, tile.h and walk.h share:
- *   Lane, VIEWS, MAX_BITS, LANES   its codes; LANES of them make a 16-byte access
- *   CHUNKS                         how many such accesses a thread of the run walker makes at once
+ *   Lane, VIEWS, MAX_BITS, LANES   its codes; LANES of them make a chunk, mostly of 16 bytes
+ *   CHUNKS                         how many chunks a thread of the run walker moves at once
  *   ROUNDS                         how many times at most it does so before it looks for more
  *   RESIDENT                       blocks that a multiprocessor should hold
  *   WRITES, INDEXED                view 0 is stored and not loaded; the index is needed
  *   PREFETCHES                     too few threads fit to hide the wait for memory
- *   RESULT_BYTES                     what each block leaves for the host, or 0
+ *   RESULT_BYTES                   what each block leaves for the host, or 0
  *   bits(view)                     the width of a view, or 0 if it is absent
  *   start(), finish(state)         a thread's state, before and after its work
  *   apply(state, codes, indices, valid), visit(state, sites, n), gives_up(state)
@@ -61,12 +61,14 @@ static DEVICE void locate(const grid &g, int first, int64_t n, int64_t (&at)[OPE
 #pragma unroll 1
   for (int axis = first; axis < g.rank; axis++) {
     i = axis + 1 < g.rank ? divide(&n, g.extent[axis]) : n;
-    EACH_LANE(o, OPERANDS) if (uses<Op>(o)) at[o] += i * g.of[o].stride[axis];
+    EACH_LANE(o, OPERANDS)
+      if (uses<Op>(o)) at[o] += i * g.of[o].stride[axis];
     see(axis, i);
   }
   EACH_LANE(v, Op::VIEWS)
-  if (g.of[v].table)
-    at[v] += 8 * *global_pointer<const int64_t>((uint64_t)(g.of[v].table + i * g.of[v].table_step));
+    if (g.of[v].table)
+      at[v] +=
+          8 * *global_pointer<const int64_t>((uint64_t)(g.of[v].table + i * g.of[v].table_step));
 }
 
 /* The lanes from `first` that lie within [0, length). */

@@ -30,7 +30,8 @@ struct wide_codes {
 
   template <class Lane, int VIEWS, int N>
   DEVICE wide_codes(const Lane (&codes)[VIEWS][N], int first) {
-    EACH_LANE(v, VIEWS) EACH_LANE(j, WIDE_LANES) of[v][j] = codes[v][first + j];
+    EACH_LANE(v, VIEWS)
+      EACH_LANE(j, WIDE_LANES) of[v][j] = codes[v][first + j];
   }
 };
 

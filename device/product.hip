@@ -24,10 +24,11 @@ template <int SIDE, int REACH> struct team_shape {
       value[side][first] = pair.x;
       value[side][first + 1] = pair.y;
     }
-    EACH_LANE(i, REACH) EACH_LANE(j, REACH) {
-      sum[i][j] = fma(value[0][i], value[1][j], sum[i][j]);
-      if (magnitude) magnitude[i][j] = fma(fabs(value[0][i]), fabs(value[1][j]), magnitude[i][j]);
-    }
+    EACH_LANE(i, REACH)
+      EACH_LANE(j, REACH) {
+        sum[i][j] = fma(value[0][i], value[1][j], sum[i][j]);
+        if (magnitude) magnitude[i][j] = fma(fabs(value[0][i]), fabs(value[1][j]), magnitude[i][j]);
+      }
   }
 };
 
@@ -96,12 +97,14 @@ static __global__ void __launch_bounds__(THREADS, 2)
       }
       __syncthreads();
     }
-    EACH_LANE(side, 2) if (!reader[side].whole) atomicOr(&fractional[side][slot[side]], 1);
+    EACH_LANE(side, 2)
+      if (!reader[side].whole) atomicOr(&fractional[side][slot[side]], 1);
     __syncthreads();
 
     /* A copy that loops can index, so that the long code which follows exists only once. */
     double2 totals[REACH][REACH];
-    EACH_LANE(i, REACH) EACH_LANE(j, REACH) totals[i][j] = make_double2(sum[i][j], magnitude[i][j]);
+    EACH_LANE(i, REACH)
+      EACH_LANE(j, REACH) totals[i][j] = make_double2(sum[i][j], magnitude[i][j]);
     const tile_origin at = origin_of(grid, first + team, T::TILE);
     ROLLED for (int i = 0; i < REACH; i++) {
       const int row = T::line(own[0], i);

@@ -15,15 +15,13 @@ struct run_walk {
   grid pieces;                    /* a piece is one thread's chunks */
   int64_t length, step[OPERANDS]; /* of a row, and from lane to lane */
   int64_t ends;                   /* two for each row, or none if all chunks are whole */
-  int64_t threads;
-  int team;                  /* this many threads take adjacent chunks; a power of two */
-  int rounds;                /* how many times they do so */
-  int64_t advance[OPERANDS]; /* from round to round */
-
-  bool skewed; /* rows may start inside a chunk */
-  bool padded; /* there is a gap after each row of view 0 */
-  divisor
-      group; /* if not 1, the threads for GROUP_ROWS short rows: their pieces, then their ends */
+  int64_t threads;                /* for the pieces and the ends */
+  int team;                       /* this many threads take adjacent chunks; a power of two */
+  int rounds;                     /* how many times they do so */
+  int64_t advance[OPERANDS];      /* from round to round */
+  bool skewed;                    /* rows may start inside a chunk */
+  bool padded;                    /* there is a gap after each row of view 0 */
+  divisor group; /* if not 1, this many threads take GROUP_ROWS rows and their ends */
   plan_band band;
 };
 
@@ -51,13 +49,13 @@ static DEVICE void run_chunks(const Op &op, const run_walk &walk, State &state,
   typename Op::Lane codes[Op::VIEWS][N * CHUNKS];
   fetched<Op::MAX_BITS, N, CHUNKS> loads[Op::VIEWS];
   EACH_LANE(v, Op::VIEWS)
-  if (v >= Op::WRITES && op.bits(v))
-    loads[v].template fetch<typename Op::Lane>(at[v], walk.step[v], gap, op.bits(v), whole, valid);
+    if (v >= Op::WRITES && op.bits(v))
+      loads[v].fetch(at[v], walk.step[v], gap, op.bits(v), whole, valid);
   EACH_LANE(v, Op::VIEWS) loads[v].unpack(codes[v]);
   op.apply(state, codes, run_indices<N>{at[INDEX], walk.step[INDEX], gap}, valid);
   if constexpr (Op::WRITES)
-    move_chunks<true, Op::MAX_BITS, N, CHUNKS>(at[0], walk.step[0], gap, op.bits(0), whole, valid,
-                                               codes[0]);
+    store_chunks<Op::MAX_BITS, N, CHUNKS>(at[0], walk.step[0], gap, op.bits(0), whole, valid,
+                                          codes[0]);
 }
 
 template <class Op>
@@ -107,7 +105,7 @@ static __global__ BOUNDS(Op::RESIDENT) void run_kernel(const walker<Op, run_walk
          room > 0; room -= CHUNKS * gap) {
       uint32_t valid = ALL_LANES<N * CHUNKS>;
       EACH_LANE(c, CHUNKS - 1)
-      valid = room <= (CHUNKS - 1 - c) * gap ? ALL_LANES<N * CHUNKS> >> (c + 1) * N : valid;
+        valid = room <= (CHUNKS - 1 - c) * gap ? ALL_LANES<N * CHUNKS> >> (c + 1) * N : valid;
       if (Op::PREFETCHES && room > CHUNKS * gap)
         EACH_LANE(v, Op::VIEWS) prefetch((at[v] + walk.advance[v]) >> 3);
       run_chunks(op, walk, state, at, whole, whole ? valid : end);
@@ -157,7 +155,6 @@ template <class Op>
 static devbuf_status walk_runs(backend_context *context, const space &walk, const Op &op,
                                int *blocks) {
   const plan &p = walk.plan;
-
   run_walk runs;
   grid &g = runs.pieces = grid_of(walk, [](int) { return 1; });
   runs.length = p.extent[0];

@@ -36,9 +36,10 @@ template <int WIDTH, devbuf_type TYPE, int VIEWS> struct Tally : judging<WIDTH, 
     const bool ties = indices.lowest() < t.worst;
     bool any = false;
     EACH_LANE(j, WIDE_LANES)
-    any |= (misses >> j & 1) & (ties ? errors[j] >= t.worst_error : errors[j] > t.worst_error);
+      any |= (misses >> j & 1) & (ties ? errors[j] >= t.worst_error : errors[j] > t.worst_error);
     if (__builtin_expect(!any, 1)) return;
-    EACH_LANE(j, WIDE_LANES) if (misses >> j & 1) rank_mismatch(&t, indices[first + j], errors[j]);
+    EACH_LANE(j, WIDE_LANES)
+      if (misses >> j & 1) rank_mismatch(&t, indices[first + j], errors[j]);
   }
 
   template <class Indices> DEVICE void place(tally &t, Indices indices, uint32_t misses) const {
@@ -117,7 +118,6 @@ static devbuf_status launch_tally(gpu_context *gpu, const compare_job &job, int 
 }
 
 devbuf_status gpu_tally(gpu_context *gpu, const compare_job &job, tally *sum, uint32_t *map) {
-
   uint32_t marks[MAP_WORDS];
   int blocks = 0;
   HIP_TRY(hipMemsetAsync(gpu->map, 0, sizeof marks, stream_of(gpu)));

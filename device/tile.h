@@ -87,7 +87,8 @@ static __global__ BOUNDS(LESSER(Op::RESIDENT,
   constexpr int N = SLOTS<Op>;
   __shared__ __attribute__((aligned(16))) Lane shared[TILE_WORDS * sizeof(uint32_t) / sizeof(Lane)];
   tile_thread me[OPERANDS];
-  EACH_LANE(o, OPERANDS) if (uses<Op>(o)) me[o] = enter_tile(walk, o);
+  EACH_LANE(o, OPERANDS)
+    if (uses<Op>(o)) me[o] = enter_tile(walk, o);
   auto state = op.start();
 
   for (int64_t n = blockIdx.x; n < walk.tiles.count; n += gridDim.x) {
@@ -106,16 +107,17 @@ static __global__ BOUNDS(LESSER(Op::RESIDENT,
     };
     const uint32_t valid = me[0].slots_within(edges);
     Lane codes[Op::VIEWS][N];
-    EACH_LANE(v, Op::VIEWS) if (v >= Op::WRITES) move(std::false_type(), v, codes[v]);
+    EACH_LANE(v, Op::VIEWS)
+      if (v >= Op::WRITES) move(std::false_type(), v, codes[v]);
     EACH_LANE(v, Op::VIEWS) {
       if (!v || !walk.side[v].staged) continue;
       const uint32_t loaded = me[v].slots_within(edges);
       __syncthreads();
       EACH_LANE(j, N)
-      if (loaded >> j & 1) shared[me[v].lane + walk.side[v].slot_lane[j]] = codes[v][j];
+        if (loaded >> j & 1) shared[me[v].lane + walk.side[v].slot_lane[j]] = codes[v][j];
       __syncthreads();
       EACH_LANE(j, N)
-      codes[v][j] = valid >> j & 1 ? shared[me[0].lane + walk.side[0].slot_lane[j]] : 0;
+        codes[v][j] = valid >> j & 1 ? shared[me[0].lane + walk.side[0].slot_lane[j]] : 0;
     }
     op.apply(state, codes,
              tile_indices{walk, at[INDEX], Op::INDEXED ? me[INDEX].offset : 0, (uint32_t *)shared},

@@ -22,8 +22,7 @@ struct transposing_walk {
   int part_shift; /* 1 if an element is two scalars */
   int64_t lines, columns;
   int tile_lines, tile_columns;
-  int overlap; /* lines that the next tile has too, so that each column is cut where it is aligned
-                */
+  int overlap;         /* lines shared with the next tile, so that columns are cut on chunks */
   int64_t line_stride; /* in scalars of the source */
   int64_t low, high;   /* the scalars that the source's lines span, from their origin */
   int team_shift;      /* 2^team_shift threads take a line */
@@ -37,7 +36,8 @@ struct transposing_walk {
 
 template <class Op> struct transposing_tile {
   static constexpr int N = Op::LANES, SOURCE = Op::INDEXED ? INDEX : 1;
-  static constexpr int CUT = N < 8 ? 2 * N : N; /* for wide types, a 32-byte sector of the cache */
+  /* Cutting columns on 32-byte sectors of the cache pays where memory is the limit. */
+  static constexpr int CUT = N < (Op::INDEXED ? 8 : COLUMN_TEAM) ? 2 * N : N;
   using Lane = typename Op::Lane;
   using chunk = packed<N, Op::MAX_BITS>;
 
@@ -77,11 +77,12 @@ template <class Op> struct transposing_tile {
 
     if constexpr (!Op::INDEXED)
       if (whole && op.is_identity()) {
-        uint4 moved[THREAD_CHUNKS];
+        uint4 moved[THREAD_CHUNKS], *const staging = (uint4 *)to;
         EACH_LANE(c, THREAD_CHUNKS)
-        moved[c] = c < count ? *global_pointer<uint4>((address >> 3) + c * gap * (16 / N))
-                             : make_uint4(0, 0, 0, 0);
-        EACH_LANE(c, THREAD_CHUNKS) if (c < count)((uint4 *)to)[c * hop] = moved[c];
+          moved[c] = c < count ? *global_pointer<uint4>((address >> 3) + c * gap * (16 / N))
+                               : make_uint4(0, 0, 0, 0);
+        EACH_LANE(c, THREAD_CHUNKS)
+          if (c < count) staging[c * hop] = moved[c];
         return;
       }
 #pragma unroll 1
@@ -93,11 +94,13 @@ template <class Op> struct transposing_tile {
         const uint32_t lanes =
             whole ? ALL_LANES<N> : lanes_within<N>(first, columns << walk.part_shift);
         EACH_LANE(c, CHUNKS) valid |= c < left ? lanes << c * N : 0;
-        move_chunks<false, Op::MAX_BITS, N, CHUNKS>(address, unit(), gap, unit(), whole, valid,
-                                                    codes[1]);
+        fetched<Op::MAX_BITS, N, CHUNKS> load;
+        load.fetch(address, unit(), gap, unit(), whole, valid);
+        load.unpack(codes[1]);
       }
       op.apply(0, codes, run_indices<N, int64_t>{(int64_t)address, 1, gap}, valid);
-      EACH_LANE(c, CHUNKS) if (c < left) to[c * hop] = chunk::pack(codes[0] + c * N);
+      EACH_LANE(c, CHUNKS)
+        if (c < left) to[c * hop] = chunk::pack(codes[0] + c * N);
     }
   }
 
@@ -133,7 +136,7 @@ template <class Op> struct transposing_tile {
         EACH_LANE(j, N) from[j] = place(at + j, column);
       uint64_t byte = (start + at * BITS) >> 3;
       constexpr int HOPS = MOST_SCALARS / COLUMN_TEAM, UNROLLED = BITS == Op::MAX_BITS ? HOPS : 1;
-#pragma unroll UNROLLED
+#pragma unroll UNROLLED /* so that the hops cost nothing */
       for (int k = 0; k < HOPS; k++) {
         if (k & walk.part_shift) continue;
         if (column + (k * COLUMN_TEAM >> walk.part_shift) >= columns) break;
@@ -148,13 +151,11 @@ template <class Op> struct transposing_tile {
       unsigned from = place_in_column(column, at);
       uint64_t address = start + at * walk.scalar_step;
       if (!walk.band.limited) {
-
 #pragma unroll 1
         for (int c = column; c < columns; c += COLUMN_TEAM, from += hop, address += jump)
           store_scalar<BITS>(address, staged(from));
         continue;
       }
-
 #pragma unroll 1
       for (int c = column; c < columns; c += COLUMN_TEAM, from += hop, address += jump) {
         const int64_t y = first_column + c, diagonal = first_line + (at >> walk.part_shift) - y;
@@ -176,7 +177,8 @@ template <class Op> struct transposing_tile {
 
 template <class Op>
 static __global__
-BOUNDS(Op::RESIDENT) void transposing_kernel(const walker<Op, transposing_walk> arguments) {
+BOUNDS(Op::INDEXED ? Op::RESIDENT
+                   : 3) void transposing_kernel(const walker<Op, transposing_walk> arguments) {
   const Op &op = in_place(arguments).op;
   const transposing_walk &walk = in_place(arguments).walk;
   using Tile = transposing_tile<Op>;
@@ -236,7 +238,6 @@ static devbuf_status walk_transposed(backend_context *context, const space &walk
   const plan &p = walk.plan;
   transposing_walk t = {};
   const int along = t.part_shift = part_axes(p, SOURCE);
-
   t.lines = p.extent[along];
   t.columns = p.extent[across];
   t.line_stride = p.of[SOURCE].stride[along];
@@ -244,8 +245,7 @@ static devbuf_status walk_transposed(backend_context *context, const space &walk
   t.low = LESSER(reach, 0);
   t.high = GREATER(reach, 0) + width;
 
-  /* A skewed line takes a chunk more. A tile has 16 chunks for each column, or all of a short one.
-   */
+  /* A skewed line takes a chunk more. A tile has 16 chunks of a column, or all of a short one. */
   const int spare = !starts_are_aligned<N>(walk, SOURCE, 1U << across | along);
   const bool short_columns = N < 8 && t.lines > 16 * N && t.lines <= 32 * N;
   while (N << t.team_shift < LESSER(width + spare * (N - 1), MOST_SCALARS >> short_columns))

@@ -36,10 +36,9 @@ static inline unsigned all_views(const space &walk) {
   return (1U << walk.sites.views) - 1;
 }
 
-/* What operations have in common. WIDTH is the widest code, and a constant type makes a hot loop.
- */
+/* What operations have in common. WIDTH is that of the widest code. */
 template <int WIDTH, int VIEW_COUNT> struct operation {
-  using Lane = std::conditional_t<WIDTH == 64, uint64_t, uint32_t>;
+  using Lane = lane_for<WIDTH>;
   static constexpr int VIEWS = VIEW_COUNT, MAX_BITS = WIDTH, LANES = 128 / WIDTH, RESULT_BYTES = 0;
   static constexpr int CHUNKS = WIDTH == 8 ? 2 : 4, RESIDENT = 4;
   static constexpr int ROUNDS = WIDTH <= 16 ? 32 : 4;

@@ -82,9 +82,10 @@ static devbuf_status prepare_integer(recipe *r, int64_t low, int64_t high) {
 static bool stays_within(const recipe *r) {
   const sampler *s = &r->sampler;
   const uint64_t half = s->draw_bits == 16 ? 0 : UINT64_C(1) << (s->draw_bits - 1);
-  const uint64_t least = sample_draw(s, half),
-                 most = sample_draw(s, (half - 1) & low_bits(s->draw_bits));
-  return devbuf_decode(s->format, least) >= r->low && devbuf_decode(s->format, most) <= r->high;
+  uint64_t ends[2] = {half, (half - 1) & low_bits(s->draw_bits)};
+  sample_draws(s, ends, 2);
+  return devbuf_decode(s->format, ends[0]) >= r->low &&
+         devbuf_decode(s->format, ends[1]) <= r->high;
 }
 
 static void set_scale(sampler *s, double center, double scale) {

@@ -78,7 +78,8 @@ VECTORISED static void sample_tile(sampler s, const tile *t, lanes *l) {
 
 VECTORISED static void pattern_tile(const recipe *r, const tile *t, lanes *l) {
   gather_indices(t, l);
-  for (int j = 0; j < t->count; j++) l->wide[j] = pattern_code(r, (int64_t)l->wide[j]);
+  for (int j = 0; j < t->count; j += WIDE_LANES)
+    pattern_lanes(r, l->wide + j, LESSER(t->count - j, WIDE_LANES));
 }
 
 static void fill_tiles(void *argument, int64_t begin, int64_t end, int share) {

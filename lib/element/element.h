@@ -32,6 +32,13 @@
 #define LESSER(a, b) ((b) < (a) ? (b) : (a))
 #define GREATER(a, b) ((b) > (a) ? (b) : (a))
 
+/* As many lanes of 64 bits as a function may keep several arrays of. */
+#ifdef DEVICE_CODE
+enum { WIDE_LANES = 4 };
+#else
+enum { WIDE_LANES = 256 };
+#endif
+
 /* How many of `room` lanes to work on for `count` scalars. Registers need a constant. */
 #ifdef DEVICE_CODE
 #define LANES_FOR(count, room) (room)

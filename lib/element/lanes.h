@@ -73,12 +73,12 @@ ELEMENT void decode_lanes(devbuf_format f, uint32_t *lanes, int n) {
     EACH_LANE(j, n) lanes[j] = devbuf_f32_bits(devbuf_decode_small(f, lanes[j]));
   } else if (f.kind == DEVBUF_KIND_BOOL) {
     EACH_LANE(j, n)
-    lanes[j] = lanes[j] == (uint32_t)f.poison ? 0x7FC00000 : lanes[j] ? 0x3F800000 : 0;
+      lanes[j] = lanes[j] == (uint32_t)f.poison ? 0x7FC00000 : lanes[j] ? 0x3F800000 : 0;
   } else {
     /* From 2^23 up, a float's mantissa is an integer. */
     const float zero = devbuf_bits_f32(0x4B000000 | sign);
     EACH_LANE(j, n)
-    lanes[j] = devbuf_f32_bits(devbuf_bits_f32(lanes[j] ^ (0x4B000000 | sign)) - zero);
+      lanes[j] = devbuf_f32_bits(devbuf_bits_f32(lanes[j] ^ (0x4B000000 | sign)) - zero);
   }
 }
 
@@ -101,7 +101,8 @@ ELEMENT void encode_lanes_in_range(devbuf_format f, uint32_t *lanes, int n) {
     ENCODE_PAIRS(f16_codes, lanes, n)
 #else
     EACH_LANE(j, n)
-    lanes[j] = devbuf_encode_small(devbuf_format_of(DEVBUF_F16), devbuf_bits_f32(lanes[j]), false);
+      lanes[j] =
+          devbuf_encode_small(devbuf_format_of(DEVBUF_F16), devbuf_bits_f32(lanes[j]), false);
 #endif
   } else if (f.scalar == DEVBUF_BF16) {
 #ifdef HAS_BF16_CODES
@@ -123,7 +124,8 @@ ELEMENT void encode_lanes_in_range(devbuf_format f, uint32_t *lanes, int n) {
       lanes[j] =
           (sum - magic + (magic >> shift) - (least >> shift)) | (lanes[j] >> (32 - f.bits) & sign);
     }
-    if (f.kind == DEVBUF_KIND_FNUZ) EACH_LANE(j, n) lanes[j] = lanes[j] == sign ? 0 : lanes[j];
+    if (f.kind == DEVBUF_KIND_FNUZ)
+      EACH_LANE(j, n) lanes[j] = lanes[j] == sign ? 0 : lanes[j];
   } else {
     EACH_LANE(j, n) lanes[j] = devbuf_encode_small(f, devbuf_bits_f32(lanes[j]), true);
   }

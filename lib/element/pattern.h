@@ -1,4 +1,4 @@
-/* A whole pattern at one index: the base, then the modifiers, then the matrix structure. */
+/* A whole pattern: the base, then the modifiers, then the matrix structure. */
 #ifndef ELEMENT_PATTERN_H
 #define ELEMENT_PATTERN_H
 
@@ -38,18 +38,42 @@ ELEMENT double sine_of_index(uint64_t i, uint64_t quarter_turns) {
   return LESSER(1.0, GREATER(-1.0, x * sum));
 }
 
-ELEMENT uint64_t base_code(const recipe *r, int64_t index, bool on_diagonal) {
-  const sampler *s = &r->sampler;
-  const int part = (int)index & (s->format.parts - 1);
-  const int64_t i = index >> (s->format.parts - 1);
-  if (s->draw_bits) return sample_draw(s, draw_at(s, s->draw_bits, index));
-  if (s->base <= DEVBUF_BASE_BITS) return part ? s->code[1] : s->code[0];
-  if (part) return 0;
-  const double value = s->base == DEVBUF_BASE_SEQUENCE ? fma((double)i, r->b, r->a)
-                       : s->base == DEVBUF_BASE_DIAGONAL
-                           ? (on_diagonal ? r->a : r->b)
-                           : sine_of_index((uint64_t)i, s->base == DEVBUF_BASE_COSINE);
-  return devbuf_encode(s->format, value, false);
+/* Where some scalars lie in the whole tensor, and which index gives each its value. */
+typedef struct pattern_places {
+  int64_t index[WIDE_LANES], row[WIDE_LANES], column[WIDE_LANES];
+} pattern_places;
+
+ELEMENT void draw_bases(const sampler *s, const pattern_places *at, uint64_t *codes, int n) {
+  random_block block = {{0}};
+  uint64_t held = UINT64_MAX;
+  EACH_LANE(j, n) {
+    const uint64_t needed = block_of_index(s->draw_bits, at->index[j]);
+    if (needed != held) block = block_of_draws(s, held = needed);
+    codes[j] = draw_in_block(block, s->draw_bits, at->index[j]);
+  }
+  sample_draws(s, codes, n);
+}
+
+ELEMENT void compute_bases(const recipe *r, const pattern_places *at, uint64_t *codes, int n) {
+  const devbuf_format f = r->sampler.format;
+  const devbuf_base base = r->sampler.base;
+  const int imaginary = f.parts - 1;
+  double values[WIDE_LANES];
+  if (base == DEVBUF_BASE_SEQUENCE)
+    EACH_LANE(j, n) values[j] = fma((double)(at->index[j] >> imaginary), r->b, r->a);
+  else if (base == DEVBUF_BASE_DIAGONAL)
+    EACH_LANE(j, n) values[j] = at->row[j] == at->column[j] ? r->a : r->b;
+  else
+    EACH_LANE(j, n)
+      values[j] = sine_of_index((uint64_t)at->index[j] >> imaginary, base == DEVBUF_BASE_COSINE);
+  if (f.scalar == DEVBUF_F32)
+    EACH_LANE(j, n) codes[j] = devbuf_encode(devbuf_format_of(DEVBUF_F32), values[j], false);
+  else if (f.scalar == DEVBUF_F16)
+    EACH_LANE(j, n) codes[j] = devbuf_encode(devbuf_format_of(DEVBUF_F16), values[j], false);
+  else
+    EACH_LANE(j, n) codes[j] = devbuf_encode(f, values[j], false);
+  if (imaginary)
+    EACH_LANE(j, n) codes[j] = at->index[j] & 1 ? 0 : codes[j];
 }
 
 ELEMENT uint64_t negated(devbuf_format f, uint64_t code) {
@@ -70,58 +94,99 @@ ELEMENT uint64_t sprinkled(const recipe *r, random_block dice, uint64_t code) {
   return dice.word[0] < r->sprinkle[SPRINKLE_ZERO] ? sign : code;
 }
 
-ELEMENT uint64_t modified_code(const recipe *r, int64_t index, int64_t row, int64_t column) {
-  const devbuf_format f = r->sampler.format;
+ELEMENT random_block dice_at(const recipe *r, int64_t index) {
   const random_stream stream = {r->sampler.stream.key, r->sampler.stream.subsequence + 1};
-  uint64_t code = base_code(r, index, row == column);
-  const double value = r->quantum != 0 ? devbuf_decode(f, code) : 0;
-  if (fabs(value) < r->quantum * 0x1p52) {
-    const double rounded = rint(value / r->quantum) * r->quantum + 0.0;
-    code = devbuf_encode(f, LESSER(r->high, GREATER(r->low, rounded)), true);
-  }
-  random_block dice = {{0}};
-  const bool replace = r->nonzero != 0 && devbuf_decode(f, code) == 0;
-  if (replace || r->sparsity || r->sprinkle[SPRINKLE_ZERO])
-    dice = philox_block(stream, (uint64_t)index);
-  if (replace) {
-    const bool up = r->low > -r->nonzero || (r->high >= r->nonzero && dice.word[1] & 2);
-    code = devbuf_encode(f, up ? r->nonzero : -r->nonzero, true);
-  }
-  if (r->alternate && (row + column) & 1) code = negated(f, code);
-  if (r->sparsity) {
-    const bool imaginary = index & (f.parts - 1); /* shares the real part's fate */
-    if ((imaginary ? philox_block(stream, (uint64_t)index - 1) : dice).word[3] < r->sparsity)
-      code = 0;
-  }
-  return sprinkled(r, dice, code);
+  return philox_block(stream, (uint64_t)index);
 }
 
-ELEMENT uint64_t pattern_code(const recipe *r, int64_t index) {
-  const devbuf_format f = r->sampler.format;
-  int64_t rest = index >> (f.parts - 1);
-  const int64_t column = r->placed ? divide(&rest, r->columns) : 0,
-                row = r->placed ? divide(&rest, r->rows) : 0;
-  const bool imaginary = index & (f.parts - 1), diagonal = row == column;
-  const bool unit = diagonal && r->unit_diagonal;
-  if (!r->write_implied && (unit || !devbuf_in_band(r->referenced, row, column))) return f.poison;
-  if (unit && !imaginary) return devbuf_encode(f, 1, true);
-  if (unit || !devbuf_in_band(r->nonzeros, row, column)) return 0;
-  if (diagonal && imaginary && r->symmetry == DEVBUF_HERMITIAN) return 0;
+ELEMENT uint64_t quantised(const recipe *r, uint64_t code) {
+  const double value = devbuf_decode(r->sampler.format, code);
+  if (!(fabs(value) < r->quantum * 0x1p52)) return code;
+  const double rounded = rint(value / r->quantum) * r->quantum + 0.0;
+  return devbuf_encode(r->sampler.format, LESSER(r->high, GREATER(r->low, rounded)), true);
+}
 
-  /* The lower triangle of a symmetric matrix takes the upper one's values. */
-  const bool mirrored = r->symmetry != DEVBUF_GENERAL && row > column;
-  const int64_t shift = mirrored ? (column - row) * (r->columns.value - 1) * f.parts : 0;
-  uint64_t code = modified_code(r, index + shift, row, column);
-  if (diagonal && !imaginary && r->diagonal_base != 0)
-    code = devbuf_encode(f, fma(fabs(devbuf_decode(f, code)), r->diagonal_factor, r->diagonal_base),
-                         true);
-  if (r->shrink != 0) code = devbuf_encode(f, devbuf_decode(f, code) * r->shrink, false);
-  return mirrored && imaginary && r->symmetry == DEVBUF_HERMITIAN ? negated(f, code) : code;
+ELEMENT uint64_t nonzero_code(const recipe *r, int64_t index) {
+  const bool up = r->low > -r->nonzero || (r->high >= r->nonzero && dice_at(r, index).word[1] & 2);
+  return devbuf_encode(r->sampler.format, up ? r->nonzero : -r->nonzero, true);
+}
+
+ELEMENT void modify_lanes(const recipe *r, const pattern_places *at, uint64_t *codes, int n) {
+  const devbuf_format f = r->sampler.format;
+  if (r->quantum != (double)r->sampler.quantum)
+    EACH_LANE(j, n) codes[j] = quantised(r, codes[j]);
+  if (r->nonzero != 0)
+    EACH_LANE(j, n)
+      if (devbuf_decode(f, codes[j]) == 0) codes[j] = nonzero_code(r, at->index[j]);
+  if (r->alternate)
+    EACH_LANE(j, n) codes[j] = (at->row[j] + at->column[j]) & 1 ? negated(f, codes[j]) : codes[j];
+  if (r->sparsity) /* an imaginary part shares the real part's fate */
+    EACH_LANE(j, n)
+      codes[j] = dice_at(r, at->index[j] & -f.parts).word[3] < r->sparsity ? 0 : codes[j];
+  if (r->sprinkle[SPRINKLES - 1])
+    EACH_LANE(j, n) codes[j] = sprinkled(r, dice_at(r, at->index[j]), codes[j]);
+}
+
+ELEMENT uint64_t diagonal_code(const recipe *r, uint64_t code, bool imaginary) {
+  const devbuf_format f = r->sampler.format;
+  if (r->unit_diagonal)
+    return !r->write_implied ? f.poison : imaginary ? 0 : devbuf_encode(f, 1, true);
+  if (imaginary) return r->symmetry == DEVBUF_HERMITIAN ? 0 : code;
+  if (r->diagonal_base == 0) return code;
+  return devbuf_encode(f, fma(fabs(devbuf_decode(f, code)), r->diagonal_factor, r->diagonal_base),
+                       true);
+}
+
+ELEMENT void structure_lanes(const recipe *r, const pattern_places *at, uint64_t *codes, int n) {
+  const devbuf_format f = r->sampler.format;
+  const bool conjugates = r->symmetry == DEVBUF_HERMITIAN && f.parts > 1;
+  if (r->shrink != 0)
+    EACH_LANE(j, n) codes[j] = devbuf_encode(f, devbuf_decode(f, codes[j]) * r->shrink, false);
+  if (conjugates)
+    EACH_LANE(j, n)
+      if (at->row[j] > at->column[j] && at->index[j] & 1) codes[j] = negated(f, codes[j]);
+  EACH_LANE(j, n)
+    if (at->row[j] == at->column[j])
+      codes[j] = diagonal_code(r, codes[j], at->index[j] & (f.parts - 1));
+  if (!r->referenced.limited) return;
+  const devbuf_band written = r->write_implied ? r->nonzeros : r->referenced;
+  const uint64_t outside = r->write_implied ? 0 : f.poison;
+  EACH_LANE(j, n)
+    codes[j] = devbuf_in_band(written, at->row[j], at->column[j]) ? codes[j] : outside;
+}
+
+/* From indices to codes, in place, for at most WIDE_LANES. */
+ELEMENT void pattern_lanes(const recipe *r, uint64_t *lanes, int n) {
+  const sampler *s = &r->sampler;
+  const int parts = s->format.parts;
+  pattern_places at;
+  EACH_LANE(j, n) at.index[j] = (int64_t)lanes[j], at.row[j] = at.column[j] = 0;
+  if (r->placed)
+    EACH_LANE(j, n) {
+      int64_t rest = at.index[j] >> (parts - 1);
+      at.column[j] = divide(&rest, r->columns);
+      at.row[j] = rest < r->rows.value ? rest : divide(&rest, r->rows);
+    }
+  if (r->symmetry != DEVBUF_GENERAL) /* the lower triangle takes the upper one's values */
+    EACH_LANE(j, n)
+      at.index[j] += LESSER(at.column[j] - at.row[j], 0) * ((r->columns.value - 1) * parts);
+
+  if (s->draw_bits)
+    draw_bases(s, &at, lanes, n);
+  else if (s->base <= DEVBUF_BASE_BITS)
+    EACH_LANE(j, n) lanes[j] = at.index[j] & (parts - 1) ? s->code[1] : s->code[0];
+  else
+    compute_bases(r, &at, lanes, n);
+  modify_lanes(r, &at, lanes, n);
+  if (r->placed) structure_lanes(r, &at, lanes, n);
 }
 
 ELEMENT void fill_site(const recipe *r, const sites *s, int64_t n) {
   const site at = site_of(s, n);
-  if (at.place[0].base) store_site(s, &at, pattern_code(r, at.index));
+  if (!at.place[0].base) return;
+  uint64_t lane = (uint64_t)at.index;
+  pattern_lanes(r, &lane, 1);
+  store_site(s, &at, lane);
 }
 
 #endif

@@ -222,7 +222,8 @@ ELEMENT void read_group(const product_job *job, int side, group_reader *r, int64
   }
 
   EACH_LANE(j, GROUP) to[2 * j * pitch] = values[j];
-  if (r->line.negated) EACH_LANE(j, GROUP) to[2 * j * pitch] = -values[j];
+  if (r->line.negated)
+    EACH_LANE(j, GROUP) to[2 * j * pitch] = -values[j];
   if (job->long_sum) to[SLAB * pitch] = side ? group_total(values) : group_top(values);
   if (!r->whole) return;
   EACH_LANE(j, GROUP) {

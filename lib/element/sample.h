@@ -27,9 +27,9 @@ typedef struct sampler {
   uint32_t factor, start; /* take a tagged draw to an integer, in the top bits */
 } sampler;
 
-/* Draws that are wider than their scalars come from a stretched stream, which halves the
- * cost. After each block come its words times this. It is odd, so
- * they are as even, and a word and its product, or their low halves, cover the square evenly. */
+/* Draws that are wider than their scalars come from a stretched stream, which halves their cost:
+ * after each block come its words times this. It is odd, so they are as even as before. Its
+ * continued fraction has small terms, and so has its low half's, so pairs are even too. */
 #define STRETCH_FACTOR 0x93FC6409U
 
 ELEMENT random_block block_times(random_block b, uint32_t factor) {
@@ -43,12 +43,19 @@ ELEMENT random_block block_of_draws(const sampler *s, uint64_t block) {
 }
 
 /* Draw i of a stream is part i % k of block i / k, where a block holds k draws. */
-ELEMENT uint64_t draw_at(const sampler *s, int draw_bits, int64_t index) {
-  const uint64_t bit = (uint64_t)index * (unsigned)draw_bits;
-  const random_block b = block_of_draws(s, (uint64_t)index >> (3 - draw_bits / 32));
+ELEMENT uint64_t block_of_index(int draw_bits, int64_t index) {
+  return (uint64_t)index >> (3 - draw_bits / 32);
+}
+
+ELEMENT uint64_t draw_in_block(random_block b, int draw_bits, int64_t index) {
+  const uint32_t bit = (uint32_t)index * (unsigned)draw_bits;
   const uint64_t half =
       bit & 64 ? b.word[2] | (uint64_t)b.word[3] << 32 : b.word[0] | (uint64_t)b.word[1] << 32;
   return half >> (bit & 63) & low_bits(draw_bits);
+}
+
+ELEMENT uint64_t draw_at(const sampler *s, int draw_bits, int64_t index) {
+  return draw_in_block(block_of_draws(s, block_of_index(draw_bits, index)), draw_bits, index);
 }
 
 /* The CPU fetches rows of the table in a loop of their own, so that the others vectorise. */
@@ -110,15 +117,18 @@ ELEMENT void sample_wide_lanes(const sampler *s, uint64_t *lanes, int n) {
     EACH_LANE(j, n) lanes[j] = sparse_metadata(s, lanes[j]);
   } else if (s->base == DEVBUF_BASE_UNIFORM) { /* f64 alone */
     EACH_LANE(j, n)
-    lanes[j] = devbuf_f64_bits(fma((double)(int64_t)lanes[j] * 0x1p-63, scale, center));
+      lanes[j] = devbuf_f64_bits(fma((double)(int64_t)lanes[j] * 0x1p-63, scale, center));
   } else if (s->base == DEVBUF_BASE_NORMAL) {
     EACH_LANE(j, n) lanes[j] = devbuf_f64_bits(fma(normal_f64(lanes[j]), scale, center));
-    if (!s->in_range) EACH_LANE(j, n) lanes[j] = devbuf_encode(f, devbuf_bits_f64(lanes[j]), true);
+    if (!s->in_range)
+      EACH_LANE(j, n) lanes[j] = devbuf_encode(f, devbuf_bits_f64(lanes[j]), true);
   } else {
     const uint32_t small = (uint32_t)s->range; /* takes half the multiplications */
-    if (small && small == s->range) EACH_LANE(j, n)
-    lanes[j] = ((lanes[j] >> 32) * small + ((lanes[j] & UINT32_MAX) * small >> 32)) >> 32;
-    else if (s->range) EACH_LANE(j, n) lanes[j] = multiply_high(lanes[j], s->range);
+    if (small && small == s->range)
+      EACH_LANE(j, n)
+        lanes[j] = ((lanes[j] >> 32) * small + ((lanes[j] & UINT32_MAX) * small >> 32)) >> 32;
+    else if (s->range)
+      EACH_LANE(j, n) lanes[j] = multiply_high(lanes[j], s->range);
     EACH_LANE(j, n) lanes[j] += s->low;
     if (f.scalar == DEVBUF_F64)
       EACH_LANE(j, n) lanes[j] = devbuf_f64_bits((double)(int64_t)lanes[j]);
@@ -142,14 +152,16 @@ ELEMENT void store_samples(const sampler *s, uint32_t *lanes, int n) {
   const int width = 1 + f.exponent + f.mantissa;
   const uint32_t lift = s->lift, half = 1U << (31 - width), sign = f.sign ? 0x80000000 : 0;
   EACH_LANE(j, n) lanes[j] = ((lanes[j] * lift + half) | (lanes[j] & sign)) >> (32 - width);
-  if (f.kind == DEVBUF_KIND_FNUZ) EACH_LANE(j, n) lanes[j] = lanes[j] == 0x80 ? 0 : lanes[j];
+  if (f.kind == DEVBUF_KIND_FNUZ)
+    EACH_LANE(j, n) lanes[j] = lanes[j] == 0x80 ? 0 : lanes[j];
 }
 
 /* A draw of 16 bits carries this above it, which makes it the float 256 + draw / 2^15. */
 #define DRAW_TAG 0x43800000U
 
 ELEMENT void tag_draws(int draw_bits, uint32_t *lanes, int n) {
-  if (draw_bits == 16) EACH_LANE(j, n) lanes[j] |= DRAW_TAG;
+  if (draw_bits == 16)
+    EACH_LANE(j, n) lanes[j] |= DRAW_TAG;
 }
 
 ELEMENT void sample_integers(const sampler *s, uint32_t *lanes, int n) {
@@ -170,8 +182,8 @@ ELEMENT void sample_integers(const sampler *s, uint32_t *lanes, int n) {
     EACH_LANE(j, n) lanes[j] = devbuf_f32_bits((float)(int32_t)lanes[j]);
   else
     EACH_LANE(j, n)
-  lanes[j] =
-      devbuf_f32_bits(devbuf_bits_f32(((lanes[j] * factor + start) >> 16) + 0x4B000000) - zero);
+      lanes[j] =
+          devbuf_f32_bits(devbuf_bits_f32(((lanes[j] * factor + start) >> 16) + 0x4B000000) - zero);
   if (f.bits <= 8)
     EACH_LANE(j, n) lanes[j] = devbuf_f32_bits(devbuf_bits_f32(lanes[j]) * rebias_of(f));
   store_samples(s, lanes, n);
@@ -195,10 +207,10 @@ ELEMENT void sample_lanes(const sampler *s, uint32_t *lanes, int n) {
   if (s->base == DEVBUF_BASE_UNIFORM) {
     if (s->draw_bits == 16) {
       EACH_LANE(j, n)
-      lanes[j] = devbuf_f32_bits(fmaf(devbuf_bits_f32(lanes[j]) - 257, scale, center));
+        lanes[j] = devbuf_f32_bits(fmaf(devbuf_bits_f32(lanes[j]) - 257, scale, center));
     } else {
       EACH_LANE(j, n)
-      lanes[j] = devbuf_f32_bits(fmaf((float)(int32_t)lanes[j] * 0x1p-31F, scale, center));
+        lanes[j] = devbuf_f32_bits(fmaf((float)(int32_t)lanes[j] * 0x1p-31F, scale, center));
     }
     quantise_lanes(s, lanes, n);
     store_samples(s, lanes, n);
@@ -206,8 +218,8 @@ ELEMENT void sample_lanes(const sampler *s, uint32_t *lanes, int n) {
     sample_integers(s, lanes, n);
   } else if (s->base == DEVBUF_BASE_NORMAL && s->draw_bits == 32) {
     EACH_LANE(k, (n + NORMAL_LANES - 1) / NORMAL_LANES)
-    normal_lanes(center, scale, lanes + k * NORMAL_LANES,
-                 LANES_FOR(n - k * NORMAL_LANES, (int)NORMAL_LANES));
+      normal_lanes(center, scale, lanes + k * NORMAL_LANES,
+                   LANES_FOR(n - k * NORMAL_LANES, (int)NORMAL_LANES));
     quantise_lanes(s, lanes, n);
     if (s->in_range)
       encode_lanes_in_range(f, lanes, n);
@@ -218,15 +230,17 @@ ELEMENT void sample_lanes(const sampler *s, uint32_t *lanes, int n) {
   }
 }
 
-ELEMENT uint64_t sample_draw(const sampler *s, uint64_t draw) {
-  uint32_t lane = (uint32_t)draw;
+/* From plain draws to codes, in place, for any sampler and at most WIDE_LANES. */
+ELEMENT void sample_draws(const sampler *s, uint64_t *lanes, int n) {
   if (s->wide) {
-    sample_wide_lanes(s, &draw, 1);
-    return draw;
+    sample_wide_lanes(s, lanes, n);
+    return;
   }
-  tag_draws(s->draw_bits, &lane, 1);
-  sample_lanes(s, &lane, 1);
-  return lane;
+  uint32_t narrow[WIDE_LANES];
+  EACH_LANE(j, n) narrow[j] = (uint32_t)lanes[j];
+  tag_draws(s->draw_bits, narrow, n);
+  sample_lanes(s, narrow, n);
+  EACH_LANE(j, n) lanes[j] = narrow[j];
 }
 
 #endif

@@ -113,7 +113,8 @@ ELEMENT void screen_values(const criterion *c, screen *s, uint32_t *g, uint32_t 
 ELEMENT void screen_lanes(const criterion *c, screen *s, uint32_t *got, uint32_t *want,
                           uint32_t *bound, int n) {
   uint32_t differing = 0;
-  if (c->rule == DEVBUF_RULE_BITS) EACH_LANE(j, n) differing |= got[j] ^ want[j];
+  if (c->rule == DEVBUF_RULE_BITS)
+    EACH_LANE(j, n) differing |= got[j] ^ want[j];
   s->suspect |= differing;
   decode_lanes(c->got, got, n);
   decode_lanes(c->want, want, n);

@@ -1,16 +1,10 @@
 /* The screen for formats that do not fit a float. It works in f64, where the rules are
- * exact unless values are extreme, and leaves those to judge.h. */
+ * exact unless values are extreme, and leaves those to judge.h. Its functions take at most
+ * WIDE_LANES. */
 #ifndef ELEMENT_SCREEN_WIDE_H
 #define ELEMENT_SCREEN_WIDE_H
 
 #include "screen.h"
-
-/* The most lanes that the functions here take. */
-#ifdef DEVICE_CODE
-enum { WIDE_LANES = 4 };
-#else
-enum { WIDE_LANES = 256 };
-#endif
 
 /* A finite pair matches if |got - want| <= limit. */
 typedef struct value_pairs {
@@ -62,8 +56,9 @@ ELEMENT bool decode_pairs(const criterion *c, value_pairs *p, const uint64_t *go
   set_limits(c, p, got, want, bound, n);
   const bool mixed = c->got.scalar != c->want.scalar;
   int rounded = 0;
-  if (!devbuf_is_float(c->coarser) && GREATER(c->got.bits, c->want.bits) == 64) EACH_LANE(j, n)
-  rounded |= (mixed | (got[j] != want[j])) & (fabs(p->got[j]) + fabs(p->want[j]) >= 0x1p53);
+  if (!devbuf_is_float(c->coarser) && GREATER(c->got.bits, c->want.bits) == 64)
+    EACH_LANE(j, n)
+      rounded |= (mixed | (got[j] != want[j])) & (fabs(p->got[j]) + fabs(p->want[j]) >= 0x1p53);
   return !rounded && c->rtol <= DBL_MAX;
 }
 
@@ -103,8 +98,10 @@ ELEMENT bool total_pairs(const criterion *c, totals *t, const value_pairs *p, in
     want_squares = fma(p->want[j], p->want[j], want_squares);
   }
   int minute = 0;
-  if (c->got.scalar == DEVBUF_F64) EACH_LANE(j, n) minute |= is_minute(fabs(p->got[j]));
-  if (c->want.scalar == DEVBUF_F64) EACH_LANE(j, n) minute |= is_minute(fabs(p->want[j]));
+  if (c->got.scalar == DEVBUF_F64)
+    EACH_LANE(j, n) minute |= is_minute(fabs(p->got[j]));
+  if (c->want.scalar == DEVBUF_F64)
+    EACH_LANE(j, n) minute |= is_minute(fabs(p->want[j]));
   if (minute || !(error_squares + want_squares < (c->coarser.bits == 64 ? 0x1p800 : 0x1p200)))
     return false;
 
@@ -126,11 +123,13 @@ ELEMENT bool total_pairs(const criterion *c, totals *t, const value_pairs *p, in
     t->max_ulp = GREATER(t->max_ulp, ulps);
     t->max_abs = GREATER(t->max_abs, max_abs);
   }
-  if (more_relative) EACH_LANE(j, n) { /* dividing is slow, and seldom needed */
+  if (more_relative)
+    EACH_LANE(j, n) { /* dividing is slow, and seldom needed */
       const double y = fabs(p->want[j]), error = fabs(p->got[j] - p->want[j]);
       if (y > 0 && error > t->max_rel * y) t->max_rel = GREATER(t->max_rel, error / y);
     }
-  if (c->rule == DEVBUF_RULE_BOUND) EACH_LANE(j, n) t->zeros_fail |= fabs(p->want[j]) > p->limit[j];
+  if (c->rule == DEVBUF_RULE_BOUND)
+    EACH_LANE(j, n) t->zeros_fail |= fabs(p->want[j]) > p->limit[j];
   t->max_want = max_want;
   t->error.medium += error_squares;
   t->want.medium += want_squares;

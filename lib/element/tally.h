@@ -127,7 +127,8 @@ ELEMENT bool count_lanes(const criterion *c, tally *t, const uint64_t *got, cons
     special |= (uint32_t)!is_finite(errors[j]) << j;
     poison |= (uint32_t)(got[j] == c->got.poison) << j;
   }
-  if (special || valid != (uint32_t)low_bits(n)) EACH_LANE(j, n) {
+  if (special || valid != (uint32_t)low_bits(n))
+    EACH_LANE(j, n) {
       const number x = {got[j], p.got[j], 0}, y = {want[j], p.want[j], 0};
       if (valid >> j & 1 && is_finite(x.value) && is_finite(y.value)) continue;
       missed = (missed & ~(1U << j)) | (uint32_t)!specials_match(c, x, y) << j;
