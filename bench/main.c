@@ -108,6 +108,8 @@ static void measure(result *r, const peer *by) {
 
   alarm(on_gpu ? SECONDS_A_GPU_ROW : 0);
   const char *cause = steps->prepare(&t);
+  /* For a moment after gigabytes are released, the GPU has less bandwidth to give. */
+  if (options.scaling && on_gpu) usleep(300000);
   if (!cause) cause = time_runs(&t, &r->seconds);
   if (options.scaling && on_gpu) {
     const devbuf_usage after = memory_usage();

@@ -34,10 +34,20 @@ struct transposing_walk {
   plan_band band;
 };
 
+/* To shared memory, with all loads in flight at once. The gap is in bytes. */
+static DEVICE void copy_chunks(uint64_t from, int64_t gap, uint4 *to, int hop, int count) {
+  uint4 moved[THREAD_CHUNKS];
+  EACH_LANE(c, THREAD_CHUNKS)
+    moved[c] = c < count ? *global_pointer<uint4>(from + c * gap) : make_uint4(0, 0, 0, 0);
+  EACH_LANE(c, THREAD_CHUNKS)
+    if (c < count) to[c * hop] = moved[c];
+}
+
 template <class Op> struct transposing_tile {
   static constexpr int N = Op::LANES, SOURCE = Op::INDEXED ? INDEX : 1;
   /* Cutting columns on 32-byte sectors of the cache pays where memory is the limit. */
   static constexpr int CUT = N < (Op::INDEXED ? 8 : COLUMN_TEAM) ? 2 * N : N;
+  static constexpr int RESIDENT = Op::INDEXED ? Op::RESIDENT : 3; /* loads need the registers */
   using Lane = typename Op::Lane;
   using chunk = packed<N, Op::MAX_BITS>;
 
@@ -77,12 +87,7 @@ template <class Op> struct transposing_tile {
 
     if constexpr (!Op::INDEXED)
       if (whole && op.is_identity()) {
-        uint4 moved[THREAD_CHUNKS], *const staging = (uint4 *)to;
-        EACH_LANE(c, THREAD_CHUNKS)
-          moved[c] = c < count ? *global_pointer<uint4>((address >> 3) + c * gap * (16 / N))
-                               : make_uint4(0, 0, 0, 0);
-        EACH_LANE(c, THREAD_CHUNKS)
-          if (c < count) staging[c * hop] = moved[c];
+        copy_chunks(address >> 3, gap * (16 / N), (uint4 *)to, hop, count);
         return;
       }
 #pragma unroll 1
@@ -176,9 +181,8 @@ template <class Op> struct transposing_tile {
 };
 
 template <class Op>
-static __global__
-BOUNDS(Op::INDEXED ? Op::RESIDENT
-                   : 3) void transposing_kernel(const walker<Op, transposing_walk> arguments) {
+static __global__ BOUNDS(transposing_tile<Op>::RESIDENT) void transposing_kernel(
+    const walker<Op, transposing_walk> arguments) {
   const Op &op = in_place(arguments).op;
   const transposing_walk &walk = in_place(arguments).walk;
   using Tile = transposing_tile<Op>;

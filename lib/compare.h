@@ -27,7 +27,7 @@ double norm_ratio(const devbuf_squares *error, const devbuf_squares *want, bool 
 /* Takes the norms of each item of two views that the runner can read. Unless `exact`, it also makes
  * the totals of a first pass, and the norms hold only if those are not suspect. */
 devbuf_status measure_items(devbuf_device *runner, const devbuf_view *views,
-                            const devbuf_shard *shard, const compare_job *job, bool exact,
+                            const devbuf_shard *shard, const compare_job *comparison, bool exact,
                             norm_result *result);
 
 /* Works out the norm error and the verdict from the rest. */
