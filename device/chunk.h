@@ -54,9 +54,7 @@ template <int N, int BITS> struct packed {
 
   template <class Lane> static DEVICE fragment pack(const Lane *codes) {
     fragment units = {};
-    if constexpr (BITS == 16 && UNIT == 32) { /* one instruction for each pair */
-      EACH_LANE(k, N / 2) units.at[k] = (uint32_t)codes[2 * k] + ((uint32_t)codes[2 * k + 1] << 16);
-    } else if constexpr (BITS == 8 && UNIT == 32) {
+    if constexpr (BITS == 8 && UNIT == 32) {
       EACH_LANE(k, N / 4) {
         const Lane *four = codes + 4 * k;
         units.at[k] = __byte_perm(__byte_perm((uint32_t)four[0], (uint32_t)four[1], 0x40),
@@ -65,7 +63,8 @@ template <int N, int BITS> struct packed {
     } else
       EACH_LANE(j, N) {
         const int first = j * BITS / UNIT, shift = j * BITS % UNIT;
-        units.at[first] |= (unit)(codes[j] << shift);
+        units.at[first] +=
+            (unit)(codes[j] << shift); /* one instruction, unlike a shift and an or */
         if (shift + BITS > UNIT)
           units.at[LESSER(first + 1, UNITS - 1)] |=
               (unit)(codes[j] >> (UNIT - shift) % (8 * sizeof(Lane)));

@@ -12,6 +12,10 @@ enum { MAX_SLOTS = 16, EDGES = MAX_VIEWS, TILE_WORDS = BLOCK_THREADS * MAX_SLOTS
 
 template <class Op> constexpr int SLOTS = MAX_SLOTS * sizeof(uint32_t) / sizeof(typename Op::Lane);
 
+/* Draws need the registers. */
+template <class Op>
+constexpr int TILE_RESIDENT = LESSER(Op::RESIDENT, Op::WRITES &&Op::INDEXED ? 2 : 3);
+
 /* One operand's way through the tile. */
 struct tile_side {
   bool staged;
@@ -79,8 +83,8 @@ struct tile_indices {
 };
 
 template <class Op>
-static __global__ BOUNDS(LESSER(Op::RESIDENT,
-                                3)) void tile_kernel(const walker<Op, tile_walk> arguments) {
+static __global__
+BOUNDS(TILE_RESIDENT<Op>) void tile_kernel(const walker<Op, tile_walk> arguments) {
   const Op &op = in_place(arguments).op;
   const tile_walk &walk = in_place(arguments).walk;
   using Lane = typename Op::Lane;
