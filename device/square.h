@@ -70,8 +70,7 @@ static devbuf_status walk_squares(backend_context *context, const space &walk, c
                                   int across) {
   const plan &p = walk.plan;
   /* Small fills need the threads more than a long strip. */
-  const int strip =
-      SQUARE_COLUMNS<Op> * (Op::MAX_BITS == 16 && walk.sites.count >= 1 << 25 ? 8 : 1);
+  const int strip = SQUARE_COLUMNS<Op> * (walk.sites.count >= 1 << 25 ? 8 : 1);
   const auto piece = [&](int axis) {
     return axis == 0 ? SQUARE_ROWS<Op> : axis == across ? strip : 1;
   };

@@ -24,7 +24,7 @@ TEST(huge_fills_copies_and_comparisons_agree_with_the_cpu_on_every_path) {
       {devbuf_strided(DEVBUF_F16, 3, AT(3, 2048, 4096), NULL), devbuf_uniform(-1, 1)},
       {devbuf_strided(DEVBUF_F32, 3, AT(3, 2047, 2049), NULL), devbuf_normal(0, 1)},
       {devbuf_strided_batch(DEVBUF_BF16, 2048, 2048, 2056, DEVBUF_PACKED, 3), devbuf_normal(0, 1)},
-      {devbuf_strided_batch(DEVBUF_F32, 2048, 2048, 2048, DEVBUF_PACKED, 3), devbuf_uniform(-1, 1)},
+      {devbuf_strided_batch(DEVBUF_F32, 4096, 2764, 4096, DEVBUF_PACKED, 3), devbuf_uniform(-1, 1)},
       {devbuf_strided_batch(DEVBUF_E4M3, 2001, 1999, 2003, DEVBUF_PACKED, 3),
        devbuf_uniform(-1, 1)},
       {devbuf_strided_batch(DEVBUF_F16, 1001, 777, 1003, DEVBUF_PACKED, 3), devbuf_uniform(-1, 1)},
