@@ -33,7 +33,6 @@ template <int WIDTH, bool FULL> struct Digest : operation<WIDTH, 1> {
       EACH_LANE(j, N) words[1 + j / 4] |= codes[j] << 8 * (j % 4);
       const int shift = 8 * (first & 3);
       EACH_LANE(k, N / 4 + 1) {
-
         if (k < N / 4 || shift)
           hash_word(&sum, hash_ticket(first >> 2) + k * HASH_STEP,
                     __funnelshift_l(words[k], words[k + 1], shift));

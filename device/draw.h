@@ -44,7 +44,6 @@ static DEVICE void draw_runs(random_stream stream, int64_t first, int64_t apart,
   if (!skip && !((block | (block + (RUNS - 1) * step)) >> 31)) { /* saves some multiplications */
     EACH_LANE(r, RUNS)
       EACH_LANE(b, BLOCKS) make(r, b, (uint32_t)block + r * (uint32_t)step + b);
-
   } else {
     EACH_LANE(r, RUNS)
       EACH_LANE(b, BLOCKS + 1) make(r, b, (uint64_t)(block + r * step + b));

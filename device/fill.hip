@@ -16,9 +16,8 @@ struct Pattern : painter<64> {
 
 static devbuf_status fill_pattern(backend_context *context, const fill_job &job) {
   int blocks;
-  return has_walker(job.space) && suits_runs(job.space)
-             ? walk_runs(context, job.space, Pattern(job), &blocks)
-             : walk_sites(context, job.space, Pattern(job), &blocks);
+  return suits_runs(job.space) ? walk_runs(context, job.space, Pattern(job), &blocks)
+                               : walk_sites(context, job.space, Pattern(job), &blocks);
 }
 
 static devbuf_status fill_tiles(backend_context *context, const fill_job &job) {

@@ -98,7 +98,7 @@ template <class Op, class Walk>
 static devbuf_status launch_walker(backend_context *context, void (*kernel)(walker<Op, Walk>),
                                    const Op &op, const Walk &walk, int64_t wanted, int waves,
                                    int *blocks) {
-  static std::atomic<int> resident; /* asking takes as long as a small launch */
+  static std::atomic<int> resident; /* asked once, not at every launch */
   if (!resident) {
     int fit = 0;
     HIP_TRY(hipOccupancyMaxActiveBlocksPerMultiprocessor(&fit, kernel, BLOCK_THREADS, 0));

@@ -6,7 +6,6 @@
 
 /* A TYPE is that of both views. There are three views only if a bound is possible. */
 template <int WIDTH, devbuf_type TYPE, int VIEWS> struct judging : operation<WIDTH, VIEWS> {
-
   criterion given;
 
   explicit judging(const compare_job &job)
@@ -38,8 +37,7 @@ struct wide_codes {
 /* The one type of a job that the run walker can take and that has no bound, else none. */
 static inline devbuf_type common_type(const compare_job &job) {
   const criterion &c = job.criterion;
-  return has_walker(job.space) && suits_runs(job.space) && job.space.sites.views == 2 &&
-                 c.got.scalar == c.want.scalar
+  return suits_runs(job.space) && job.space.sites.views == 2 && c.got.scalar == c.want.scalar
              ? c.got.scalar
              : DEVBUF_NO_TYPE;
 }

@@ -115,9 +115,11 @@ static __global__ BOUNDS(Op::RESIDENT) void run_kernel(const walker<Op, run_walk
   op.finish(state);
 }
 
-/* Whether rows are long enough, and run along each view's smallest stride. A band has no choice. */
+/* Whether there is a plan whose rows are long enough, and run along each view's smallest stride. A
+ * band has no choice. */
 static inline bool suits_runs(const space &walk) {
   const plan &p = walk.plan;
+  if (!walk.planned) return false;
   if (p.band.limited) return p.band.axis == 0;
   for (int v = 1; v < walk.sites.views; v++)
     for (int axis = 1; axis < p.rank - p.tabled; axis++)

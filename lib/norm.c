@@ -19,9 +19,7 @@ double norm_ratio(const devbuf_squares *error, const devbuf_squares *want, bool 
 
 /* Whether an axis has one stride for all its elements, in all items. */
 static bool is_steady(const devbuf_view *view, int axis) {
-  const devbuf_layout *layout = &view->layout;
-  return is_even_axis(layout, axis) && !(layout->curve && axis == layout->curve_axis) &&
-         !view->tables.strides[axis];
+  return is_even_axis(&view->layout, axis) && !view->tables.strides[axis];
 }
 
 /* Orders the sites so that lines are consecutive. A vector is one column. Returns whether they are

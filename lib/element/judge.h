@@ -153,7 +153,6 @@ typedef struct finding {
 ELEMENT finding judge_pair(const criterion *c, totals *t, uint64_t got_code, uint64_t want_code,
                            uint64_t bound_code) {
   const number got = number_of(c->got, got_code), want = number_of(c->want, want_code);
-
   finding f = {false, got.value != got.value, fabs(got.value) > DBL_MAX, (double)INFINITY};
   if (is_unwritten(c, got, want) || !is_finite(got.value) || !is_finite(want.value)) {
     f.match = specials_match(c, got, want);
