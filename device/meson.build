@@ -10,6 +10,7 @@ gpus = []
 
 source_root = meson.project_source_root()
 gpu_flags = ['-std=c++17', '-I' + source_root / 'include', '-I' + source_root / 'lib',
+             '-I' + source_root / 'device',
              get_option('optimization') == '0' ? '-O1' : '-O3']
 host_flags = ['-fPIC', '-fvisibility=hidden', '-ffp-contract=off', '-Wall']
 host_flags += get_option('werror') ? ['-Werror'] : []
@@ -70,6 +71,6 @@ foreach name, toolchain : {
   summary(name, architectures, section: 'GPU modules', list_sep: ' ')
 endforeach
 
-device_sources = files('fill_columns.hip', 'copy.hip', 'compare.hip', 'fill_runs.hip', 'fill.hip',
-                       'tally.hip', 'digest.hip', 'fence.hip', 'module.hip', 'norm.hip',
-                       'product.hip', 'zones.hip')
+device_sources = []
+subdir('operations')
+subdir('runtime')

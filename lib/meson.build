@@ -1,14 +1,11 @@
-library_sources = files(
-  'buffer.c', 'bytes.c', 'check.c', 'chunk.c', 'compare.c', 'copy.c', 'device.c', 'digest.c',
-  'expect.c', 'fill.c', 'layout.c', 'module.c', 'norm.c', 'operation.c', 'overlap.c', 'pattern.c',
-  'placement.c', 'plan.c', 'pool.c', 'recipe.c', 'report.c', 'report_text.c', 'status.c',
-  'storage.c', 'text.c', 'tolerance.c', 'transfer.c', 'type.c', 'view.c', 'zones.c',
-  'cpu/backend.c', 'cpu/compare.c', 'cpu/copy.c', 'cpu/digest.c', 'cpu/fill.c', 'cpu/norm.c', 'cpu/parallel.c',
-  'cpu/philox.c', 'cpu/tiles.c', 'cpu/zones.c',
-)
+library_sources = []
+library_include = [public_include, include_directories('.')]
 library_dependencies = [libm, threads, dependency('dl')]
-subdir('file')
-subdir('gemm')
+
+# Each layer uses only those before it. element/, after shape/, has only headers.
+foreach layer : ['base', 'shape', 'job', 'cpu', 'runtime', 'ops', 'buffer', 'reference', 'io', 'case']
+  subdir(layer)
+endforeach
 
 # Hidden visibility misses GCC's function clones, static runtimes and C++ templates.
 only_public_symbols = '-Wl,--version-script=' + source_root / 'package/exports.map'
@@ -16,7 +13,7 @@ only_public_symbols = '-Wl,--version-script=' + source_root / 'package/exports.m
 libdevbuf = shared_library('devbuf', library_sources,
                            c_args: ['-DDEVBUF_VERSION="@0@"'.format(meson.project_version()),
                                     '-fno-math-errno', '-fno-trapping-math', '-fopenmp-simd'],
-                           include_directories: public_include,
+                           include_directories: library_include,
                            dependencies: library_dependencies,
                            gnu_symbol_visibility: 'hidden',
                            link_args: ['-Wl,-z,nodelete', # its threads outlive dlclose

@@ -10,10 +10,10 @@ DEVBUF_BEGIN
 typedef struct devbuf_buffer devbuf_buffer;
 
 typedef enum devbuf_guard_page {
-  DEVBUF_PAGE_DEFAULT, /* as DEVBUF_GUARD_PAGES says ("after" or "before"), else none */
-  DEVBUF_PAGE_NONE,
-  DEVBUF_PAGE_AFTER,
-  DEVBUF_PAGE_BEFORE
+  DEVBUF_PAGE_DEFAULT = 0, /* as DEVBUF_GUARD_PAGES says ("after" or "before"), else none */
+  DEVBUF_PAGE_NONE = 1,
+  DEVBUF_PAGE_AFTER = 2,
+  DEVBUF_PAGE_BEFORE = 3
 } devbuf_guard_page;
 
 /* Zero means the default for every member. */
@@ -33,6 +33,7 @@ typedef struct devbuf_options {
   bool pointer_table;
   /* With pointer_table: for any axis after the first, a host array of each item's stride. */
   const int64_t *item_strides[DEVBUF_MAX_RANK];
+  uint64_t reserved[8];
 } devbuf_options;
 
 DEVBUF_API devbuf_status devbuf_alloc(devbuf_device *device, devbuf_layout layout,

@@ -7,11 +7,11 @@
 DEVBUF_BEGIN
 
 typedef enum devbuf_region {
-  DEVBUF_FRONT_GUARD,
-  DEVBUF_REAR_GUARD,
-  DEVBUF_PADDING,
-  DEVBUF_ITEM_GAP, /* between batch items, or the guard zones of a pointer table's items */
-  DEVBUF_FROZEN
+  DEVBUF_FRONT_GUARD = 0,
+  DEVBUF_REAR_GUARD = 1,
+  DEVBUF_PADDING = 2,
+  DEVBUF_ITEM_GAP = 3, /* between batch items, or the guard zones of a pointer table's items */
+  DEVBUF_FROZEN = 4
 } devbuf_region;
 
 /* The damage to one region of one buffer. */
@@ -24,6 +24,7 @@ typedef struct devbuf_damage {
   /* The coordinates that would address it, which lie outside the shape unless it is frozen. */
   int rank;
   int64_t at[DEVBUF_MAX_RANK];
+  uint64_t reserved[4];
 } devbuf_damage;
 
 #define DEVBUF_LISTED_DAMAGE 16
@@ -31,6 +32,7 @@ typedef struct devbuf_damage {
 typedef struct devbuf_damage_report {
   int64_t count; /* damaged regions; the first DEVBUF_LISTED_DAMAGE are listed */
   devbuf_damage listed[DEVBUF_LISTED_DAMAGE];
+  uint64_t reserved[4];
 } devbuf_damage_report;
 
 /* Checks every buffer of the device, and those freed since the last check. Gives DEVBUF_DAMAGED,

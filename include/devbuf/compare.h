@@ -12,15 +12,24 @@
 DEVBUF_BEGIN
 
 typedef enum devbuf_rule {
-  DEVBUF_RULE_CLOSE,     /* |got - want| <= atol + rtol * |want| */
-  DEVBUF_RULE_BITS,      /* equal bits, of one type */
-  DEVBUF_RULE_ULP,       /* at most `ulps` steps apart, in the coarser type */
-  DEVBUF_RULE_RELATIVE,  /* CUTLASS's rule, with rtol as its epsilon and atol as its floor */
-  DEVBUF_RULE_BOUND,     /* |got - want| <= the element of `bound` */
-  DEVBUF_RULE_FROBENIUS, /* norm(got - want) <= rtol * norm(want), for each batch item */
-  DEVBUF_RULE_ONE_NORM,
-  DEVBUF_RULE_INFINITY_NORM
+  DEVBUF_RULE_CLOSE = 0,     /* |got - want| <= atol + rtol * |want| */
+  DEVBUF_RULE_BITS = 1,      /* equal bits, of one type */
+  DEVBUF_RULE_ULP = 2,       /* at most `ulps` steps apart, in the coarser type */
+  DEVBUF_RULE_RELATIVE = 3,  /* CUTLASS's rule, with rtol as its epsilon and atol as its floor */
+  DEVBUF_RULE_BOUND = 4,     /* |got - want| <= the element of `bound` */
+  DEVBUF_RULE_FROBENIUS = 5, /* norm(got - want) <= rtol * norm(want), for each batch item */
+  DEVBUF_RULE_ONE_NORM = 6,
+  DEVBUF_RULE_INFINITY_NORM = 7
 } devbuf_rule;
+
+/* What may be taken for granted about a reference. Each step removes reasons for an inconclusive
+ * verdict, and none makes a mismatch pass. */
+typedef enum devbuf_trust {
+  DEVBUF_TRUST_AUTO = 0,    /* as far as devbuf saw who wrote it; a report has one of the others */
+  DEVBUF_TRUST_NOTHING = 1, /* a value that equals the poison may never have been written */
+  DEVBUF_TRUST_WRITTEN = 2, /* all of it was written */
+  DEVBUF_TRUST_MEANT = 3    /* it is also saturated, infinite or nearly constant on purpose */
+} devbuf_trust;
 
 /* A zeroed tolerance means equal values. */
 typedef struct devbuf_tolerance {
@@ -30,10 +39,14 @@ typedef struct devbuf_tolerance {
   bool equal_nan;
   devbuf_triangle triangle; /* compare only this part of the last two axes */
   devbuf_view bound;        /* of a real type; broadcast to the shape */
+  devbuf_trust trust;
+  uint64_t reserved[8];
 } devbuf_tolerance;
 
 /* Room for the rounding of a short computation that ends in this type; exact for integers. */
 DEVBUF_API devbuf_tolerance devbuf_tolerance_for(devbuf_type type);
+/* rocBLAS's unit check: 4 ULP for f32 and f64, equal values for the rest, and NaN matches NaN. */
+DEVBUF_API devbuf_tolerance devbuf_unit_tolerance(devbuf_type type);
 DEVBUF_API devbuf_tolerance devbuf_equal_values(void);
 DEVBUF_API devbuf_tolerance devbuf_equal_bits(void);
 DEVBUF_API devbuf_tolerance devbuf_within(double atol, double rtol);
@@ -42,9 +55,22 @@ DEVBUF_API devbuf_tolerance devbuf_within_relative(double epsilon, double floor)
 DEVBUF_API devbuf_tolerance devbuf_within_bound(devbuf_view bound);
 DEVBUF_API devbuf_tolerance devbuf_within_norm(devbuf_rule norm, double rtol);
 
-/* Inconclusive: the data matched, but all zeros would have matched this non-zero reference too, or
- * both sides are still all poison. Only DEVBUF_PASS is success. */
-typedef enum devbuf_verdict { DEVBUF_FAIL, DEVBUF_INCONCLUSIVE, DEVBUF_PASS } devbuf_verdict;
+/* Inconclusive: the data matched, but that proves nothing. Only DEVBUF_PASS is success. */
+typedef enum devbuf_verdict {
+  DEVBUF_FAIL = 0,
+  DEVBUF_INCONCLUSIVE = 1,
+  DEVBUF_PASS = 2
+} devbuf_verdict;
+
+/* Why a match is inconclusive. */
+typedef enum devbuf_doubt {
+  DEVBUF_DOUBT_NONE = 0,
+  DEVBUF_DOUBT_COVERAGE = 1,  /* the merged shards do not cover the tensor exactly once */
+  DEVBUF_DOUBT_UNWRITTEN = 2, /* both sides are still poison, beyond what chance explains */
+  DEVBUF_DOUBT_ZEROS = 3,     /* zeros would have matched a reference that is not zero */
+  DEVBUF_DOUBT_SATURATED = 4, /* the values are all infinite, or at the limits of their type */
+  DEVBUF_DOUBT_CONSTANT = 5   /* one constant would have matched a reference that varies */
+} devbuf_doubt;
 
 typedef struct devbuf_mismatch {
   int64_t index; /* in C order, counting scalars */
@@ -59,6 +85,12 @@ typedef struct devbuf_mismatch {
 typedef struct devbuf_squares {
   double small, medium, large;
 } devbuf_squares;
+
+/* How the values of a reference vary, for one part of its elements. */
+typedef struct devbuf_spread {
+  double least, most, sum, squares;
+  double floor, ceiling; /* the constants between these are within every element's bound */
+} devbuf_spread;
 
 #define DEVBUF_LISTED_MISMATCHES 4
 #define DEVBUF_MAP_SIZE 128
@@ -75,7 +107,9 @@ typedef struct devbuf_map {
 typedef struct devbuf_report {
   devbuf_verdict verdict;
   char device[32];
-  uint64_t seed, salt; /* of this thread's latest random fill, and DEVBUF_SEED */
+  devbuf_doubt doubt;
+  bool has_seed;       /* one generator is known to be behind the data */
+  uint64_t seed, salt; /* its seed, and DEVBUF_SEED */
   devbuf_type got_type, want_type;
   int rank;
   int64_t extent[DEVBUF_MAX_RANK];
@@ -102,6 +136,10 @@ typedef struct devbuf_report {
   double max_want;
   int64_t both_poison;
   bool zeros_fail;
+  bool varies; /* plainly too much for a constant; `spread` is then not measured */
+  devbuf_spread spread[2];
+  uint64_t coverage;
+  uint64_t reserved[32];
 } devbuf_report;
 
 /* A mismatch is a result, not an error. Either view may be in plain host memory. */

@@ -8,13 +8,13 @@ DEVBUF_BEGIN
 
 typedef struct devbuf_device devbuf_device;
 
-typedef enum devbuf_vendor { DEVBUF_CPU, DEVBUF_AMD, DEVBUF_NVIDIA } devbuf_vendor;
+typedef enum devbuf_vendor { DEVBUF_CPU = 0, DEVBUF_AMD = 1, DEVBUF_NVIDIA = 2 } devbuf_vendor;
 
 typedef enum devbuf_memory {
-  DEVBUF_DEVICE_MEMORY,
-  DEVBUF_PINNED_MEMORY,
-  DEVBUF_MANAGED_MEMORY,
-  DEVBUF_HOST_MEMORY
+  DEVBUF_DEVICE_MEMORY = 0,
+  DEVBUF_PINNED_MEMORY = 1,
+  DEVBUF_MANAGED_MEMORY = 2,
+  DEVBUF_HOST_MEMORY = 3
 } devbuf_memory;
 
 typedef struct devbuf_device_info {
@@ -23,6 +23,7 @@ typedef struct devbuf_device_info {
   char name[32];     /* "cpu", "amd:0", "nvidia:1" */
   char model[256];   /* the product, its architecture and its runtime's version */
   char problem[512]; /* why a GPU that is present cannot be opened, else empty */
+  uint64_t reserved[8];
 } devbuf_device_info;
 
 /* Lists the GPUs, then the CPU. Writes at most `capacity` entries, and returns how many exist. */
@@ -50,6 +51,7 @@ typedef struct devbuf_usage {
   int64_t total, free;  /* bytes of the device, as its driver sees them */
   int64_t live, pooled; /* bytes that this handle holds, guard zones included */
   int64_t buffers;
+  uint64_t reserved[4];
 } devbuf_usage;
 
 DEVBUF_API devbuf_status devbuf_memory_usage(devbuf_device *device, devbuf_usage *usage);

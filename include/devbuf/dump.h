@@ -20,8 +20,10 @@ typedef struct devbuf_record {
   devbuf_tolerance tolerance; /* without its view */
   bool batched;               /* as in the layouts that were compared */
   devbuf_band stored;         /* the diagonals that both of them stored */
+  bool has_seed;
   uint64_t seed, salt;
   const char *device; /* lasts until the file is closed */
+  uint64_t reserved[8];
 } devbuf_record;
 
 DEVBUF_API bool devbuf_is_dump(const devbuf_file *file);

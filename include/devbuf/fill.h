@@ -16,22 +16,26 @@ typedef struct devbuf_rng {
 DEVBUF_API devbuf_rng devbuf_seed(uint64_t seed);
 
 typedef enum devbuf_base {
-  DEVBUF_BASE_POISON,
-  DEVBUF_BASE_CONSTANT,
-  DEVBUF_BASE_BITS,
-  DEVBUF_BASE_SEQUENCE,
-  DEVBUF_BASE_DIAGONAL,
-  DEVBUF_BASE_SINE,
-  DEVBUF_BASE_COSINE,
-  DEVBUF_BASE_UNIFORM,
-  DEVBUF_BASE_INTEGER,
-  DEVBUF_BASE_NORMAL,
-  DEVBUF_BASE_RANDOM_BITS,
-  DEVBUF_BASE_SPARSE_2_4,
-  DEVBUF_BASE_SPARSE_1_2
+  DEVBUF_BASE_POISON = 0,
+  DEVBUF_BASE_CONSTANT = 1,
+  DEVBUF_BASE_BITS = 2,
+  DEVBUF_BASE_SEQUENCE = 3,
+  DEVBUF_BASE_DIAGONAL = 4,
+  DEVBUF_BASE_SINE = 5,
+  DEVBUF_BASE_COSINE = 6,
+  DEVBUF_BASE_UNIFORM = 7,
+  DEVBUF_BASE_INTEGER = 8,
+  DEVBUF_BASE_NORMAL = 9,
+  DEVBUF_BASE_RANDOM_BITS = 10,
+  DEVBUF_BASE_SPARSE_2_4 = 11,
+  DEVBUF_BASE_SPARSE_1_2 = 12
 } devbuf_base;
 
-typedef enum devbuf_symmetry { DEVBUF_GENERAL, DEVBUF_SYMMETRIC, DEVBUF_HERMITIAN } devbuf_symmetry;
+typedef enum devbuf_symmetry {
+  DEVBUF_GENERAL = 0,
+  DEVBUF_SYMMETRIC = 1,
+  DEVBUF_HERMITIAN = 2
+} devbuf_symmetry;
 
 /* Make one with a constructor below, then set any modifiers and structure. */
 typedef struct devbuf_pattern {
@@ -55,6 +59,7 @@ typedef struct devbuf_pattern {
   /* Entries that BLAS must not read (the other triangle, off the band, a unit diagonal) are
    * poisoned. With write_implied they get the values that they stand for. */
   bool write_implied;
+  uint64_t reserved[8];
 } devbuf_pattern;
 
 /* Ranges include both ends. A range that the type cannot hold is an error. The two parts of a

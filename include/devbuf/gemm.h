@@ -10,7 +10,8 @@ DEVBUF_BEGIN
 
 /* One call of the kernel under test. Zero is the default for every member after `d`. */
 typedef struct devbuf_gemm {
-  /* With alpha = 0 the elements of A and B are not read. With beta = 0, `c` may be left zeroed. */
+  /* Alpha = 0 needs `zero_alpha`, and the elements of A and B are then not read. With beta = 0, `c`
+   * may be left zeroed. */
   double alpha, beta;
 
   /* (..., m, k), (..., k, n) and twice (..., m, n), of any types and layouts; A, B and C are
@@ -27,6 +28,9 @@ typedef struct devbuf_gemm {
   devbuf_type multiplier; /* A and B are first rounded to this type, such as tf32 */
   bool truncates;         /* D may be rounded toward zero */
   double scale;           /* a factor on the allowance for errors before D is rounded; 1 */
+
+  bool zero_alpha; /* alpha may be 0, and was not just left out */
+  uint64_t reserved[16];
 } devbuf_gemm;
 
 /* Compares D with the reference, within the bound. There is no tolerance to choose. */

@@ -15,7 +15,11 @@ DEVBUF_BEGIN
 /* As a leading dimension or a batch stride: leave no padding. */
 #define DEVBUF_PACKED INT64_MIN
 
-typedef enum devbuf_triangle { DEVBUF_FULL, DEVBUF_UPPER, DEVBUF_LOWER } devbuf_triangle;
+typedef enum devbuf_triangle {
+  DEVBUF_FULL = 0,
+  DEVBUF_UPPER = 1,
+  DEVBUF_LOWER = 2
+} devbuf_triangle;
 
 /* The diagonals of a matrix that count: `below` under the main one and `above` over it. */
 typedef struct devbuf_band {
@@ -45,6 +49,7 @@ typedef struct devbuf_layout {
   int64_t start[DEVBUF_MAX_RANK];
 
   const char *problem; /* NULL, or a message that quotes extent[0] to extent[2] */
+  uint64_t reserved[2];
 } devbuf_layout;
 
 DEVBUF_INLINE bool devbuf_in_band(devbuf_band band, int64_t row, int64_t column) {

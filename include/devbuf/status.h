@@ -23,18 +23,21 @@
 #define DEVBUF_INLINE static inline __attribute__((always_inline, unused))
 #endif
 
+/* Enumerators keep their numbers for good, and the order of those means nothing. A struct that may
+ * grow ends in `reserved` words, which later members replace: leave them zero. */
+
 DEVBUF_BEGIN
 
 /* A call that fails leaves its arguments as they were and leaks nothing. */
 typedef enum devbuf_status {
-  DEVBUF_OK,
-  DEVBUF_INVALID,
-  DEVBUF_UNSUPPORTED,
-  DEVBUF_UNAVAILABLE,
-  DEVBUF_OUT_OF_MEMORY,
-  DEVBUF_DEVICE_LOST,
-  DEVBUF_IO,
-  DEVBUF_DAMAGED
+  DEVBUF_OK = 0,
+  DEVBUF_INVALID = 1,
+  DEVBUF_UNSUPPORTED = 2,
+  DEVBUF_UNAVAILABLE = 3,
+  DEVBUF_OUT_OF_MEMORY = 4,
+  DEVBUF_DEVICE_LOST = 5,
+  DEVBUF_IO = 6,
+  DEVBUF_DAMAGED = 7
 } devbuf_status;
 
 /* The cause of this thread's latest failure. Valid until its next one. */

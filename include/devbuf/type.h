@@ -42,24 +42,54 @@ DEVBUF_BEGIN
   X(CF32, "cf32", "complex64", F32, IEEE, 32, 8, 23, 127)                                          \
   X(CF64, "cf64", "complex128", F64, IEEE, 64, 11, 52, 1023)
 
-/* The real types run from DEVBUF_F64 to DEVBUF_BOOL, and the complex ones follow. */
+/* Every number from 1 to before DEVBUF_TYPE_END is a type. A new one takes the next. */
 typedef enum devbuf_type {
-  DEVBUF_NO_TYPE,
-#define DEVBUF_ENUMERATOR(id, ...) DEVBUF_##id,
-  DEVBUF_TYPES(DEVBUF_ENUMERATOR)
-#undef DEVBUF_ENUMERATOR
-      DEVBUF_TYPE_END
+  DEVBUF_NO_TYPE = 0,
+  DEVBUF_F64 = 1,
+  DEVBUF_F32 = 2,
+  DEVBUF_TF32 = 3,
+  DEVBUF_BF16 = 4,
+  DEVBUF_F16 = 5,
+  DEVBUF_E5M2 = 6,
+  DEVBUF_E4M3 = 7,
+  DEVBUF_E5M2FNUZ = 8,
+  DEVBUF_E4M3FNUZ = 9,
+  DEVBUF_UE4M3 = 10,
+  DEVBUF_UE8M0 = 11,
+  DEVBUF_E3M2 = 12,
+  DEVBUF_E2M3 = 13,
+  DEVBUF_E2M1 = 14,
+  DEVBUF_S2 = 15,
+  DEVBUF_S4 = 16,
+  DEVBUF_S8 = 17,
+  DEVBUF_S16 = 18,
+  DEVBUF_S32 = 19,
+  DEVBUF_S64 = 20,
+  DEVBUF_U2 = 21,
+  DEVBUF_U4 = 22,
+  DEVBUF_U8 = 23,
+  DEVBUF_U16 = 24,
+  DEVBUF_U32 = 25,
+  DEVBUF_U64 = 26,
+  DEVBUF_B1 = 27,
+  DEVBUF_BOOL = 28,
+  DEVBUF_CF16 = 29,
+  DEVBUF_CBF16 = 30,
+  DEVBUF_CTF32 = 31,
+  DEVBUF_CF32 = 32,
+  DEVBUF_CF64 = 33,
+  DEVBUF_TYPE_END
 } devbuf_type;
 
 typedef enum devbuf_kind {
-  DEVBUF_KIND_IEEE,   /* infinities, and quiet and signalling NaNs */
-  DEVBUF_KIND_FN,     /* the largest magnitude is NaN */
-  DEVBUF_KIND_FNUZ,   /* the code of -0 is NaN */
-  DEVBUF_KIND_SCALE,  /* as FN, with no sign */
-  DEVBUF_KIND_FINITE, /* every code is a number */
-  DEVBUF_KIND_SIGNED,
-  DEVBUF_KIND_UNSIGNED,
-  DEVBUF_KIND_BOOL
+  DEVBUF_KIND_IEEE = 0,   /* infinities, and quiet and signalling NaNs */
+  DEVBUF_KIND_FN = 1,     /* the largest magnitude is NaN */
+  DEVBUF_KIND_FNUZ = 2,   /* the code of -0 is NaN */
+  DEVBUF_KIND_SCALE = 3,  /* as FN, with no sign */
+  DEVBUF_KIND_FINITE = 4, /* every code is a number */
+  DEVBUF_KIND_SIGNED = 5,
+  DEVBUF_KIND_UNSIGNED = 6,
+  DEVBUF_KIND_BOOL = 7
 } devbuf_kind;
 
 /* How one scalar is coded. A complex element is two scalars, the real part first. */
@@ -100,7 +130,8 @@ DEVBUF_INLINE devbuf_format devbuf_derive_format(devbuf_type type, devbuf_type s
     f.largest = kind == DEVBUF_KIND_SIGNED ? top - 1 : kind == DEVBUF_KIND_BOOL ? 1 : all;
   }
   if (bits == 1) f.poison = 1;
-  if (kind == DEVBUF_KIND_SCALE || kind >= DEVBUF_KIND_UNSIGNED) f.sign = 0;
+  if (kind == DEVBUF_KIND_SCALE || kind == DEVBUF_KIND_UNSIGNED || kind == DEVBUF_KIND_BOOL)
+    f.sign = 0;
   return f;
 }
 
@@ -118,7 +149,7 @@ DEVBUF_INLINE devbuf_format devbuf_format_of(devbuf_type type) {
 }
 
 DEVBUF_INLINE bool devbuf_is_float(devbuf_format f) {
-  return f.kind <= DEVBUF_KIND_FINITE;
+  return f.exponent != 0;
 }
 
 /* The width of a whole element. Element i starts at bit i * width, lowest bit first. */

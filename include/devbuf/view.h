@@ -23,6 +23,10 @@ typedef struct devbuf_view {
   devbuf_device *device; /* NULL for plain host memory */
   devbuf_memory memory;
   devbuf_tables tables;
+  /* Names the memory of the buffer that the view was made from, else 0. Once that is freed or has
+   * moved, every call refuses the view. */
+  uint64_t lease;
+  uint64_t reserved[1];
 } devbuf_view;
 
 /* Where a view lies in a larger tensor, so that it can be filled, compared or hashed alone. */

@@ -1,5 +1,5 @@
 /* The CPU as a device, and its memory. */
-#include "../status.h"
+#include "base/status.h"
 #include "cpu.h"
 
 #include <stdio.h>
@@ -21,19 +21,15 @@ static devbuf_status enumerate(devbuf_device_info *devices, int capacity, int *c
   return DEVBUF_OK;
 }
 
-static devbuf_status open_cpu(int index, backend_context **context) {
+static devbuf_status open_cpu(int index, queue **q) {
   (void)index;
-  *context = calloc(1, sizeof **context);
-  return *context ? DEVBUF_OK : FAIL(DEVBUF_OUT_OF_MEMORY, "no host memory for a device");
-}
-
-static void close_cpu(backend_context *context) {
-  free(context);
+  *q = calloc(1, sizeof **q);
+  return *q ? DEVBUF_OK : FAIL(DEVBUF_OUT_OF_MEMORY, "no host memory for a device");
 }
 
 /* The kernel's estimate counts the page cache that it could drop. */
-static devbuf_status measure(backend_context *context, int64_t *available, int64_t *total) {
-  (void)context;
+static devbuf_status measure(queue *q, int64_t *available, int64_t *total) {
+  (void)q;
   *available = *total = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   FILE *meminfo = fopen("/proc/meminfo", "re");
   if (!meminfo) return DEVBUF_OK;
@@ -43,7 +39,7 @@ static devbuf_status measure(backend_context *context, int64_t *available, int64
   return DEVBUF_OK;
 }
 
-static char *map_fenced(block *b) {
+static char *map_fenced(allocation *b) {
   b->page = sysconf(_SC_PAGESIZE);
   b->bytes = ceil_div(b->bytes, b->page) * b->page;
   const size_t length = (size_t)(b->bytes + 2 * b->page);
@@ -55,7 +51,7 @@ static char *map_fenced(block *b) {
   return NULL;
 }
 
-static char *allocate_plain(const block *b) {
+static char *allocate_plain(const allocation *b) {
   void *base;
   const bool huge = b->bytes >= 2 * HUGE_PAGE;
   if (posix_memalign(&base, huge ? HUGE_PAGE : 256, (size_t)b->bytes)) return NULL;
@@ -63,25 +59,42 @@ static char *allocate_plain(const block *b) {
   return base;
 }
 
-static devbuf_status allocate(backend_context *context, block *b) {
+static devbuf_status allocate(queue *q, allocation *b) {
   /* Linux would promise the memory, and kill the process when the poison is written. */
   int64_t available = INT64_MAX, total;
-  if (b->bytes >= LARGE_BLOCK) TRY(measure(context, &available, &total));
+  if (b->bytes >= LARGE_BLOCK) TRY(measure(q, &available, &total));
   b->base = b->bytes > available ? NULL : b->fenced ? map_fenced(b) : allocate_plain(b);
   return b->base ? DEVBUF_OK
                  : FAIL(DEVBUF_OUT_OF_MEMORY, "out of host memory for %" PRId64 " bytes", b->bytes);
 }
 
-static void release(backend_context *context, const block *b) {
-  (void)context;
+static void release(queue *q, const allocation *b) {
+  (void)q;
   if (b->fenced)
     munmap(b->base - b->page, (size_t)(b->bytes + 2 * b->page));
   else
     free(b->base);
 }
 
-static devbuf_status synchronize(backend_context *context) {
-  (void)context;
+static devbuf_status submit(queue *q, const any_job *jobs, int64_t count) {
+  (void)q;
+  for (const any_job *j = jobs; j < jobs + count; j++) switch (j->kind) {
+    case JOB_FILL: cpu_fill(j->fill); break;
+    case JOB_COPY: cpu_copy(j->copy); break;
+    case JOB_PAINT: cpu_paint(j->zone, 1); break;
+    case JOB_SCAN: cpu_scan(j->zone, j->result.changes); break;
+    case JOB_CHECKSUM: cpu_checksum(j->zone, j->result.hash); break;
+    case JOB_COMPARE: cpu_compare(j->compare, j->result.findings); break;
+    case JOB_NORM: cpu_norm(j->norm, j->result.norms); break;
+    case JOB_DIGEST: cpu_digest(j->digest, j->result.hash); break;
+    case JOB_GEMM: cpu_gemm(j->gemm); break;
+    }
+  return DEVBUF_OK;
+}
+
+/* Jobs are done by the time that they are submitted. */
+static devbuf_status wait_for_nothing(queue *q, wait_scope scope) {
+  (void)q, (void)scope;
   return DEVBUF_OK;
 }
 
@@ -89,17 +102,9 @@ const backend cpu_backend = {
     .version = DEVBUF_VERSION,
     .enumerate = enumerate,
     .open = open_cpu,
-    .close = close_cpu,
     .measure = measure,
     .allocate = allocate,
     .release = release,
-    .synchronize = synchronize,
-    .fill = cpu_fill,
-    .copy = cpu_copy,
-    .product = cpu_product,
-    .paint = cpu_paint,
-    .scan = cpu_scan,
-    .compare = cpu_compare,
-    .sum_lines = cpu_sum_lines,
-    .digest = cpu_digest,
+    .submit = submit,
+    .wait = wait_for_nothing,
 };

@@ -30,7 +30,7 @@ VECTORISED static totals screen_tile(criterion c, lanes *codes, int n, bool wide
 }
 
 static void gather_views(const compare_job *job, const tile *t, lanes *codes, bool wide) {
-  const sites *s = &job->space.sites;
+  const points *s = &job->space.points;
   for (int v = 0; v < s->views; v++) gather(t, v, s->bits[v], &codes[v], wide);
 }
 
@@ -64,14 +64,14 @@ static void compare_range(void *argument, int64_t begin, int64_t end, int share)
   lanes codes[MAX_VIEWS];
   for (int64_t n = begin; n < end && (job->exact || !sum.totals.suspect); n++) {
     if (!job->space.planned) {
-      tally_site(&job->criterion, &job->geometry, &sum, map, &job->space.sites, n);
+      tally_point(&job->criterion, &job->geometry, &sum, map, &job->space.points, n);
       continue;
     }
     const tile t = tile_at(&work->tiling, n);
     if (!t.count) continue;
     gather_views(job, &t, codes, job->wide);
     const totals screened = screen_tile(job->criterion, codes, t.count, job->wide);
-    if (job->exact && (screened.suspect || may_be_poison(&job->criterion, &screened, t.count)))
+    if (job->exact && (screened.suspect || may_hold_poison(&job->criterion, &screened)))
       tally_tile(job, &t, codes, &sum, map);
     else
       merge_totals(&sum.totals, &screened);
@@ -82,18 +82,19 @@ static void compare_range(void *argument, int64_t begin, int64_t end, int share)
   pthread_mutex_unlock(&work->lock);
 }
 
-devbuf_status cpu_compare(backend_context *context, const compare_job *job, tally *result,
-                          uint32_t *map) {
-  (void)context;
+void cpu_compare(const compare_job *job, findings *found) {
+  tally *result = &found->tally;
   comparing work;
   work.job = job;
   work.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-  work.map = map;
+  work.map = found->map;
   if (job->space.planned)
-    work.tiling = tiling_of(&job->space.plan, (1U << job->space.sites.views) - 1, 0);
+    work.tiling = tiling_of(&job->space.plan, (1U << job->space.points.views) - 1, 0);
   const int shares = job->space.planned
                          ? in_parallel(work.tiling.count, TILE_GRAIN, compare_range, &work)
-                         : in_parallel(job->space.sites.count, SITE_GRAIN, compare_range, &work);
+                         : in_parallel(job->space.points.count, POINT_GRAIN, compare_range, &work);
   for (int share = 0; share < shares; share++) merge_tally(result, &work.shares[share]);
-  return DEVBUF_OK;
+  for (int k = 0; k < LESSER(result->mismatches, DEVBUF_LISTED_MISMATCHES); k++)
+    found->first[k] = pair_at(&job->space.points, result->first[k]);
+  if (result->mismatches) found->worst = pair_at(&job->space.points, result->worst);
 }

@@ -32,10 +32,10 @@ static void copy_tiles(void *argument, int64_t begin, int64_t end, int share) {
   }
 }
 
-static void copy_sites(void *argument, int64_t begin, int64_t end, int share) {
+static void copy_points(void *argument, int64_t begin, int64_t end, int share) {
   (void)share;
   const copy_job *job = argument;
-  for (int64_t n = begin; n < end; n++) copy_site(&job->conversion, &job->space.sites, n);
+  for (int64_t n = begin; n < end; n++) copy_point(&job->conversion, &job->space.points, n);
 }
 
 static void copy_bytes(void *argument, int64_t begin, int64_t end, int share) {
@@ -47,16 +47,14 @@ static void copy_bytes(void *argument, int64_t begin, int64_t end, int share) {
          (size_t)(end - begin));
 }
 
-devbuf_status cpu_copy(backend_context *context, const copy_job *job) {
-  (void)context;
+void cpu_copy(const copy_job *job) {
   if (copies_bytes(job)) {
-    in_parallel(job->space.sites.count * (job->conversion.to.bits / 8), BYTE_GRAIN, copy_bytes,
+    in_parallel(job->space.points.count * (job->conversion.to.bits / 8), BYTE_GRAIN, copy_bytes,
                 (void *)job);
   } else if (job->space.planned) {
     copying work = {job, tiling_of(&job->space.plan, 3, 0)};
     in_parallel(work.tiling.count, TILE_GRAIN, copy_tiles, &work);
   } else {
-    in_parallel(job->space.sites.count, SITE_GRAIN, copy_sites, (void *)job);
+    in_parallel(job->space.points.count, POINT_GRAIN, copy_points, (void *)job);
   }
-  return DEVBUF_OK;
 }

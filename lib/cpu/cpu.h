@@ -2,7 +2,7 @@
 #ifndef CPU_CPU_H
 #define CPU_CPU_H
 
-#include "../backend.h"
+#include "job/backend.h"
 
 extern const backend cpu_backend;
 
@@ -28,15 +28,14 @@ int in_parallel(int64_t count, int64_t grain, range_work *work, void *argument);
 /* `blocks` needs room for `count` rounded up to a multiple of 8. */
 void philox_blocks(random_stream stream, uint64_t first, int64_t count, random_block *blocks);
 
-devbuf_status cpu_fill(backend_context *context, const fill_job *job);
-devbuf_status cpu_copy(backend_context *context, const copy_job *job);
-devbuf_status cpu_product(backend_context *context, const struct product_job *job);
-devbuf_status cpu_paint(backend_context *context, const zone *zones, int64_t count);
-devbuf_status cpu_scan(backend_context *context, const zone *zones, int64_t count, changes *found);
-devbuf_status cpu_compare(backend_context *context, const compare_job *job, tally *result,
-                          uint32_t *map);
-devbuf_status cpu_sum_lines(backend_context *context, const norm_job *job, line_sum *sums,
-                            norm_result *result);
-devbuf_status cpu_digest(backend_context *context, const space *walk, devbuf_digest *digest);
+void cpu_fill(const fill_job *job);
+void cpu_copy(const copy_job *job);
+void cpu_gemm(const struct gemm_job *job);
+void cpu_paint(const zone *zones, int64_t count);
+void cpu_scan(const zone *z, changes *found);
+void cpu_checksum(const zone *z, devbuf_digest *sum);
+void cpu_compare(const compare_job *job, findings *found);
+void cpu_norm(const norm_job *job, norm_result *result);
+void cpu_digest(const space *walk, devbuf_digest *digest);
 
 #endif

@@ -21,7 +21,7 @@ VECTORISED static devbuf_digest hash_tile(const lanes *indices, const lanes *cod
 
 static void hash_range(void *argument, int64_t begin, int64_t end, int share) {
   hashing *work = argument;
-  const sites *s = &work->space->sites;
+  const points *s = &work->space->points;
   devbuf_digest sum = {{0, 0}};
   lanes indices, codes;
   for (int64_t n = begin; n < end; n++) {
@@ -32,19 +32,18 @@ static void hash_range(void *argument, int64_t begin, int64_t end, int share) {
       gather_indices(&t, &indices);
       sum = devbuf_digest_add(sum, hash_tile(&indices, &codes, t.count, s->bits[0]));
     } else {
-      hash_site(&sum, s, n);
+      hash_point(&sum, s, n);
     }
   }
   work->shares[share] = sum;
 }
 
-devbuf_status cpu_digest(backend_context *context, const space *walk, devbuf_digest *digest) {
-  (void)context;
+void cpu_digest(const space *walk, devbuf_digest *digest) {
   hashing work = {.space = walk};
   if (walk->planned) work.tiling = tiling_of(&walk->plan, 1, 0);
-  const int shares = walk->planned ? in_parallel(work.tiling.count, TILE_GRAIN, hash_range, &work)
-                                   : in_parallel(walk->sites.count, SITE_GRAIN, hash_range, &work);
+  const int shares = walk->planned
+                         ? in_parallel(work.tiling.count, TILE_GRAIN, hash_range, &work)
+                         : in_parallel(walk->points.count, POINT_GRAIN, hash_range, &work);
   for (int share = 0; share < shares; share++)
     *digest = devbuf_digest_add(*digest, work.shares[share]);
-  return DEVBUF_OK;
 }

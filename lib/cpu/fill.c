@@ -98,19 +98,18 @@ static void fill_tiles(void *argument, int64_t begin, int64_t end, int share) {
   }
 }
 
-static void fill_sites(void *argument, int64_t begin, int64_t end, int share) {
+static void fill_points(void *argument, int64_t begin, int64_t end, int share) {
   (void)share;
   const fill_job *job = argument;
-  for (int64_t n = begin; n < end; n++) fill_site(&job->recipe, &job->space.sites, n);
+  for (int64_t n = begin; n < end; n++) fill_point(&job->recipe, &job->space.points, n);
 }
 
-devbuf_status cpu_fill(backend_context *context, const fill_job *job) {
-  cpu_paint(context, job->zone, job->zones);
+void cpu_fill(const fill_job *job) {
+  cpu_paint(job->zone, job->zones);
   if (!job->space.planned) {
-    in_parallel(job->space.sites.count, SITE_GRAIN, fill_sites, (void *)job);
-    return DEVBUF_OK;
+    in_parallel(job->space.points.count, POINT_GRAIN, fill_points, (void *)job);
+    return;
   }
   filling f = {job, tiling_of(&job->space.plan, 1 | 1U << INDEX, INDEX)};
-  in_parallel(f.tiling.count, job->plain ? TILE_GRAIN : SITE_GRAIN / TILE_LANES, fill_tiles, &f);
-  return DEVBUF_OK;
+  in_parallel(f.tiling.count, job->plain ? TILE_GRAIN : POINT_GRAIN / TILE_LANES, fill_tiles, &f);
 }

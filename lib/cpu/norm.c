@@ -34,13 +34,10 @@ static void sum_range(void *argument, int64_t begin, int64_t end, int thread) {
   work->results[thread] = result;
 }
 
-devbuf_status cpu_sum_lines(backend_context *context, const norm_job *job, line_sum *sums,
-                            norm_result *result) {
-  (void)context;
-  summing work = {job, sums};
+void cpu_norm(const norm_job *job, norm_result *result) {
+  summing work = {job, job->sums};
   const int64_t each = ceil_div(job->per_item * job->length, job->groups * job->cuts);
   const int threads =
-      in_parallel(job->count * job->cuts, ceil_div(SITE_GRAIN, each), sum_range, &work);
+      in_parallel(job->count * job->cuts, ceil_div(POINT_GRAIN, each), sum_range, &work);
   for (int thread = 0; thread < threads; thread++) merge_norm_result(result, &work.results[thread]);
-  return DEVBUF_OK;
 }

@@ -1,7 +1,8 @@
 /* A pool of threads. OpenMP would hang in a forked child, and test frameworks fork. */
 #include "cpu.h"
 
-#include <fenv.h>
+#include "base/float_mode.h"
+
 #include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -41,13 +42,9 @@ int cpu_threads(void) {
   return (int)LESSER(threads, MAX_THREADS);
 }
 
-/* A program built with -ffast-math flushes subnormals, which would change the bits. */
 static void run_range(range_work *work, void *argument, int64_t begin, int64_t end, int share) {
-  femode_t callers;
-  fegetmode(&callers);
-  fesetmode(FE_DFL_MODE);
+  USE_DEFAULT_FLOAT_MODE();
   work(argument, begin, end, share);
-  fesetmode(&callers);
 }
 
 /* Takes shares until none is left. The lock is held before and after. */

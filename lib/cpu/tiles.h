@@ -3,10 +3,10 @@
 #ifndef CPU_TILES_H
 #define CPU_TILES_H
 
-#include "../element/tile.h"
 #include "cpu.h"
+#include "job/tile_shape.h"
 
-enum { TILE_LANES = 2048, TILE_GRAIN = 128, SITE_GRAIN = 8192 };
+enum { TILE_LANES = 2048, TILE_GRAIN = 128, POINT_GRAIN = 8192 };
 
 typedef union lanes {
   _Alignas(64) uint32_t narrow[TILE_LANES];

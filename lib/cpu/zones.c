@@ -6,7 +6,10 @@ VECTORISED static void paint_run(const zone *z, int64_t start) {
   any64 *words = z->base + (start >> 6);
   const uint64_t pattern = z->pattern;
   paint_word(z, start, 0);
-  for (int64_t k = 1; k < last; k++) words[k] = pattern;
+  if (z->twin)
+    for (int64_t k = 1; k < last; k++) words[k] = z->twin[(start >> 6) + k];
+  else
+    for (int64_t k = 1; k < last; k++) words[k] = pattern;
   if (last) paint_word(z, start, last);
 }
 
@@ -20,17 +23,16 @@ VECTORISED static void scan_run(const zone *z, int64_t start, changes *found) {
   for (int64_t k = 0; k <= last; k += changed || !last ? 1 : last) scan_word(z, start, k, found);
 }
 
-devbuf_status cpu_paint(backend_context *context, const zone *zones, int64_t count) {
-  (void)context;
+void cpu_paint(const zone *zones, int64_t count) {
   for (const zone *z = zones; z < zones + count; z++)
     for (int64_t run = 0; run < zone_runs(z); run++) paint_run(z, run_start(z, run));
-  return DEVBUF_OK;
 }
 
-devbuf_status cpu_scan(backend_context *context, const zone *zones, int64_t count, changes *found) {
-  (void)context;
-  for (int64_t z = 0; z < count; z++)
-    for (int64_t run = 0; run < zone_runs(&zones[z]); run++)
-      scan_run(&zones[z], run_start(&zones[z], run), &found[z]);
-  return DEVBUF_OK;
+void cpu_scan(const zone *z, changes *found) {
+  for (int64_t run = 0; run < zone_runs(z); run++) scan_run(z, run_start(z, run), found);
+}
+
+void cpu_checksum(const zone *z, devbuf_digest *sum) {
+  for (int64_t run = 0; run < zone_runs(z); run++)
+    for (int64_t k = 0; k < zone_words(z); k++) checksum_word(z, run_start(z, run), k, sum);
 }

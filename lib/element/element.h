@@ -5,6 +5,8 @@
 #ifndef ELEMENT_ELEMENT_H
 #define ELEMENT_ELEMENT_H
 
+#include "base/arithmetic.h"
+
 #include <devbuf/codec.h>
 
 #if defined(__HIP__) || defined(__CUDACC__)
@@ -29,9 +31,6 @@
   for (int j = 0; j < (n); j++)
 // NOLINTEND(bugprone-macro-parentheses)
 
-#define LESSER(a, b) ((b) < (a) ? (b) : (a))
-#define GREATER(a, b) ((b) > (a) ? (b) : (a))
-
 /* As many lanes of 64 bits as a function may keep several arrays of. */
 #ifdef DEVICE_CODE
 enum { WIDE_LANES = 4 };
@@ -45,14 +44,6 @@ enum { WIDE_LANES = 256 };
 #else
 #define LANES_FOR(count, room) LESSER(count, room)
 #endif
-
-DEVBUF_INLINE uint64_t low_bits(int count) {
-  return ~UINT64_C(0) >> (64 - count);
-}
-
-DEVBUF_INLINE int64_t ceil_div(int64_t a, int64_t b) {
-  return (a + b - 1) / b;
-}
 
 ELEMENT uint64_t multiply_high(uint64_t a, uint64_t b) {
 #ifdef DEVICE_CODE

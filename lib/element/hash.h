@@ -39,9 +39,9 @@ ELEMENT void hash_code(devbuf_digest *sum, int64_t index, uint64_t code, int bit
     hash_word(sum, hash_ticket(index >> 2), (uint32_t)code << 8 * (index & 3));
 }
 
-ELEMENT void hash_site(devbuf_digest *sum, const sites *s, int64_t n) {
-  const site at = site_of(s, n);
-  hash_code(sum, at.index, load_site(s, &at, 0), s->bits[0]);
+ELEMENT void hash_point(devbuf_digest *sum, const points *s, int64_t n) {
+  const point at = point_of(s, n);
+  hash_code(sum, at.index, load_point(s, &at, 0), s->bits[0]);
 }
 
 #endif

@@ -181,9 +181,9 @@ ELEMENT uint64_t convert_code(const conversion *c, uint64_t code) {
   return c->raw ? code : devbuf_convert(c->from, c->to, code, c->saturate);
 }
 
-ELEMENT void copy_site(const conversion *c, const sites *s, int64_t n) {
-  const site at = site_of(s, n);
-  store_site(s, &at, convert_code(c, load_site(s, &at, 1)));
+ELEMENT void copy_point(const conversion *c, const points *s, int64_t n) {
+  const point at = point_of(s, n);
+  store_point(s, &at, convert_code(c, load_point(s, &at, 1)));
 }
 
 /* Whether it needs 64-bit lanes. */

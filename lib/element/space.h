@@ -1,5 +1,5 @@
 /* The space that a job walks: up to three views of one shape, and each scalar's index in the whole
- * tensor. Evenly strided views and bands are lowered to a plan; the rest are walked site by site.
+ * tensor. Evenly strided views and bands are lowered to a plan; the rest are walked point by point.
  */
 #ifndef ELEMENT_SPACE_H
 #define ELEMENT_SPACE_H
@@ -57,7 +57,7 @@ typedef struct plan {
 } plan;
 
 /* Axes in walking order, fastest first. The complex part is faster still. */
-typedef struct sites {
+typedef struct points {
   int views, rank, parts;
   int64_t count; /* of scalars */
   devbuf_view view[MAX_VIEWS];
@@ -70,27 +70,27 @@ typedef struct sites {
   divisor per_item; /* elements for each coordinate of axis 0, where that goes through tables */
   int64_t first_index, index_stride[DEVBUF_MAX_RANK];
   int64_t first_row, first_column;
-} sites;
+} points;
 
 typedef struct space {
   bool planned;
   struct plan plan;
-  struct sites sites;
+  struct points points;
 } space;
 
-typedef struct site {
+typedef struct point {
   devbuf_place place[MAX_VIEWS]; /* base is NULL where the view stores nothing */
   int64_t index, row, column;    /* in the whole tensor */
-} site;
+} point;
 
 /* The n-th scalar in walking order. */
-ELEMENT site site_of(const sites *s, int64_t n) {
+ELEMENT point point_of(const points *s, int64_t n) {
   const int part = (int)n & (s->parts - 1);
   n >>= s->parts - 1;
   int64_t item = n, row = 0, column = 0;
   if (s->tabled) divide(&item, s->per_item);
 
-  site at = {{{NULL, 0}}, s->first_index + part, 0, 0};
+  point at = {{{NULL, 0}}, s->first_index + part, 0, 0};
   for (int k = 0; k < s->rank; k++) {
     const int axis = s->axis[k];
     const int64_t i = k + 1 < s->rank ? divide(&n, s->extent[k]) : n;
@@ -124,11 +124,11 @@ ELEMENT site site_of(const sites *s, int64_t n) {
 }
 
 /* What is not stored reads as zero and is not written. */
-ELEMENT uint64_t load_site(const sites *s, const site *at, int v) {
+ELEMENT uint64_t load_point(const points *s, const point *at, int v) {
   return at->place[v].base ? load_code(at->place[v].base, at->place[v].position, s->bits[v]) : 0;
 }
 
-ELEMENT void store_site(const sites *s, const site *at, uint64_t code) {
+ELEMENT void store_point(const points *s, const point *at, uint64_t code) {
   if (at->place[0].base) store_code(at->place[0].base, at->place[0].position, s->bits[0], code);
 }
 

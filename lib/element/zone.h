@@ -3,7 +3,7 @@
 #ifndef ELEMENT_ZONE_H
 #define ELEMENT_ZONE_H
 
-#include "access.h"
+#include "hash.h"
 
 /* count[0] * count[1] runs of `length` bits. */
 typedef struct zone {
@@ -11,6 +11,10 @@ typedef struct zone {
   const any64 *twin; /* a copy of `base` that holds what is expected; if NULL, `pattern` is */
   uint64_t pattern;
   int64_t start, length, count[2], stride[2];
+  /* A kernel stores whole bytes, so a scan of margins passes over those that a run shares with an
+   * element. Up to `lead` bits before each run are known to be no element's. */
+  bool is_margin;
+  int lead;
 } zone;
 
 /* The changed bytes of a zone, and the offset of the first from its base. */
@@ -38,16 +42,27 @@ ELEMENT int64_t run_start(const zone *z, int64_t run) {
   return z->start + (run - outer * z->count[0]) * z->stride[0] + outer * z->stride[1];
 }
 
-/* The bits of a word that lie in the run at `start`. */
-ELEMENT uint64_t run_mask(const zone *z, int64_t start, int64_t word) {
-  const int64_t from = GREATER(start - word * 64, 0),
-                to = LESSER(start + z->length - word * 64, 64);
+/* The bits of a word that lie from `start` to before `end`. */
+ELEMENT uint64_t mask_between(int64_t start, int64_t end, int64_t word) {
+  const int64_t from = GREATER(start - word * 64, 0), to = LESSER(end - word * 64, 64);
   return to > from ? low_bits((int)(to - from)) << from : 0;
+}
+
+ELEMENT uint64_t run_mask(const zone *z, int64_t start, int64_t word) {
+  return mask_between(start, start + z->length, word);
+}
+
+ELEMENT uint64_t watched_mask(const zone *z, int64_t start, int64_t word) {
+  if (!z->is_margin) return run_mask(z, start, word);
+  const int64_t first = (start & 7) <= z->lead ? start : start + 7;
+  return mask_between(first & -8, (start + z->length) & -8, word);
 }
 
 ELEMENT void paint_word(const zone *z, int64_t start, int64_t k) {
   const int64_t word = (start >> 6) + k;
-  uint64_t mask = run_mask(z, start, word), pattern = z->pattern;
+  uint64_t mask = run_mask(z, start, word);
+  if (!mask) return;
+  uint64_t pattern = z->twin ? z->twin[word] : z->pattern;
   if (mask == UINT64_MAX) {
     z->base[word] = pattern;
     return;
@@ -62,13 +77,19 @@ ELEMENT void paint_word(const zone *z, int64_t start, int64_t k) {
 
 ELEMENT void scan_word(const zone *z, int64_t start, int64_t k, changes *found) {
   const int64_t word = (start >> 6) + k;
-  const uint64_t mask = run_mask(z, start, word);
+  const uint64_t mask = watched_mask(z, start, word);
   if (!mask) return;
   uint64_t changed = (z->base[word] ^ (z->twin ? z->twin[word] : z->pattern)) & mask;
   for (int64_t byte = word * 8; changed; byte++, changed >>= 8) {
     const changes one = {(changed & 0xFF) != 0, byte};
     merge_changes(found, &one);
   }
+}
+
+ELEMENT void checksum_word(const zone *z, int64_t start, int64_t k, devbuf_digest *sum) {
+  const int64_t word = (start >> 6) + k;
+  const uint64_t mask = run_mask(z, start, word);
+  if (mask) hash_wide(sum, hash_ticket(word), z->base[word] & mask);
 }
 
 #endif

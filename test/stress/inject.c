@@ -1,7 +1,7 @@
 #include "inject.h"
 
-#include "../../lib/cpu/cpu.h"
-#include "../../lib/device.h"
+#include "cpu/cpu.h"
+#include "runtime/device.h"
 
 #include <errno.h>
 
@@ -30,9 +30,9 @@ static bool fails(devbuf_status status) {
   return true;
 }
 
-static void *counted(void *allocation) {
-  outstanding += allocation != NULL;
-  return allocation;
+static void *counted(void *memory) {
+  outstanding += memory != NULL;
+  return memory;
 }
 
 #define FORWARD(slot, parameters, ...)                                                             \
@@ -41,26 +41,19 @@ static void *counted(void *allocation) {
                                      : cpu_backend.slot(__VA_ARGS__);                              \
   }
 // clang-format off
-FORWARD(open, (int index, backend_context **c), index, c)
-FORWARD(measure, (backend_context *c, int64_t *spare, int64_t *total), c, spare, total)
-FORWARD(allocate, (backend_context *c, block *b), c, b)
-FORWARD(synchronize, (backend_context *c), c)
-FORWARD(fill, (backend_context *c, const fill_job *job), c, job)
-FORWARD(copy, (backend_context *c, const copy_job *job), c, job)
-FORWARD(product, (backend_context *c, const struct product_job *job), c, job)
-FORWARD(paint, (backend_context *c, const zone *z, int64_t n), c, z, n)
-FORWARD(scan, (backend_context *c, const zone *z, int64_t n, changes *found), c, z, n, found)
-FORWARD(compare, (backend_context *c, const compare_job *job, tally *t, uint32_t *map), c, job, t, map)
-FORWARD(sum_lines, (backend_context *c, const norm_job *j, line_sum *sums, norm_result *r), c, j, sums, r)
-FORWARD(digest, (backend_context *c, const space *s, devbuf_digest *digest), c, s, digest)
+FORWARD(open, (int index, queue **c), index, c)
+FORWARD(measure, (queue *c, int64_t *spare, int64_t *total), c, spare, total)
+FORWARD(allocate, (queue *c, block *b), c, b)
+FORWARD(submit, (queue *c, const any_job *jobs, int64_t count), c, jobs, count)
+FORWARD(wait, (queue *c, wait_scope scope), c, scope)
 // clang-format on
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names
 void *__real_malloc(size_t size);
 void *__real_calloc(size_t count, size_t size);
 void *__real_realloc(void *old, size_t size);
-int __real_posix_memalign(void **allocation, size_t alignment, size_t size);
-void __real_free(void *allocation);
+int __real_posix_memalign(void **memory, size_t alignment, size_t size);
+void __real_free(void *memory);
 
 void *__wrap_malloc(size_t size) {
   return fails(DEVBUF_OUT_OF_MEMORY) ? NULL : counted(__real_malloc(size));
@@ -75,16 +68,16 @@ void *__wrap_realloc(void *old, size_t size) {
   return fails(DEVBUF_OUT_OF_MEMORY) ? NULL : __real_realloc(old, size);
 }
 
-int __wrap_posix_memalign(void **allocation, size_t alignment, size_t size) {
+int __wrap_posix_memalign(void **memory, size_t alignment, size_t size) {
   const int error =
-      fails(DEVBUF_OUT_OF_MEMORY) ? ENOMEM : __real_posix_memalign(allocation, alignment, size);
+      fails(DEVBUF_OUT_OF_MEMORY) ? ENOMEM : __real_posix_memalign(memory, alignment, size);
   outstanding += !error;
   return error;
 }
 
-void __wrap_free(void *allocation) {
-  outstanding -= allocation != NULL;
-  __real_free(allocation);
+void __wrap_free(void *memory) {
+  outstanding -= memory != NULL;
+  __real_free(memory);
 }
 
 /* Every GPU is the CPU's backend in disguise, so the core takes its paths for GPUs. */
@@ -94,15 +87,8 @@ const backend *__wrap_find_backend(devbuf_vendor vendor, const char **problem) {
   gpu.open = failing_open;
   gpu.measure = failing_measure;
   gpu.allocate = failing_allocate;
-  gpu.synchronize = failing_synchronize;
-  gpu.fill = failing_fill;
-  gpu.copy = failing_copy;
-  gpu.product = failing_product;
-  gpu.paint = failing_paint;
-  gpu.scan = failing_scan;
-  gpu.compare = failing_compare;
-  gpu.sum_lines = failing_sum_lines;
-  gpu.digest = failing_digest;
+  gpu.submit = failing_submit;
+  gpu.wait = failing_wait;
   *problem = "";
   return vendor == DEVBUF_CPU ? &cpu_backend : &gpu;
 }

@@ -13,6 +13,7 @@ endforeach
 wrapped = ['malloc', 'calloc', 'realloc', 'posix_memalign', 'free', 'find_backend']
 injected = {'objects': libdevbuf.extract_all_objects(recursive: true),
             'link_args': '-Wl,--wrap=' + ',--wrap='.join(wrapped),
+            'include_directories': library_include,
             'dependencies': [test_runner, library_dependencies]}
 test('stress-failures',
      executable('stress-failures', 'failures.c', 'inject.c', c_args: '-fopenmp-simd',
@@ -30,7 +31,7 @@ mock_runtime = shared_library('mock-runtime', 'mock_runtime.c')
 mock_module = shared_module('mock-module', 'mock_module.c', link_with: mock_runtime,
                             c_args: ['-DDEVBUF_VERSION="@0@"'.format(meson.project_version()),
                                      '-fopenmp-simd'],
-                            include_directories: public_include)
+                            include_directories: library_include)
 test('stress-loading', executable('stress-loading', 'loading.c', dependencies: test_runner),
      env: {'LIBRARY': libdevbuf.full_path(), 'MOCK_MODULE': mock_module.full_path(),
            'MOCK_RUNTIME': mock_runtime.full_path()},

@@ -1,5 +1,5 @@
 /* A GPU module that never opens a device, for the reason in MOCK_TROUBLE. */
-#include "../../lib/backend.h"
+#include "job/backend.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -23,8 +23,8 @@ static devbuf_status enumerate(devbuf_device_info *devices, int capacity, int *c
   return DEVBUF_OK;
 }
 
-static devbuf_status refuse(int index, backend_context **context) {
-  (void)index, (void)context;
+static devbuf_status refuse(int index, queue **q) {
+  (void)index, (void)q;
   complain("the mock card is busy");
   return DEVBUF_UNAVAILABLE;
 }

@@ -1,0 +1,110 @@
+/* Tagged draws for a thread's lanes, from as few Philox blocks as their indices allow. */
+#ifndef DEVICE_OPERATIONS_DRAW_H
+#define DEVICE_OPERATIONS_DRAW_H
+
+#include "walkers/walk.h"
+
+/* Calls act(value) with the value as a constant. It is one of COUNT from FIRST on. */
+template <int FIRST, int COUNT, class Act> static DEVICE void with_constant(int value, Act act) {
+  if constexpr (COUNT == 1)
+    act(int_constant<FIRST>());
+  else if (value < FIRST + COUNT / 2)
+    with_constant<FIRST, COUNT / 2>(value, act);
+  else
+    with_constant<FIRST + COUNT / 2, COUNT / 2>(value, act);
+}
+
+/* RUNS runs of N consecutive draws of BITS bits. A Philox block holds PER_BLOCK draws, and the runs
+ * are a multiple of that `apart`. If they start inside a block, one more is made for each. */
+template <int BITS, int PER_BLOCK, int N, int RUNS, class Lane>
+static DEVICE void draw_runs(random_stream stream, int64_t first, int64_t apart, bool reversed,
+                             Lane *draws) {
+  constexpr int BLOCK_WORDS = PER_BLOCK * BITS / 32, BLOCKS = N / PER_BLOCK, WORDS = N * BITS / 32,
+                SHIFT = __builtin_ctz(PER_BLOCK);
+  static_assert(N % PER_BLOCK == 0, "whole blocks");
+  uint32_t words[RUNS][WORDS + BLOCK_WORDS];
+  const auto make = [&](int r, int b, uint64_t block) {
+    const random_block made = philox_block(stream, block), more = block_times(made, STRETCH_FACTOR);
+    EACH_LANE(k, 4) words[r][BLOCK_WORDS * b + k] = made.word[k];
+    if constexpr (BLOCK_WORDS == 8)
+      EACH_LANE(k, 4) words[r][8 * b + 4 + k] = more.word[k];
+  };
+  const auto shift_down = [&](auto skip) {
+    EACH_LANE(r, RUNS)
+      EACH_LANE(k, WORDS) {
+        const uint32_t *word = words[r] + k + skip * BITS / 32;
+        words[r][k] = skip * BITS % 32 ? __byte_perm(word[0], word[1], 0x5432) : word[0];
+      }
+    asm volatile(""
+                 :
+                 : "n"((int)skip)); /* keeps the cases apart, in place of selects or an index */
+  };
+  const int64_t block = first >> SHIFT, step = apart >> SHIFT;
+  const int skip = (int)first & (PER_BLOCK - 1);
+  if (!skip && !((block | (block + (RUNS - 1) * step)) >> 31)) { /* saves some multiplications */
+    EACH_LANE(r, RUNS)
+      EACH_LANE(b, BLOCKS) make(r, b, (uint32_t)block + r * (uint32_t)step + b);
+  } else {
+    EACH_LANE(r, RUNS)
+      EACH_LANE(b, BLOCKS + 1) make(r, b, (uint64_t)(block + r * step + b));
+    with_constant<0, PER_BLOCK>(skip, shift_down);
+  }
+  if (reversed) {
+    asm volatile(""); /* stays a branch */
+    EACH_LANE(r, RUNS)
+      EACH_LANE(k, WORDS / 2) {
+        uint32_t &front = words[r][k], &back = words[r][(WORDS - 1 - k) ^ (BITS == 64)];
+        const uint32_t moved = __byte_perm(front, 0, BITS == 16 ? 0x1032 : 0x3210);
+        front = __byte_perm(back, 0, BITS == 16 ? 0x1032 : 0x3210);
+        back = moved;
+      }
+  }
+  EACH_LANE(r, RUNS)
+    EACH_LANE(j, N) {
+      const uint32_t *word = words[r] + j * BITS / 32;
+      if constexpr (BITS == 64)
+        draws[r * N + j] = word[0] | (uint64_t)word[1] << 32;
+      else
+        draws[r * N + j] =
+            BITS == 32 ? *word : __byte_perm(*word, DRAW_TAG, j & 1 ? 0x7632 : 0x7610);
+    }
+}
+
+/* The step is 1 or -1, and a chunk takes one Philox block. */
+template <int BITS, int LANES, int N, class Gap, class Lane>
+static DEVICE void draw_lanes(const sampler &s, run_indices<N, Gap> indices, uint32_t,
+                              Lane *draws) {
+  const bool backwards = indices.step < 0;
+  draw_runs<BITS, N, N, LANES / N>(s.stream, indices.first - (backwards ? N - 1 : 0),
+                                   backwards ? -indices.gap : indices.gap, backwards, draws);
+}
+
+/* If the tile's indices are close together, the block makes their draws once, in shared memory. */
+template <int BITS, int N, class Lane>
+static DEVICE void draw_lanes(const sampler &s, tile_indices indices, uint32_t valid, Lane *draws) {
+  constexpr Lane TAG = BITS == 16 ? DRAW_TAG : 0;
+  const tile_walk &walk = indices.walk;
+  if (walk.index_span > N * BLOCK_THREADS) {
+    EACH_LANE(j, N) draws[j] = (Lane)draw_at(&s, BITS, indices[j]) | TAG;
+    return;
+  }
+  constexpr int shift = 3 - BITS / 32;
+  const int64_t low = indices.origin + walk.index_low, start = low >> shift;
+  const int blocks = (int)(((low + walk.index_span - 1) >> shift) - start) + 1;
+  const int mine = (int)(indices.origin + indices.offset - start * (1 << shift));
+  __syncthreads();
+  for (int b = threadIdx.x; b < blocks; b += BLOCK_THREADS) {
+    const random_block made = block_of_draws(&s, (uint64_t)(start + b));
+    ((uint4 *)indices.shared)[b] =
+        make_uint4(made.word[0], made.word[1], made.word[2], made.word[3]);
+  }
+  __syncthreads();
+
+  EACH_LANE(j, N)
+    draws[j] = valid >> j & 1 ? (Lane)load_code(indices.shared,
+                                                mine + (int)walk.side[INDEX].slot_offset[j], BITS) |
+                                    TAG
+                              : 0;
+}
+
+#endif

@@ -1,0 +1,13 @@
+# The slowest to compile come first.
+device_sources += files(
+  'fill_columns.hip',
+  'copy.hip',
+  'compare.hip',
+  'fill_runs.hip',
+  'fill.hip',
+  'tally.hip',
+  'digest.hip',
+  'norm.hip',
+  'gemm.hip',
+  'zones.hip',
+)

@@ -1,0 +1,130 @@
+/* The second pass of a comparison, which counts and places the mismatches. */
+#include "judging.h"
+
+template <int WIDTH, devbuf_type TYPE, int VIEWS> struct Tally : judging<WIDTH, TYPE, VIEWS> {
+  static constexpr bool INDEXED = true, PREFETCHES = WIDTH == 16;
+  static constexpr int LANES = TYPE ? 256 / WIDTH : WIDE_LANES, CHUNKS = 1, ROUNDS = 16,
+                       RESIDENT = 2, RESULT_BYTES = sizeof(tally);
+  geometry g;
+  tally *results;
+  uint32_t *map;
+
+  Tally(const compare_job &job, const gpu_queue &gpu)
+      : judging<WIDTH, TYPE, VIEWS>(job), g(job.geometry), results((tally *)gpu.results),
+        map(gpu.map) {}
+
+  static DEVICE uint32_t *block_map() {
+    __shared__ uint32_t words[MAP_WORDS];
+    return words;
+  }
+  DEVICE tally start() const {
+    for (int word = threadIdx.x; word < MAP_WORDS; word += BLOCK_THREADS) block_map()[word] = 0;
+    __syncthreads();
+    return empty_tally();
+  }
+  DEVICE void finish(const tally &t) const {
+    __syncthreads();
+    for (int word = threadIdx.x; word < MAP_WORDS; word += BLOCK_THREADS)
+      if (block_map()[word]) atomicOr(&map[word], block_map()[word]);
+    merger<tally, merge_tally>::store(t, results);
+  }
+
+  /* `errors` are those of the lanes from `first` on. Few are the worst so far. */
+  template <class Indices>
+  DEVICE void rank(tally &t, Indices indices, int first, uint32_t misses,
+                   const double *errors) const {
+    const bool ties = indices.lowest() < t.worst;
+    bool any = false;
+    EACH_LANE(j, WIDE_LANES)
+      any |= (misses >> j & 1) & (ties ? errors[j] >= t.worst_error : errors[j] > t.worst_error);
+    if (__builtin_expect(!any, 1)) return;
+    EACH_LANE(j, WIDE_LANES)
+      if (misses >> j & 1) rank_mismatch(&t, indices[first + j], errors[j]);
+  }
+
+  template <class Indices> DEVICE void place(tally &t, Indices indices, uint32_t misses) const {
+    if (__builtin_expect(!marks_ends(t, indices, misses), 0))
+      for (uint32_t rest = misses; rest; rest &= rest - 1) {
+        int64_t at[3];
+        coordinates_of_index(&g, indices[__ffs(rest) - 1], at);
+        widen_box(&t, at, at);
+        mark_cells(&g, block_map(), at);
+      }
+    if (__builtin_expect(indices.lowest() < t.first[DEVBUF_LISTED_MISMATCHES - 1], 0))
+      for (; misses; misses &= misses - 1) list_mismatch(&t, indices[__ffs(misses) - 1]);
+  }
+
+  /* Mismatches along one row or column add nothing to the first and the last, unless a cell of the
+   * map lies between those. Returns whether that was enough. */
+  DEVICE bool marks_ends(tally &t, run_indices<LANES> indices, uint32_t misses) const {
+    const int first = __ffs(misses) - 1, steps = 31 - __clz(misses) - first;
+    const int64_t row = g.columns.value * g.parts;
+    if (indices.step != 1 && indices.step != row) return false;
+    int64_t low[3], high[3];
+    coordinates_of_index(&g, indices[first], low);
+    const bool down = indices.step != 1;
+    high[0] = low[0];
+    high[1] = low[1] + (down ? steps : 0);
+    high[2] = low[2] + (down ? 0 : (steps + (indices[first] & (g.parts - 1))) >> (g.parts - 1));
+    if (high[1] >= g.rows.value || high[2] >= g.columns.value ||
+        steps >> (down ? g.shift[1] : g.shift[2]))
+      return false;
+    widen_box(&t, low, high);
+    mark_cells(&g, block_map(), low);
+    mark_cells(&g, block_map(), high);
+    return true;
+  }
+  DEVICE bool marks_ends(tally &, tile_indices, uint32_t) const { return false; }
+
+  template <class Lane, int N, class Indices>
+  DEVICE void apply(tally &t, Lane (&codes)[VIEWS][N], Indices indices, uint32_t valid) const {
+    const criterion c = this->known();
+    uint32_t misses = 0, extreme = 0;
+    EACH_LANE(k, N / WIDE_LANES) {
+      const int first = k * WIDE_LANES;
+      const wide_codes wide(codes, first);
+      const uint32_t lanes = valid >> first & ALL_LANES<WIDE_LANES>;
+      uint32_t missed = 0;
+      double errors[WIDE_LANES];
+      if (!count_lanes(&c, &t, wide.of[0], wide.of[1], wide.of[2], lanes, &missed, errors,
+                       WIDE_LANES))
+        extreme |= lanes << first;
+      if (missed) rank(t, indices, first, missed, errors);
+      misses |= missed << first;
+    }
+    if (misses) place(t, indices, misses);
+    for (; __builtin_expect(extreme != 0, 0); extreme &= extreme - 1) {
+      const int j = __ffs(extreme) - 1;
+      tally_pair(&c, &g, &t, block_map(), indices[j], lane_at(codes[0], j), lane_at(codes[1], j),
+                 lane_at(codes[VIEWS - 1], j));
+    }
+  }
+  DEVICE void visit(tally &t, const points *s, int64_t n) const {
+    tally_point(&this->given, &g, &t, block_map(), s, n);
+  }
+};
+
+static devbuf_status launch_tally(gpu_queue *gpu, const compare_job &job, int *blocks) {
+  const space &walk = job.space;
+  devbuf_status status = DEVBUF_OK;
+  const auto typed = [&](auto width, auto type) {
+    status = walk_runs(gpu, walk, Tally<width, type, 2>(job, *gpu), blocks);
+  };
+  if (with_hot_type(common_type(job), typed)) return status;
+  const Tally<64, DEVBUF_NO_TYPE, MAX_VIEWS> op(job, *gpu);
+  return !has_walker(walk)  ? walk_points(gpu, walk, op, blocks)
+         : suits_runs(walk) ? walk_runs(gpu, walk, op, blocks)
+                            : walk_tiles(gpu, walk, op, all_views(walk), blocks);
+}
+
+devbuf_status gpu_tally(gpu_queue *gpu, const compare_job &job, tally *sum, uint32_t *map) {
+  uint32_t marks[MAP_WORDS];
+  int blocks = 0;
+  HIP_TRY(hipMemsetAsync(gpu->map, 0, sizeof marks, stream_of(gpu)));
+  TRY(launch_tally(gpu, job, &blocks));
+  HIP_TRY(hipMemcpyAsync(marks, gpu->map, sizeof marks, hipMemcpyDeviceToHost, stream_of(gpu)));
+  TRY(gpu_synchronize(gpu));
+  for (int b = 0; b < blocks; b++) merge_tally(sum, (const tally *)gpu->results + b);
+  for (int word = 0; word < MAP_WORDS; word++) map[word] |= marks[word];
+  return DEVBUF_OK;
+}

@@ -1,0 +1,5 @@
+device_sources += files(
+  'fence.hip',
+  'module.hip',
+  'queue.hip',
+)

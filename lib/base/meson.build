@@ -1,0 +1,5 @@
+library_sources += files(
+  'status.c',
+  'text.c',
+  'type.c',
+)

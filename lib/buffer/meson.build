@@ -1,0 +1,7 @@
+library_sources += files(
+  'buffer.c',
+  'bytes.c',
+  'check.c',
+  'placement.c',
+  'zones.c',
+)

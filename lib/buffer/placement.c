@@ -1,0 +1,143 @@
+/* Lays a buffer out in a block of memory, and gives it its first contents. */
+#include "buffer.h"
+#include "runtime/pool.h"
+#include "runtime/runner.h"
+
+#include <stdlib.h>
+
+enum { GUARD_ELEMENTS = 4096, ITEM_GUARD_BYTES = 256 };
+
+static int64_t scalar_bytes(devbuf_type type) {
+  return ceil_div(devbuf_format_of(type).bits, 8);
+}
+
+static int64_t alignment_of(const devbuf_options *o, devbuf_type type) {
+  const int64_t element = ceil_div(devbuf_type_bits(type), 8);
+  return GREATER(o->alignment                         ? o->alignment
+                 : o->guard_page == DEVBUF_PAGE_AFTER ? element
+                                                      : 256,
+                 scalar_bytes(type));
+}
+
+static int64_t guard_of(const devbuf_options *o, devbuf_type type) {
+  return o->guard_bytes ? o->guard_bytes : GUARD_ELEMENTS * ceil_div(devbuf_type_bits(type), 8);
+}
+
+/* Sets the batch stride of a pointer table's items, and gives the view their strides as host
+ * tables. */
+static devbuf_status space_items(const devbuf_options *o, devbuf_view *view, int64_t *bytes) {
+  devbuf_layout *layout = &view->layout;
+  REQUIRE(layout->rank && is_even_axis(layout, 0), "a pointer table needs a batch axis");
+  layout->stride[0] = 0;
+  layout->batched = true;
+  for (int axis = 0; axis < DEVBUF_MAX_RANK; axis++)
+    if (o->item_strides[axis])
+      *view = devbuf_with_item_strides(*view, axis, o->item_strides[axis], sizeof(int64_t));
+  TRY(check_layout(layout));
+
+  int64_t largest = 0, last = 0;
+  for (int64_t i = 0; i < (has_tables(view) ? layout->extent[0] : 1); i++) {
+    const devbuf_layout item = devbuf_item(view, i).layout;
+    REQUIRE(!check_writable_layout(&item), "item %" PRId64 ": %s", i, devbuf_error());
+    REQUIRE(!has_tables(view) || storage_of(&item).lowest >= 0,
+            "item %" PRId64 " has a negative stride, which a table of strides does not allow", i);
+    last = devbuf_capacity_bytes(item);
+    largest = GREATER(largest, last);
+  }
+  const int64_t bits = devbuf_type_bits(layout->type);
+  const int64_t step = GREATER(alignment_of(o, layout->type), bits / 8) * (bits == 6 ? 3 : 1);
+  const int64_t pitch =
+      round_up(largest + (o->guard_bytes ? o->guard_bytes : ITEM_GUARD_BYTES), step);
+  layout->stride[0] = pitch * 8 / bits;
+  TRY(check_layout(layout));
+  *bytes = layout_count(layout) ? (layout->extent[0] - 1) * pitch + last : 0;
+  return DEVBUF_OK;
+}
+
+devbuf_status measure_buffer(const devbuf_buffer *b, devbuf_layout layout, placement *at) {
+  const devbuf_options *o = &b->options;
+  TRY(check_layout(&layout));
+  for (int axis = 0; axis < layout.rank; axis++)
+    REQUIRE(!layout.start[axis], "the layout of a slice of interleaved, band or packed storage "
+                                 "cannot be allocated; use devbuf_packed_like");
+  REQUIRE(o->misalignment >= 0 && o->misalignment < (1 << 30) &&
+              o->misalignment % scalar_bytes(layout.type) == 0,
+          "the misalignment %" PRId64 " is negative, too large, or splits a scalar of %s",
+          o->misalignment, devbuf_type_name(layout.type));
+  if (!layout.stored.limited) layout.offset = 0;
+  *at = (placement){.view = devbuf_wrap(b->device, o->memory, NULL, layout)};
+  if (o->pointer_table) return space_items(o, &at->view, &at->bytes);
+  for (int axis = 0; axis < DEVBUF_MAX_RANK; axis++)
+    REQUIRE(!o->item_strides[axis], "item_strides needs the pointer_table option");
+  TRY(check_writable_layout(&layout));
+  at->bytes = devbuf_capacity_bytes(layout);
+  return DEVBUF_OK;
+}
+
+int64_t block_bytes_for(const devbuf_buffer *b, const placement *at) {
+  const devbuf_options *o = &b->options;
+  const devbuf_type type = at->view.layout.type;
+  return 2 * guard_of(o, type) + alignment_of(o, type) + o->misalignment + at->bytes;
+}
+
+static void place(const devbuf_buffer *b, placement *at) {
+  const devbuf_options *o = &b->options;
+  devbuf_layout *layout = &at->view.layout;
+  const int64_t alignment = alignment_of(o, layout->type), base = (int64_t)(uintptr_t)b->block.base;
+  const int64_t slack = b->block.bytes - at->bytes - o->misalignment;
+  /* A resize to a wider type may leave less room for guards than that type would get. */
+  const int64_t guard = LESSER(guard_of(o, layout->type), (slack - alignment) / 2);
+  const int64_t aligned =
+      o->guard_page == DEVBUF_PAGE_AFTER
+          ? (base + slack) / alignment * alignment
+          : round_up(base + (o->guard_page == DEVBUF_PAGE_BEFORE ? 0 : guard), alignment);
+  const int64_t offset = aligned - base + o->misalignment;
+  at->low = b->block.base + offset;
+  at->front = LESSER(guard, offset);
+  at->rear = LESSER(guard, b->block.bytes - offset - at->bytes);
+  at->view.data = at->low;
+  layout->offset -= has_tables(&at->view) ? 0 : storage_of(layout).lowest;
+  devbuf_normalize(&at->view);
+}
+
+/* The pointers, then any strides, each with an entry for every item. */
+static devbuf_status upload_tables(devbuf_buffer *b, int64_t *host, int64_t entries) {
+  devbuf_view *view = &b->at.view;
+  const int64_t items = view->layout.extent[0];
+  for (int64_t i = 0; i < items; i++) {
+    void *pointer;
+    TRY(devbuf_blas_pointer(devbuf_item(view, i), &pointer));
+    host[i] = (int64_t)(uintptr_t)pointer;
+  }
+  for (int64_t axis = 0, used = items; axis < DEVBUF_MAX_RANK; axis++) {
+    if (!view->tables.strides[axis]) continue;
+    for (int64_t i = 0; i < items; i++) host[used + i] = b->options.item_strides[axis][i];
+    view->tables.strides[axis] = (int64_t *)b->tables.base + used;
+    used += items;
+  }
+  const devbuf_view to = byte_view(b, b->tables.base, entries * 8),
+                    from = devbuf_wrap_host(host, to.layout);
+  return transfer(&to, &from, false);
+}
+
+static devbuf_status make_tables(devbuf_buffer *b) {
+  int64_t entries = 0;
+  for (int axis = 0; axis < DEVBUF_MAX_RANK; axis++)
+    if (!axis || b->options.item_strides[axis]) entries += b->at.view.layout.extent[0];
+  b->tables = (block){.bytes = entries * 8, .memory = b->options.memory};
+  TRY(take_block(b->device, &b->tables));
+  int64_t *host = malloc((size_t)(entries + 1) * sizeof *host);
+  const devbuf_status status =
+      host ? upload_tables(b, host, entries)
+           : FAIL(DEVBUF_OUT_OF_MEMORY, "no host memory for a table of %" PRId64 " entries",
+                  entries);
+  free(host);
+  return status;
+}
+
+devbuf_status furnish_buffer(devbuf_buffer *b, fill_job *job) {
+  place(b, &b->at);
+  TRY(list_zones(b, &b->at.view, false, &b->margins));
+  if (b->options.pointer_table) TRY(make_tables(b));
+  return run_fill(&b->at.view, job, NULL, b->margins.zones, b->margins.count);
+}

@@ -1,0 +1,13 @@
+library_sources += files(
+  'backend.c',
+  'compare.c',
+  'copy.c',
+  'digest.c',
+  'fill.c',
+  'gemm.c',
+  'norm.c',
+  'parallel.c',
+  'philox.c',
+  'tiles.c',
+  'zones.c',
+)

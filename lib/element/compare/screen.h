@@ -1,0 +1,162 @@
+/* The hot loop of a comparison, in f32. It keeps the maxima and sums, and gives up ("suspect") on
+ * anything that is not plainly a match, which judge.h then decides exactly. */
+#ifndef ELEMENT_COMPARE_SCREEN_H
+#define ELEMENT_COMPARE_SCREEN_H
+
+#include "element/lanes.h"
+#include "judge.h"
+
+/* Lifts subnormal errors to where rounding cannot hide them. */
+#define SCREEN_SCALE 0x1p24F
+
+typedef struct screen {
+  float max_abs, max_rel, max_want, error_squares, want_squares;
+  uint32_t max_ulp, zeros_fail, suspect;
+} screen;
+
+/* reciprocal_or_less(y) is 1 / y, but for zero something that no maximum will keep. */
+#ifdef DEVICE_CODE
+#define MAXIMUM(a, b) fmax(a, b)
+#define REDUCING_LANES(clauses)
+ELEMENT float reciprocal_or_less(float y) {
+  return quick_reciprocal(y - 0x1p-149F);
+}
+#else
+#define MAXIMUM(a, b) GREATER(a, b)
+#define REDUCING_LANES(clauses) _Pragma(#clauses)
+ELEMENT float reciprocal_or_less(float y) {
+  return 1 / (y != 0 ? y : INFINITY);
+}
+#endif
+
+/* Between two floats times `rebias`. Across zero it is the sum of their sizes; and if those are
+ * `small`, the wrong one of the gap and the sum is always the greater. */
+ELEMENT uint32_t steps_between(uint32_t x, uint32_t y, float rebias, bool small) {
+  const uint32_t a = devbuf_f32_bits(devbuf_bits_f32(x) * rebias),
+                 b = devbuf_f32_bits(devbuf_bits_f32(y) * rebias);
+  const uint32_t gap = (int32_t)(a - b) < 0 ? b - a : a - b,
+                 sum = a + devbuf_f32_bits(devbuf_bits_f32(y) * -rebias);
+  return small ? LESSER(gap, sum) : (int32_t)(a ^ b) < 0 ? sum : gap;
+}
+
+/* The most steps of the coarser format between the values of a pair. The values are used up. */
+ELEMENT uint32_t largest_distance(const criterion *c, uint32_t *g, uint32_t *w, int n) {
+  const devbuf_format coarser = c->coarser;
+  if (coarser.mantissa < 23 && c->got.scalar != coarser.scalar) round_lanes(coarser, g, n);
+  if (coarser.mantissa < 23 && c->want.scalar != coarser.scalar) round_lanes(coarser, w, n);
+  const float rebias = rebias_of(coarser);
+  uint32_t distance = 0;
+  if (coarser.exponent < 8)
+    EACH_LANE(j, n) distance = GREATER(distance, steps_between(g[j], w[j], rebias, true));
+  else
+    EACH_LANE(j, n) distance = GREATER(distance, steps_between(g[j], w[j], 1, false));
+  return distance >> (23 - coarser.mantissa);
+}
+
+/* Whether any pair may be too far apart for the rule. */
+ELEMENT uint32_t doubts(const criterion *c, screen *s, const uint32_t *g, const uint32_t *w,
+                        const uint32_t *bound, int n) {
+  const float rtol = c->screen_rtol, least = c->screen_floor;
+  float excess = 0;
+  uint32_t doubt = 0, zeros_fail = 0;
+  if (bound) {
+    EACH_LANE(j, n) {
+      const float y = devbuf_bits_f32(w[j]), limit = devbuf_bits_f32(bound[j]);
+      doubt |= !(fabsf(devbuf_bits_f32(g[j]) - y) * (1 + 0x1p-22F) <= limit);
+      zeros_fail |= fabsf(y) > limit;
+    }
+    s->zeros_fail |= zeros_fail;
+  } else if (c->rule == DEVBUF_RULE_RELATIVE) {
+    REDUCING_LANES(omp simd reduction(max : excess))
+    EACH_LANE(j, n) {
+      const float x = devbuf_bits_f32(g[j]), y = devbuf_bits_f32(w[j]), sum = fabsf(x) + fabsf(y);
+      const float over = fmaf(-rtol, MAXIMUM(sum, least), fabsf(x - y) * SCREEN_SCALE);
+      excess = MAXIMUM(excess, over);
+    }
+  } else if (c->rule == DEVBUF_RULE_CLOSE) {
+    REDUCING_LANES(omp simd reduction(max : excess))
+    EACH_LANE(j, n) {
+      const float x = devbuf_bits_f32(g[j]), y = devbuf_bits_f32(w[j]);
+      const float over = fmaf(-rtol, fabsf(y), fabsf(x - y) * SCREEN_SCALE);
+      excess = MAXIMUM(excess, over);
+    }
+  }
+  return doubt | (excess > c->screen_atol);
+}
+
+/* Takes decoded values, and uses them up. `bound` is NULL under the other rules. */
+ELEMENT void screen_values(const criterion *c, screen *s, uint32_t *g, uint32_t *w,
+                           const uint32_t *bound, int n) {
+  float max_abs = s->max_abs, max_rel = s->max_rel, max_want = s->max_want;
+  float error_squares = s->error_squares, want_squares = s->want_squares;
+  REDUCING_LANES(omp simd reduction(max : max_abs, max_rel, max_want) reduction(+ : error_squares, want_squares))
+  EACH_LANE(j, n) {
+    const float y = fabsf(devbuf_bits_f32(w[j])),
+                error = fabsf(devbuf_bits_f32(g[j]) - devbuf_bits_f32(w[j]));
+    const float relative = error * reciprocal_or_less(y);
+    max_abs = MAXIMUM(max_abs, error);
+    max_rel = MAXIMUM(max_rel, relative);
+    max_want = MAXIMUM(max_want, y);
+    error_squares = fmaf(error, error, error_squares);
+    want_squares = fmaf(y, y, want_squares);
+  }
+  s->max_abs = max_abs, s->max_rel = max_rel, s->max_want = max_want;
+  s->error_squares = error_squares, s->want_squares = want_squares;
+  /* NaNs and infinities show in the sum. */
+  s->suspect |= doubts(c, s, g, w, bound, n) | !(error_squares <= FLT_MAX);
+  if (!devbuf_is_float(c->coarser)) return;
+  const uint32_t ulps = largest_distance(c, g, w, n);
+  s->max_ulp = GREATER(s->max_ulp, ulps);
+}
+
+/* The same from codes. */
+ELEMENT void screen_lanes(const criterion *c, screen *s, uint32_t *got, uint32_t *want,
+                          uint32_t *bound, int n) {
+  uint32_t differing = 0;
+  if (c->rule == DEVBUF_RULE_BITS)
+    EACH_LANE(j, n) differing |= got[j] ^ want[j];
+  s->suspect |= differing;
+  decode_lanes(c->got, got, n);
+  decode_lanes(c->want, want, n);
+  if (bound) decode_lanes(c->bound, bound, n);
+  screen_values(c, s, got, want, bound, n);
+}
+
+DEVBUF_INLINE void merge_screen(screen *s, const screen *more) {
+  s->max_abs = GREATER(s->max_abs, more->max_abs);
+  s->max_rel = GREATER(s->max_rel, more->max_rel);
+  s->max_want = GREATER(s->max_want, more->max_want);
+  s->error_squares += more->error_squares;
+  s->want_squares += more->want_squares;
+  s->max_ulp = GREATER(s->max_ulp, more->max_ulp);
+  s->zeros_fail |= more->zeros_fail;
+  s->suspect |= more->suspect;
+}
+
+/* Poison that is also a valid value passes the screen, and only the exact pass counts it. */
+ELEMENT bool may_hold_poison(const criterion *c, const totals *t) {
+  return t->max_want >= c->poison * (1 - 0x1p-40);
+}
+
+/* Whether a sum of squares whose largest term comes from x is safe in f32. */
+DEVBUF_INLINE bool squares_well(float x) {
+  return x == 0 || (x > 0x1p-50F && x < 0x1p40F);
+}
+
+DEVBUF_INLINE totals totals_of_screen(const criterion *c, const screen *s) {
+  totals t = {(double)s->max_abs,
+              (double)s->max_rel,
+              (double)s->max_want,
+              s->max_ulp,
+              {0, (double)s->error_squares, 0},
+              {0, (double)s->want_squares, 0},
+              s->zeros_fail != 0,
+              false};
+  t.suspect = s->suspect || !squares_well(s->max_abs) || !squares_well(s->max_want) ||
+              !(s->max_rel <= FLT_MAX);
+  if (!t.suspect && !devbuf_is_float(c->coarser)) t.max_ulp = (uint64_t)rintf(s->max_abs);
+  t.suspect |= c->rule == DEVBUF_RULE_ULP && t.max_ulp > c->ulps;
+  return t;
+}
+
+#endif

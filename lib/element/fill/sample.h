@@ -1,0 +1,246 @@
+/* The base distributions: from draws of random bits to codes. This is a stored format, specified in
+ * docs/random.md, so only exactly specified operations may touch a value. */
+#ifndef ELEMENT_FILL_SAMPLE_H
+#define ELEMENT_FILL_SAMPLE_H
+
+#include "element/lanes.h"
+#include "normal_table.h"
+#include "philox.h"
+
+#include <devbuf/fill.h>
+
+typedef struct sampler {
+  devbuf_base base;
+  devbuf_format format;
+  random_stream stream;
+  int draw_bits;        /* 16, 32 or 64; 0 if nothing is drawn */
+  bool stretched;       /* each Philox block gives two blocks of draws */
+  bool wide;            /* needs 64-bit lanes */
+  bool in_range;        /* no normal value can leave the range of the format */
+  uint64_t code[2];     /* a constant's real and imaginary parts */
+  uint64_t low, range;  /* integers; a range of 0 stands for 2^64 */
+  double center, scale; /* value = fma(t, scale, center), in f32 unless wide */
+  float center32, scale32;
+  float quantum, per_quantum, least, most; /* if not 0, values are its multiples within a range */
+  /* Worked out ahead, so that one instruction multiplies and adds. */
+  uint32_t lift;          /* 2^(8 - exponent bits) */
+  uint32_t factor, start; /* take a tagged draw to an integer, in the top bits */
+} sampler;
+
+/* Draws that are wider than their scalars come from a stretched stream, which halves their cost:
+ * after each block come its words times this. It is odd, so they are as even as before. Its
+ * continued fraction has small terms, and so has its low half's, so pairs are even too. */
+#define STRETCH_FACTOR 0x93FC6409U
+
+ELEMENT random_block block_times(random_block b, uint32_t factor) {
+  EACH_LANE(k, 4) b.word[k] *= factor;
+  return b;
+}
+
+ELEMENT random_block block_of_draws(const sampler *s, uint64_t block) {
+  return block_times(philox_block(s->stream, block >> s->stretched),
+                     (block & s->stretched) ? STRETCH_FACTOR : 1);
+}
+
+/* Draw i of a stream is part i % k of block i / k, where a block holds k draws. */
+ELEMENT uint64_t block_of_index(int draw_bits, int64_t index) {
+  return (uint64_t)index >> (3 - draw_bits / 32);
+}
+
+ELEMENT uint64_t draw_in_block(random_block b, int draw_bits, int64_t index) {
+  const uint32_t bit = (uint32_t)index * (unsigned)draw_bits;
+  const uint64_t half =
+      bit & 64 ? b.word[2] | (uint64_t)b.word[3] << 32 : b.word[0] | (uint64_t)b.word[1] << 32;
+  return half >> (bit & 63) & low_bits(draw_bits);
+}
+
+ELEMENT uint64_t draw_at(const sampler *s, int draw_bits, int64_t index) {
+  return draw_in_block(block_of_draws(s, block_of_index(draw_bits, index)), draw_bits, index);
+}
+
+/* The CPU fetches rows of the table in a loop of their own, so that the others vectorise. */
+#ifdef DEVICE_CODE
+enum { NORMAL_LANES = 1 };
+#else
+enum { NORMAL_LANES = 64 };
+#endif
+
+/* From draws to the bits of floats, for at most NORMAL_LANES. */
+ELEMENT void normal_lanes(float center, float scale, uint32_t *lanes, int n) {
+  uint32_t u[NORMAL_LANES];
+  cubic rows[NORMAL_LANES];
+  EACH_LANE(j, n) u[j] = devbuf_f32_bits((float)(lanes[j] << 1 | 1));
+  EACH_LANE(j, n) rows[j] = normal_table[(int)(u[j] >> 22) - 2 * 127];
+  EACH_LANE(j, n) {
+    const float x = devbuf_bits_f32((u[j] & 0x3FFFFF) | 0x3F800000) - 1;
+    const float size = fmaf(fmaf(fmaf(rows[j].c3, x, rows[j].c2), x, rows[j].c1), x, rows[j].c0);
+    const float z = devbuf_bits_f32(devbuf_f32_bits(size) ^ (lanes[j] & 0x80000000));
+    lanes[j] = devbuf_f32_bits(fmaf(z, scale, center));
+  }
+}
+
+ELEMENT double normal_f64(uint64_t draw) {
+  const uint64_t u =
+      devbuf_f64_bits((double)(draw << 1 | 1 | (uint64_t)(draw << 1 >> 32 == 0) << 32));
+  const double x = devbuf_bits_f64((u & low_bits(51)) | UINT64_C(0x3FF) << 52) - 1;
+  const cubic *c = &normal_table[(int)(u >> 51) - 2 * (1023 + 32)];
+  const double z =
+      fma(fma(fma((double)c->c3, x, (double)c->c2), x, (double)c->c1), x, (double)c->c0);
+  return draw >> 63 ? -z : z;
+}
+
+/* Raw bits stay within the format, and never give the mark of an unwritten scalar. */
+ELEMENT uint64_t raw_code(const sampler *s, uint64_t draw) {
+  const devbuf_format f = s->format;
+  const int bits = f.kind == DEVBUF_KIND_BOOL ? 1 : f.bits;
+  const uint64_t code = draw >> (s->draw_bits - bits) & low_bits(bits);
+  return devbuf_is_marked(f, code) ? code ^ f.sign : code;
+}
+
+/* Each nibble names the two kept places of a group of four. The draw is used up as a fraction. */
+ELEMENT uint64_t sparse_metadata(const sampler *s, uint64_t draw) {
+  const bool two_of_four = s->base == DEVBUF_BASE_SPARSE_2_4;
+  const uint64_t choices = two_of_four ? 6 : 2, nibbles = two_of_four ? 0xEDC984 : 0xE4;
+  uint64_t code = 0;
+  for (int shift = 0; shift < s->format.bits; shift += 4, draw *= choices)
+    code |= (nibbles >> 4 * multiply_high(draw, choices) & 15) << shift;
+  return code;
+}
+
+/* From draws to codes, in place, for a wide sampler. */
+ELEMENT void sample_wide_lanes(const sampler *s, uint64_t *lanes, int n) {
+  const devbuf_format f = s->format;
+  const double scale = s->scale, center = s->center;
+  if (s->base == DEVBUF_BASE_RANDOM_BITS) {
+    EACH_LANE(j, n) lanes[j] = raw_code(s, lanes[j]);
+  } else if (s->base >= DEVBUF_BASE_SPARSE_2_4) {
+    EACH_LANE(j, n) lanes[j] = sparse_metadata(s, lanes[j]);
+  } else if (s->base == DEVBUF_BASE_UNIFORM) { /* f64 alone */
+    EACH_LANE(j, n)
+      lanes[j] = devbuf_f64_bits(fma((double)(int64_t)lanes[j] * 0x1p-63, scale, center));
+  } else if (s->base == DEVBUF_BASE_NORMAL) {
+    EACH_LANE(j, n) lanes[j] = devbuf_f64_bits(fma(normal_f64(lanes[j]), scale, center));
+    if (!s->in_range)
+      EACH_LANE(j, n) lanes[j] = devbuf_encode(f, devbuf_bits_f64(lanes[j]), true);
+  } else {
+    const uint32_t small = (uint32_t)s->range; /* takes half the multiplications */
+    if (small && small == s->range)
+      EACH_LANE(j, n)
+        lanes[j] = ((lanes[j] >> 32) * small + ((lanes[j] & UINT32_MAX) * small >> 32)) >> 32;
+    else if (s->range)
+      EACH_LANE(j, n) lanes[j] = multiply_high(lanes[j], s->range);
+    EACH_LANE(j, n) lanes[j] += s->low;
+    if (f.scalar == DEVBUF_F64)
+      EACH_LANE(j, n) lanes[j] = devbuf_f64_bits((double)(int64_t)lanes[j]);
+    else if (f.scalar == DEVBUF_F32)
+      EACH_LANE(j, n) lanes[j] = devbuf_f32_bits((float)(int32_t)lanes[j]);
+    else
+      EACH_LANE(j, n) lanes[j] &= low_bits(f.bits);
+  }
+}
+
+/* For values in range. Floats of 8 bits and fewer come times rebias_of, so the code lies in the
+ * float's fields. Their ties round away from zero. */
+ELEMENT void store_samples(const sampler *s, uint32_t *lanes, int n) {
+  const devbuf_format f = s->format;
+  if (f.bits > 8) {
+    encode_lanes_in_range(f, lanes, n);
+    return;
+  }
+  if (!f.mantissa) /* ue8m0's least value is a float's subnormal */
+    EACH_LANE(j, n) lanes[j] = (int32_t)lanes[j] < 0x600000 ? 0 : lanes[j];
+  const int width = 1 + f.exponent + f.mantissa;
+  const uint32_t lift = s->lift, half = 1U << (31 - width), sign = f.sign ? 0x80000000 : 0;
+  EACH_LANE(j, n) lanes[j] = ((lanes[j] * lift + half) | (lanes[j] & sign)) >> (32 - width);
+  if (f.kind == DEVBUF_KIND_FNUZ)
+    EACH_LANE(j, n) lanes[j] = lanes[j] == 0x80 ? 0 : lanes[j];
+}
+
+/* A draw of 16 bits carries this above it, which makes it the float 256 + draw / 2^15. */
+#define DRAW_TAG 0x43800000U
+
+ELEMENT void tag_draws(int draw_bits, uint32_t *lanes, int n) {
+  if (draw_bits == 16)
+    EACH_LANE(j, n) lanes[j] |= DRAW_TAG;
+}
+
+ELEMENT void sample_integers(const sampler *s, uint32_t *lanes, int n) {
+  const devbuf_format f = s->format;
+  const uint32_t low = (uint32_t)s->low, range = (uint32_t)s->range, factor = s->factor,
+                 start = s->start;
+  if (s->draw_bits == 32)
+    EACH_LANE(j, n) lanes[j] = low + (uint32_t)((uint64_t)lanes[j] * range >> 32);
+  if (!devbuf_is_float(f)) {
+    if (s->draw_bits == 32)
+      EACH_LANE(j, n) lanes[j] &= (uint32_t)low_bits(f.bits);
+    else
+      EACH_LANE(j, n) lanes[j] = (lanes[j] * factor + start) >> (32 - f.bits);
+    return;
+  }
+  const float zero = 0x1p23F - (float)(int32_t)low; /* from 2^23 up, a mantissa is an integer */
+  if (s->draw_bits == 32)
+    EACH_LANE(j, n) lanes[j] = devbuf_f32_bits((float)(int32_t)lanes[j]);
+  else
+    EACH_LANE(j, n)
+      lanes[j] =
+          devbuf_f32_bits(devbuf_bits_f32(((lanes[j] * factor + start) >> 16) + 0x4B000000) - zero);
+  if (f.bits <= 8)
+    EACH_LANE(j, n) lanes[j] = devbuf_f32_bits(devbuf_bits_f32(lanes[j]) * rebias_of(f));
+  store_samples(s, lanes, n);
+}
+
+/* What pattern.h does for a quantum, where floats give the same. */
+ELEMENT void quantise_lanes(const sampler *s, uint32_t *lanes, int n) {
+  if (s->format.bits <= 8 || s->quantum == 0) return;
+  const float quantum = s->quantum, per_quantum = s->per_quantum, least = s->least, most = s->most;
+  if (s->format.mantissa < 23) round_lanes(s->format, lanes, n);
+  EACH_LANE(j, n) {
+    const float rounded = fmaf(rintf(devbuf_bits_f32(lanes[j]) * per_quantum), quantum, 0);
+    lanes[j] = devbuf_f32_bits(LESSER(most, GREATER(least, rounded)));
+  }
+}
+
+/* From tagged draws to codes, in place. */
+ELEMENT void sample_lanes(const sampler *s, uint32_t *lanes, int n) {
+  const devbuf_format f = s->format;
+  const float center = s->center32, scale = s->scale32;
+  if (s->base == DEVBUF_BASE_UNIFORM) {
+    if (s->draw_bits == 16) {
+      EACH_LANE(j, n)
+        lanes[j] = devbuf_f32_bits(fmaf(devbuf_bits_f32(lanes[j]) - 257, scale, center));
+    } else {
+      EACH_LANE(j, n)
+        lanes[j] = devbuf_f32_bits(fmaf((float)(int32_t)lanes[j] * 0x1p-31F, scale, center));
+    }
+    quantise_lanes(s, lanes, n);
+    store_samples(s, lanes, n);
+  } else if (s->base == DEVBUF_BASE_INTEGER) {
+    sample_integers(s, lanes, n);
+  } else if (s->base == DEVBUF_BASE_NORMAL && s->draw_bits == 32) {
+    EACH_LANE(k, (n + NORMAL_LANES - 1) / NORMAL_LANES)
+      normal_lanes(center, scale, lanes + k * NORMAL_LANES,
+                   LANES_FOR(n - k * NORMAL_LANES, (int)NORMAL_LANES));
+    quantise_lanes(s, lanes, n);
+    if (s->in_range)
+      encode_lanes_in_range(f, lanes, n);
+    else
+      encode_lanes(f, lanes, n, true);
+  } else {
+    EACH_LANE(j, n) lanes[j] = (uint32_t)raw_code(s, lanes[j]);
+  }
+}
+
+/* From plain draws to codes, in place, for any sampler and at most WIDE_LANES. */
+ELEMENT void sample_draws(const sampler *s, uint64_t *lanes, int n) {
+  if (s->wide) {
+    sample_wide_lanes(s, lanes, n);
+    return;
+  }
+  uint32_t narrow[WIDE_LANES];
+  EACH_LANE(j, n) narrow[j] = (uint32_t)lanes[j];
+  tag_draws(s->draw_bits, narrow, n);
+  sample_lanes(s, narrow, n);
+  EACH_LANE(j, n) lanes[j] = narrow[j];
+}
+
+#endif

@@ -1,4 +1,0 @@
-cc.has_header('dlpack/dlpack.h', required: true)
-library_sources += files('create.c', 'csv.c', 'dlpack.c', 'dump.c', 'file.c', 'npy.c',
-                         'safetensors.c', 'save.c', 'transfer.c')
-library_dependencies += dependency('jansson', version: '>=2.11')

@@ -1,1 +1,0 @@
-library_sources += files('exact.c', 'gemm.c', 'model.c', 'plan.c', '../cpu/product.c')

@@ -1,0 +1,82 @@
+/* Jobs: the work that a backend is given. They arrive validated and planned, and are never empty.
+ * An operation adds a kind here, and a case to each backend's submit. */
+#ifndef JOB_JOB_H
+#define JOB_JOB_H
+
+#include "element/compare/norm_screen.h"
+#include "element/compare/tally.h"
+#include "element/fill/pattern.h"
+#include "element/hash.h"
+#include "element/zone.h"
+
+typedef enum job_kind {
+  JOB_FILL,
+  JOB_COPY,
+  JOB_PAINT,    /* gives a zone what it is expected to hold */
+  JOB_SCAN,     /* finds where a zone differs from that */
+  JOB_CHECKSUM, /* hashes the bits of a zone */
+  JOB_COMPARE,
+  JOB_NORM,
+  JOB_DIGEST,
+  JOB_GEMM
+} job_kind;
+
+enum { FILL_ZONES = 4 };
+
+typedef struct fill_job {
+  struct space space;
+  struct recipe recipe;
+  bool plain; /* the recipe's sampler is all of it */
+  int zones;  /* painted in the same launch */
+  struct zone zone[FILL_ZONES];
+} fill_job;
+
+/* View 0 is written from view 1. */
+typedef struct copy_job {
+  struct space space;
+  struct conversion conversion;
+} copy_job;
+
+/* Views: got, want, and any bound. Unless `exact`, only the totals are made, and a backend may stop
+ * as soon as they are suspect. */
+typedef struct compare_job {
+  struct space space;
+  struct criterion criterion;
+  struct geometry geometry;
+  bool wide, exact;
+} compare_job;
+
+/* What a job reads need only last until it is submitted. Its result must last until the wait. */
+typedef struct any_job {
+  job_kind kind;
+  union {
+    const fill_job *fill;
+    const copy_job *copy;
+    const struct zone *zone; /* to paint, scan or hash */
+    const compare_job *compare;
+    const norm_job *norm;
+    const struct space *digest;
+    const struct gemm_job *gemm;
+  };
+  /* The backend adds to it, so it starts empty. */
+  union {
+    void *any; /* NULL for a job that only writes */
+    struct changes *changes;
+    devbuf_digest *hash; /* of a checksum or a digest */
+    struct findings *findings;
+    norm_result *norms;
+  } result;
+} any_job;
+
+/* Whether a copy moves one stretch of whole bytes unchanged. */
+static inline bool copies_bytes(const copy_job *copy) {
+  const plan *p = &copy->space.plan;
+  return copy->space.planned && copy->conversion.raw && copy->conversion.to.bits >= 8 &&
+         p->rank == 1 && p->of[0].stride[0] == 1 && p->of[1].stride[0] == 1;
+}
+
+static inline char *operand_bytes(const operand *o, int bits) {
+  return (char *)o->data + o->offset * (bits / 8);
+}
+
+#endif

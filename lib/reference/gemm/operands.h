@@ -1,0 +1,22 @@
+/* From a devbuf_gemm to the job that a backend runs. */
+#ifndef REFERENCE_GEMM_OPERANDS_H
+#define REFERENCE_GEMM_OPERANDS_H
+
+#include "model.h"
+
+typedef struct gemm_plan {
+  gemm_job job;
+  int item_rank;   /* of D: 2 for matrices, 1 for vectors, 0 for scalars */
+  bool row_vector; /* D's last axis is then the columns, not the rows */
+} gemm_plan;
+
+/* Checks the call, for a result that has the shape of `d`. The job has no want and no bound yet. */
+devbuf_status plan_gemm(const devbuf_gemm *gemm, devbuf_view d, gemm_plan *product);
+
+/* A view of D's shape as the job sees it. */
+matrices result_matrices(const gemm_plan *product, devbuf_view view);
+
+/* Limits the job to `count` coordinates of one of D's axes. */
+void slice_gemm(gemm_plan *product, int axis, int64_t start, int64_t count);
+
+#endif

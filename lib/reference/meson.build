@@ -1,0 +1,6 @@
+library_sources += files(
+  'gemm/exact.c',
+  'gemm/gemm.c',
+  'gemm/model.c',
+  'gemm/operands.c',
+)
