@@ -1,9 +1,10 @@
 /* The dump format, which docs/formats.md specifies. */
+#include "dump.h"
+
 #include "file.h"
 #include "runtime/runner.h"
 
 #include <devbuf/codec.h>
-#include <devbuf/dump.h>
 
 #include <errno.h>
 #include <limits.h>
@@ -110,6 +111,12 @@ static devbuf_status save(const char *path, devbuf_view got, devbuf_view want,
   return devbuf_save_all(path, 2 + bounded, tensor_names, views, (const char *const *)metadata);
 }
 
+bool dump_is_wanted(devbuf_verdict verdict) {
+  const char *directory = getenv("DEVBUF_DUMP_DIR"), *which = getenv("DEVBUF_DUMP");
+  if (!directory || !*directory) return false;
+  return which && *which ? strcmp(which, "all") == 0 : verdict != DEVBUF_PASS;
+}
+
 devbuf_status devbuf_dump(devbuf_view got, devbuf_view want, const devbuf_report *report,
                           const char *name, char *path, size_t path_size) {
   if (path && path_size) *path = '\0';
@@ -123,7 +130,7 @@ devbuf_status devbuf_dump(devbuf_view got, devbuf_view want, const devbuf_report
   if (!anywhere) return DEVBUF_OK;
   char chosen[PATH_MAX];
   TRY(choose_path(directory, name, chosen)); /* passes count too, so that every run agrees */
-  if (!all && report->verdict == DEVBUF_PASS) return DEVBUF_OK;
+  if (!dump_is_wanted(report->verdict)) return DEVBUF_OK;
   TRY(make_directories(chosen));
   TRY(save(chosen, got, want, report));
   if (path) snprintf(path, path_size, "%s", chosen);
