@@ -1,5 +1,5 @@
 project('devbuf', 'c', 'cpp',
-        version: '0.1.0', license: 'MIT', meson_version: '>=1.0',
+        version: '0.1.0', license: 'MIT', meson_version: '>=0.61',
         default_options: ['c_std=c11', 'cpp_std=c++17', 'warning_level=2', 'buildtype=release'])
 
 cc = meson.get_compiler('c')
@@ -11,6 +11,7 @@ add_project_arguments('-D_GNU_SOURCE', '-ffp-contract=off', '-Wshadow',
 
 public_include = include_directories('include')
 libm = cc.find_library('m')
+libdl = cc.find_library('dl')
 threads = dependency('threads')
 
 subdir('device')

@@ -23,7 +23,7 @@ foreach gpu : gpus
 endforeach
 
 devbuf_bench = executable('devbuf-bench', 'main.c', 'operations.c', 'results.c', 'rows.c', 'shapes.c',
-                          dependencies: [devbuf_dep, dependency('dl')])
+                          dependencies: [devbuf_dep, libdl])
 
 alias_target('bench', devbuf_bench, devbuf_command, peer_modules, modules)
 

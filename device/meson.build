@@ -62,7 +62,7 @@ foreach name, toolchain : {
                          depfile: '@BASENAME@.' + name + '.d',
                          arguments: [command, '@EXTRA_ARGS@', '-MD', '-MF', '@DEPFILE@',
                                      '-c', '@INPUT@', '-o', '@OUTPUT@']),
-    'runtime': declare_dependency(dependencies: [runtime, threads, dependency('dl')],
+    'runtime': declare_dependency(dependencies: [runtime, threads, libdl],
                                   link_args: '-lstdc++'),
     'driver': driver,
     'root': root,

@@ -1,6 +1,6 @@
 library_sources = []
 library_include = [public_include, include_directories('.')]
-library_dependencies = [libm, threads, dependency('dl')]
+library_dependencies = [libm, threads, libdl]
 
 # Each layer uses only those before it. element/, after shape/, has only headers.
 foreach layer : ['base', 'shape', 'job', 'cpu', 'runtime', 'ops', 'buffer', 'reference', 'io', 'case']
@@ -10,6 +10,10 @@ endforeach
 # Hidden visibility misses GCC's function clones, static runtimes and C++ templates.
 only_public_symbols = '-Wl,--version-script=' + source_root / 'package/exports.map'
 
+# Goes up when programs must be rebuilt. It alone names the file, so that installing leaves the library
+# of an earlier number in place for the programs that use it.
+soversion = 1
+
 libdevbuf = shared_library('devbuf', library_sources,
                            c_args: ['-DDEVBUF_VERSION="@0@"'.format(meson.project_version()),
                                     '-fno-math-errno', '-fno-trapping-math', '-fopenmp-simd'],
@@ -18,7 +22,7 @@ libdevbuf = shared_library('devbuf', library_sources,
                            gnu_symbol_visibility: 'hidden',
                            link_args: ['-Wl,-z,nodelete', # its threads outlive dlclose
                                        only_public_symbols],
-                           version: meson.project_version(), install: true)
+                           soversion: soversion, install: true)
 
 devbuf_dep = declare_dependency(link_with: libdevbuf, include_directories: public_include,
                                 dependencies: libm)

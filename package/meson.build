@@ -2,6 +2,7 @@
 prefix = get_option('prefix')
 package_data = {
   'VERSION': meson.project_version(),
+  'SOVERSION': soversion,
   'LIBDIR_TO_INCLUDEDIR': run_command('realpath', '--canonicalize-missing', '--no-symlinks',
                                       '--relative-to', prefix / get_option('libdir'),
                                       prefix / get_option('includedir'),

@@ -45,7 +45,7 @@ static void says_what_is_wrong(void **state) {
   static child run;
   make_scratch();
   run_child(&run,
-            "set -e; cd $scratch; cp \"$LIBRARY\" \"$(basename \"${LIBRARY%%.*.*}\")\"; %s; "
+            "set -e; cd $scratch; cp \"$LIBRARY\" .; %s; "
             "LD_LIBRARY_PATH=$scratch MOCK_TROUBLE=%s DEVBUF_DEVICE=%s \"$self\" child_opens_a_gpu",
             broken->commands, broken->trouble, broken->device);
   if (run.status != 0) fail_msg("%s", run.output);
