@@ -1,5 +1,5 @@
 /* The check passes correct kernels and catches wrong ones. The kernels are models on the host. */
-#include "scene.h"
+#include "matrix.h"
 
 /* How a model adds its terms: exactly within a block, and then into a running sum. */
 typedef struct kernel {
@@ -49,14 +49,14 @@ static void run(kernel model, const devbuf_gemm *gemm) {
 
 static devbuf_gemm problem(devbuf_type input, devbuf_type output, int64_t k, devbuf_gemm claim) {
   claim.alpha = claim.alpha == 0 ? 1 : claim.alpha;
-  claim.a = blank(matrix(input, 4, k));
-  claim.b = blank(matrix(input, k, 6));
-  claim.d = blank(matrix(output, 4, 6));
+  claim.a = blank_view(matrix(input, 4, k));
+  claim.b = blank_view(matrix(input, k, 6));
+  claim.d = blank_view(matrix(output, 4, 6));
   return claim;
 }
 
 typedef struct trial {
-  const char *statement;
+  const char *name;
   devbuf_verdict verdict;
   devbuf_type input, output;
   int k;
@@ -155,64 +155,61 @@ static trial trials[] = {
      {.accumulator = F16}},
 };
 
-static void run_trial(void **state) {
-  const trial *t = *state;
+TEST_EACH(t, trials) {
   const devbuf_gemm gemm = problem(t->input, t->output, t->k, t->claim);
   if (t->low == t->high) {
-    assert_ok(devbuf_gemm_fill_exact(&gemm, &rng));
+    assert_ok(devbuf_gemm_fill_exact(&gemm, scene_rng()));
   } else {
-    assert_ok(devbuf_fill(gemm.a, devbuf_uniform(t->low, t->high), &rng));
-    assert_ok(devbuf_fill(gemm.b, devbuf_uniform(t->low, t->high), &rng));
+    assert_ok(devbuf_fill(gemm.a, devbuf_uniform(t->low, t->high), scene_rng()));
+    assert_ok(devbuf_fill(gemm.b, devbuf_uniform(t->low, t->high), scene_rng()));
   }
   run(t->model, &gemm);
   devbuf_report report;
   assert_ok(devbuf_gemm_check(&gemm, &report));
-  assert_verdict(&report, t->verdict);
+  assert_verdict(report, t->verdict);
   if (!t->model.drops_one_term) return;
   assert_int_equal(report.mismatches, 1);
   assert_int_equal(report.first[0].index, 5);
 }
 
-static void adding_a_rounded_product_passes_only_if_beta_is_one(void **state) {
-  (void)state;
+TEST(adding_a_rounded_product_passes_only_if_beta_is_one) {
   for (int i = 0; i < 3; i++) {
     const bool one = i > 0, exact = i > 1;
     devbuf_gemm gemm = problem(BF16, BF16, exact ? 65536 : 32, (devbuf_gemm){1, one ? 1 : -1});
-    gemm.c = blank(gemm.d.layout);
+    gemm.c = blank_view(gemm.d.layout);
     const devbuf_view operands[] = {gemm.a, gemm.b, gemm.c};
-    for (int v = 0; v < 3; v++) assert_ok(devbuf_fill(operands[v], devbuf_uniform(-1, 1), &rng));
-    if (exact) assert_ok(devbuf_gemm_fill_exact(&gemm, &rng));
-    const devbuf_view identity = make(matrix(F32, 6, 6), devbuf_diagonal(1, 0));
-    const devbuf_view product = blank(gemm.d.layout);
+    for (int v = 0; v < 3; v++)
+      assert_ok(devbuf_fill(operands[v], devbuf_uniform(-1, 1), scene_rng()));
+    if (exact) assert_ok(devbuf_gemm_fill_exact(&gemm, scene_rng()));
+    const devbuf_view identity = make_view(matrix(F32, 6, 6), devbuf_diagonal(1, 0));
+    const devbuf_view product = blank_view(gemm.d.layout);
     assert_ok(devbuf_gemm_reference(&(devbuf_gemm){1, 0, gemm.a, gemm.b}, product, NULL));
     assert_ok(devbuf_gemm_reference(&(devbuf_gemm){1, gemm.beta, product, identity, gemm.c}, gemm.d,
                                     NULL));
     devbuf_report report;
     assert_ok(devbuf_gemm_check(&gemm, &report));
-    assert_verdict(&report, one ? PASS : FAIL);
+    assert_verdict(report, one ? PASS : FAIL);
   }
 }
 
-static void exact_data_has_a_bound_of_zero_in_every_type(void **state) {
-  (void)state;
-  for (devbuf_type type = DEVBUF_F64; type < DEVBUF_TYPE_END; type++) {
+TEST(exact_data_has_a_bound_of_zero_in_every_type) {
+  FOR_EACH_TYPE(type) {
     for (int k = 1; k < 70000; k = k * 40 + 1) {
-      const devbuf_type output = type < DEVBUF_CF16 ? F32 : DEVBUF_CF32;
+      const devbuf_type output = devbuf_format_of(type).parts == 1 ? F32 : DEVBUF_CF32;
       devbuf_gemm gemm = problem(type, output, k, (devbuf_gemm){-2, 0.5});
-      gemm.c = blank(gemm.d.layout);
-      const devbuf_view bound = blank(matrix(F32, 4, 6));
-      assert_ok(devbuf_gemm_fill_exact(&gemm, &rng));
+      gemm.c = blank_view(gemm.d.layout);
+      const devbuf_view bound = blank_view(matrix(F32, 4, 6));
+      assert_ok(devbuf_gemm_fill_exact(&gemm, scene_rng()));
       assert_ok(devbuf_gemm_reference(&gemm, gemm.d, &bound));
-      assert_matches(bound, make(bound.layout, devbuf_constant(0)), devbuf_equal_values());
-      clear_scene(NULL);
+      assert_matches(bound, make_view(bound.layout, devbuf_constant(0)), devbuf_equal_values());
+      release_all();
     }
   }
 }
 
-static void the_bound_of_one_element_follows_the_manual(void **state) {
-  (void)state;
-  const devbuf_view x = make(devbuf_flat(F32, 11), devbuf_constant(1.5));
-  const devbuf_view want = blank(devbuf_flat(F64, 1)), bound = blank(want.layout);
+TEST(the_bound_of_one_element_follows_the_manual) {
+  const devbuf_view x = make_view(devbuf_flat(F32, 11), devbuf_constant(1.5));
+  const devbuf_view want = blank_view(devbuf_flat(F64, 1)), bound = blank_view(want.layout);
   double got;
   assert_ok(devbuf_gemm_reference(&(devbuf_gemm){-4, 0, x, x}, want, &bound));
   assert_ok(devbuf_get(bound, (int64_t[]){0}, &got));
@@ -220,8 +217,7 @@ static void the_bound_of_one_element_follows_the_manual(void **state) {
 }
 
 /* With f64 throughout, the bound over (K + 5) * 2^-51 is the total magnitude that was used. */
-static void the_magnitude_is_exact_in_short_sums_and_a_little_more_in_long_ones(void **state) {
-  (void)state;
+TEST(the_magnitude_is_exact_in_short_sums_and_a_little_more_in_long_ones) {
   static const struct {
     int k;
     double most;
@@ -229,9 +225,9 @@ static void the_magnitude_is_exact_in_short_sums_and_a_little_more_in_long_ones(
   for (int i = 0; i < COUNT(cases); i++) {
     const int k = cases[i].k;
     const devbuf_gemm gemm = problem(F64, F64, k, (devbuf_gemm){0});
-    const devbuf_view bound = blank(gemm.d.layout);
-    assert_ok(devbuf_fill(gemm.a, devbuf_uniform(-1, 1), &rng));
-    assert_ok(devbuf_fill(gemm.b, devbuf_uniform(-1, 1), &rng));
+    const devbuf_view bound = blank_view(gemm.d.layout);
+    assert_ok(devbuf_fill(gemm.a, devbuf_uniform(-1, 1), scene_rng()));
+    assert_ok(devbuf_fill(gemm.b, devbuf_uniform(-1, 1), scene_rng()));
     assert_ok(devbuf_gemm_reference(&gemm, gemm.d, &bound));
     const devbuf_view a = on_host(gemm.a), b = on_host(gemm.b), bounds = on_host(bound);
     for (int e = 0; e < 4 * 6; e++) {
@@ -248,8 +244,7 @@ static void the_magnitude_is_exact_in_short_sums_and_a_little_more_in_long_ones(
 }
 
 /* D is too large for one piece, so the reports of several merge. */
-static void a_large_result_is_reported_in_its_own_coordinates(void **state) {
-  (void)state;
+TEST(a_large_result_is_reported_in_its_own_coordinates) {
   const devbuf_layout shapes[][3] = {
       {matrix(F64, 1500, 2), matrix(F64, 2, 1100), devbuf_column_major(F64, 1500, 1100, 1501)},
       {devbuf_batch(matrix(F64, 30, 2), 60, 999), matrix(F64, 2, 31),
@@ -258,11 +253,12 @@ static void a_large_result_is_reported_in_its_own_coordinates(void **state) {
   };
   for (int i = 0; i < COUNT(shapes); i++) {
     const devbuf_layout d = shapes[i][2];
-    const devbuf_gemm gemm = {1, 1, blank(shapes[i][0]), blank(shapes[i][1]), blank(d), blank(d)};
+    const devbuf_gemm gemm = {
+        1, 1, blank_view(shapes[i][0]), blank_view(shapes[i][1]), blank_view(d), blank_view(d)};
     int64_t at[DEVBUF_MAX_RANK];
     for (int axis = 0; axis < d.rank; axis++) at[axis] = d.extent[axis] - 2;
     devbuf_report report;
-    assert_ok(devbuf_gemm_fill_exact(&gemm, &rng));
+    assert_ok(devbuf_gemm_fill_exact(&gemm, scene_rng()));
     assert_ok(devbuf_gemm_reference(&gemm, gemm.d, NULL));
     assert_ok(devbuf_set(gemm.d, at, (double[]){0.5}));
     assert_ok(devbuf_trim(device));
@@ -273,15 +269,14 @@ static void a_large_result_is_reported_in_its_own_coordinates(void **state) {
     assert_int_equal(report.elements, devbuf_count(d));
     assert_int_equal(report.mismatches, 1);
     assert_memory_equal(report.first[0].at, at, d.rank * sizeof *at);
-    clear_scene(NULL);
+    release_all();
   }
 }
 
-static void an_assertion_names_what_was_never_written(void **state) {
-  (void)state;
+TEST(an_assertion_names_what_was_never_written) {
   const devbuf_gemm gemm = problem(F16, F16, 9, (devbuf_gemm){0});
   const devbuf_site site = {__FILE__, __LINE__};
-  assert_ok(devbuf_gemm_fill_exact(&gemm, &rng));
+  assert_ok(devbuf_gemm_fill_exact(&gemm, scene_rng()));
   const char *message = devbuf_expect_gemm(&gemm, site);
   assert_non_null(message);
   assert_contains(message, "never written");
@@ -290,41 +285,18 @@ static void an_assertion_names_what_was_never_written(void **state) {
   assert_contains(devbuf_expect_gemm(NULL, site), "NULL");
 }
 
-static void inputs_that_were_never_written_do_not_pass(void **state) {
-  (void)state;
+TEST(inputs_that_were_never_written_do_not_pass) {
   const devbuf_gemm gemm = problem(F32, F32, 9, (devbuf_gemm){0});
   devbuf_report report;
   run((kernel){F32}, &gemm);
   assert_ok(devbuf_gemm_check(&gemm, &report));
-  assert_verdict(&report, FAIL);
+  assert_verdict(report, FAIL);
 }
 
-static void calls_that_cannot_be_judged_are_refused(void **state) {
-  (void)state;
+TEST(calls_that_cannot_be_judged_are_refused) {
   devbuf_gemm gemm = problem(F32, F32, 9, (devbuf_gemm){0.3, 1});
   devbuf_report report;
   gemm.c = gemm.d;
   assert_refused(devbuf_gemm_check(&gemm, &report), DEVBUF_INVALID, "a copy");
-  assert_refused(devbuf_gemm_fill_exact(&gemm, &rng), DEVBUF_INVALID, "binary fractions");
-}
-
-int main(void) {
-  const struct CMUnitTest others[] = {
-      scene_test(adding_a_rounded_product_passes_only_if_beta_is_one),
-      scene_test(exact_data_has_a_bound_of_zero_in_every_type),
-      scene_test(the_bound_of_one_element_follows_the_manual),
-      scene_test(the_magnitude_is_exact_in_short_sums_and_a_little_more_in_long_ones),
-      scene_test(a_large_result_is_reported_in_its_own_coordinates),
-      scene_test(an_assertion_names_what_was_never_written),
-      scene_test(inputs_that_were_never_written_do_not_pass),
-      scene_test(calls_that_cannot_be_judged_are_refused),
-  };
-  struct CMUnitTest tests[COUNT(trials) + COUNT(others)];
-  for (int i = 0; i < COUNT(trials); i++)
-    tests[i] = (struct CMUnitTest){trials[i].statement, run_trial, NULL, clear_scene, &trials[i]};
-  memcpy(tests + COUNT(trials), others, sizeof others);
-  device = open_test_device();
-  rng = devbuf_seed(2);
-  const int failures = cmocka_run_group_tests(tests, NULL, NULL);
-  return devbuf_close(device) || failures;
+  assert_refused(devbuf_gemm_fill_exact(&gemm, scene_rng()), DEVBUF_INVALID, "binary fractions");
 }

@@ -1,5 +1,5 @@
 foreach name : ['reference', 'bound']
-  program = executable('gemm-' + name, name + '.c', dependencies: test_support)
+  program = executable('gemm-' + name, name + '.c', runner_main, dependencies: test_runner)
   foreach device : test_devices
     test('gemm-' + name, program, suite: ['blas', device], depends: modules, timeout: 300,
          env: {'DEVBUF_TEST_DEVICE': device})

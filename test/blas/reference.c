@@ -1,11 +1,11 @@
 /* The reference against a plain loop on the host. Equal bits there are equal bits everywhere. */
-#include "scene.h"
+#include "matrix.h"
 
 static devbuf_view random_view(devbuf_layout layout) {
   const devbuf_format f = devbuf_format_of(layout.type);
-  if (!devbuf_is_float(f) && f.bits <= 16) return make(layout, devbuf_random_bits());
-  if (!devbuf_is_float(f)) return make(layout, devbuf_integer(f.sign ? -9999 : 0, 9999));
-  return make(layout, devbuf_uniform(f.sign ? -4 : 0.25, 4));
+  if (!devbuf_is_float(f) && f.bits <= 16) return make_view(layout, devbuf_random_bits());
+  if (!devbuf_is_float(f)) return make_view(layout, devbuf_integer(f.sign ? -9999 : 0, 9999));
+  return make_view(layout, devbuf_uniform(f.sign ? -4 : 0.25, 4));
 }
 
 typedef struct number {
@@ -48,7 +48,7 @@ static void assert_plain_loop_agrees(devbuf_gemm g, devbuf_view want) {
   for (int64_t i = 0; i < devbuf_count(d); i++)
     result[i] = plain_element(&g, (number *)a.data + i / n * k,
                               (number *)b.data + i / (m * n) * k * n + i % n, k, n, result[i]);
-  const devbuf_view plain = blank(devbuf_packed_like(d, d.type));
+  const devbuf_view plain = blank_view(devbuf_packed_like(d, d.type));
   assert_ok(devbuf_copy(plain, devbuf_format_of(d.type).parts == 1 ? devbuf_real(c) : c));
   test_free(a.data);
   test_free(b.data);
@@ -59,22 +59,20 @@ static void assert_plain_loop_agrees(devbuf_gemm g, devbuf_view want) {
 
 static void try_layouts(devbuf_layout a, devbuf_layout b, devbuf_layout c, devbuf_layout d) {
   assert_plain_loop_agrees((devbuf_gemm){0.3, -1.7, random_view(a), random_view(b), random_view(c)},
-                           blank(d));
-  clear_scene(NULL);
+                           blank_view(d));
+  release_all();
 }
 
-static void every_input_type_is_read(void **state) {
-  (void)state;
-  for (devbuf_type type = DEVBUF_F64; type < DEVBUF_TYPE_END; type++) {
+TEST(every_input_type_is_read) {
+  FOR_EACH_TYPE(type) {
     const devbuf_type other = DEVBUF_TYPE_END - type;
-    const bool real = type < DEVBUF_CF16 && other < DEVBUF_CF16;
+    const bool real = devbuf_format_of(type).parts == 1 && devbuf_format_of(other).parts == 1;
     try_layouts(matrix(type, 61, 37), devbuf_column_major(other, 37, 59, 41), matrix(type, 61, 59),
                 matrix(real ? DEVBUF_F64 : DEVBUF_CF64, 61, 59));
   }
 }
 
-static void sizes_around_the_tiles_are_right(void **state) {
-  (void)state;
+TEST(sizes_around_the_tiles_are_right) {
   static const int sizes[] = {1, 7, 8, 9, 31, 33, 63, 64, 65, 130, 257};
   for (int i = 0; i < COUNT(sizes) * COUNT(sizes); i++) {
     const int m = sizes[i % COUNT(sizes)], n = sizes[i / COUNT(sizes)], k = sizes[i * 7 % 120 % 11];
@@ -85,21 +83,18 @@ static void sizes_around_the_tiles_are_right(void **state) {
   }
 }
 
-static void rows_of_16_bit_values_are_read_at_every_alignment(void **state) {
-  (void)state;
+TEST(rows_of_16_bit_values_are_read_at_every_alignment) {
   try_layouts(matrix(DEVBUF_F16, 60, 49), devbuf_column_major(DEVBUF_BF16, 49, 61, 56),
               matrix(DEVBUF_F32, 60, 61), matrix(DEVBUF_F64, 60, 61));
 }
 
-static void long_sums_are_right(void **state) {
-  (void)state;
+TEST(long_sums_are_right) {
   for (int n = 5; n < 64; n += 50)
     try_layouts(matrix(DEVBUF_CF32, n, 2077), matrix(DEVBUF_F16, 2077, n), matrix(DEVBUF_F32, n, n),
                 matrix(DEVBUF_CF64, n, n));
 }
 
-static void every_kind_of_storage_is_read_and_written(void **state) {
-  (void)state;
+TEST(every_kind_of_storage_is_read_and_written) {
   enum { N = 60 };
   const devbuf_layout layouts[] = {
       devbuf_row_interleaved(DEVBUF_F32, N, N, 4, DEVBUF_PACKED),
@@ -115,16 +110,14 @@ static void every_kind_of_storage_is_read_and_written(void **state) {
   }
 }
 
-static void results_are_rounded_once_to_narrow_types(void **state) {
-  (void)state;
+TEST(results_are_rounded_once_to_narrow_types) {
   static const devbuf_type types[] = {DEVBUF_F32, DEVBUF_F16, DEVBUF_E4M3, DEVBUF_S8, DEVBUF_S4};
   for (int i = 0; i < COUNT(types); i++)
     try_layouts(matrix(DEVBUF_F32, 67, 9), matrix(DEVBUF_F32, 9, 65), matrix(DEVBUF_F32, 67, 65),
                 matrix(types[i], 67, 65));
 }
 
-static void batches_broadcast_over_any_leading_axes(void **state) {
-  (void)state;
+TEST(batches_broadcast_over_any_leading_axes) {
   try_layouts(devbuf_strided_batch(DEVBUF_F16, 5, 3, 6, -20, 777), matrix(DEVBUF_F16, 3, 4),
               devbuf_strided_batch(DEVBUF_F32, 5, 4, 5, 0, 777),
               devbuf_strided_batch(DEVBUF_F64, 5, 4, 7, 31, 777));
@@ -133,53 +126,49 @@ static void batches_broadcast_over_any_leading_axes(void **state) {
               matrix(DEVBUF_F32, 60, 62), devbuf_nchw(DEVBUF_F64, 2, 3, 60, 62));
 }
 
-static void tables_give_each_item_its_pointer_and_stride(void **state) {
-  (void)state;
+TEST(tables_give_each_item_its_pointer_and_stride) {
   static const int64_t strides[] = {9, 12, 10};
   const devbuf_options options = {
       .fill = devbuf_uniform(-1, 1), .pointer_table = true, .item_strides[2] = strides};
   const devbuf_layout layout = devbuf_strided_batch(DEVBUF_F32, 9, 9, 9, DEVBUF_PACKED, 3);
-  const devbuf_view x = make_with(layout, options);
+  const devbuf_view x = devbuf_view_of(make_with(layout, options));
   assert_plain_loop_agrees((devbuf_gemm){2, 3, x, devbuf_transpose(x), x},
-                           make_with(layout, options));
+                           devbuf_view_of(make_with(layout, options)));
 }
 
-static void conjugation_is_a_flag(void **state) {
-  (void)state;
+TEST(conjugation_is_a_flag) {
   for (int flags = 0; flags < 4; flags++) {
     const devbuf_view x = random_view(matrix(DEVBUF_CF32, 58, 58));
     devbuf_gemm gemm = {0.3, 1.1, x, devbuf_transpose(x), x, .alpha_imaginary = -0.7};
     gemm.conjugate_a = flags & 1;
     gemm.conjugate_b = flags & 2;
-    assert_plain_loop_agrees(gemm, blank(matrix(DEVBUF_CF64, 58, 58)));
+    assert_plain_loop_agrees(gemm, blank_view(matrix(DEVBUF_CF64, 58, 58)));
   }
 }
 
-static void the_result_may_replace_c(void **state) {
-  (void)state;
+TEST(the_result_may_replace_c) {
   const devbuf_view x = random_view(matrix(DEVBUF_CF32, 70, 70)), c = random_view(x.layout);
   assert_plain_loop_agrees((devbuf_gemm){1, 1, x, x, c, .beta_imaginary = 2}, c);
 }
 
 static void assert_product(devbuf_gemm gemm, devbuf_layout layout, const void *expected) {
-  const devbuf_view want = blank(layout);
+  const devbuf_view want = blank_view(layout);
   assert_ok(devbuf_gemm_reference(&gemm, want, NULL));
   assert_matches(want, devbuf_wrap_host(expected, layout), devbuf_equal_bits());
 }
 
 static devbuf_view upload(const void *values, devbuf_layout layout) {
-  const devbuf_view view = blank(layout);
+  const devbuf_view view = blank_view(layout);
   assert_ok(devbuf_copy(view, devbuf_wrap_host(values, layout)));
   return view;
 }
 
-static void vectors_are_rows_or_columns(void **state) {
-  (void)state;
+TEST(vectors_are_rows_or_columns) {
   const devbuf_layout two = devbuf_flat(DEVBUF_F32, 2), three = devbuf_flat(DEVBUF_F32, 3);
-  const devbuf_view a = make(matrix(DEVBUF_F32, 2, 3), devbuf_sequence(1, 1));
-  const devbuf_view x = make(devbuf_vector(DEVBUF_F32, 3, -2), devbuf_sequence(1, 1));
-  const devbuf_view y = make(two, devbuf_sequence(1, 1));
-  const devbuf_view xs = make(devbuf_batch(three, 4, 2), devbuf_sequence(1, 1));
+  const devbuf_view a = make_view(matrix(DEVBUF_F32, 2, 3), devbuf_sequence(1, 1));
+  const devbuf_view x = make_view(devbuf_vector(DEVBUF_F32, 3, -2), devbuf_sequence(1, 1));
+  const devbuf_view y = make_view(two, devbuf_sequence(1, 1));
+  const devbuf_view xs = make_view(devbuf_batch(three, 4, 2), devbuf_sequence(1, 1));
   assert_product((devbuf_gemm){1, 10, a, x, y}, two, (float[]){24, 52});
   assert_product((devbuf_gemm){1, 0, y, a}, three, (float[]){9, 12, 15});
   assert_product((devbuf_gemm){1, 0, x, x}, devbuf_flat(DEVBUF_F32, 1), (float[]){14});
@@ -188,20 +177,18 @@ static void vectors_are_rows_or_columns(void **state) {
                  (float[]){114, 232, 132, 277});
 }
 
-static void a_zero_scalar_leaves_its_operands_unread(void **state) {
-  (void)state;
+TEST(a_zero_scalar_leaves_its_operands_unread) {
   const devbuf_layout one = matrix(DEVBUF_F32, 1, 1);
-  const devbuf_view nan = blank(one), three = make(one, devbuf_constant(3));
+  const devbuf_view nan = blank_view(one), three = make_view(one, devbuf_constant(3));
   assert_product((devbuf_gemm){2, 0, three, three, nan}, one, (float[]){18});
   assert_product((devbuf_gemm){0, 2, nan, nan, three}, one, (float[]){6});
   assert_product((devbuf_gemm){0, 0, nan, nan}, one, (float[]){0});
-  assert_product(
-      (devbuf_gemm){5, 2, blank(matrix(DEVBUF_F32, 1, 0)), blank(matrix(DEVBUF_F32, 0, 1)), three},
-      one, (float[]){6});
+  assert_product((devbuf_gemm){5, 2, blank_view(matrix(DEVBUF_F32, 1, 0)),
+                               blank_view(matrix(DEVBUF_F32, 0, 1)), three},
+                 one, (float[]){6});
 }
 
-static void integers_are_summed_exactly(void **state) {
-  (void)state;
+TEST(integers_are_summed_exactly) {
   static const struct {
     int64_t a[3], b[3], c, want;
   } cases[] = {
@@ -220,22 +207,22 @@ static void integers_are_summed_exactly(void **state) {
 
 static void assert_cpu_agrees(devbuf_type type, int n, int k) {
   const devbuf_layout result = matrix(type, n, n), bounds = matrix(DEVBUF_F64, n, n);
-  const devbuf_view x = random_view(matrix(type, n, k)), want = blank(result),
-                    bound = blank(bounds);
+  const devbuf_view x = random_view(matrix(type, n, k)), want = blank_view(result),
+                    bound = blank_view(bounds);
   const devbuf_options host = {.memory = DEVBUF_HOST_MEMORY};
-  const devbuf_view y = make_with(x.layout, host), cpu_bound = make_with(bounds, host);
-  const devbuf_view cpu_want = make_with(result, host);
+  const devbuf_view y = devbuf_view_of(make_with(x.layout, host)),
+                    cpu_bound = devbuf_view_of(make_with(bounds, host));
+  const devbuf_view cpu_want = devbuf_view_of(make_with(result, host));
   assert_ok(devbuf_copy(y, x));
   assert_ok(devbuf_gemm_reference(&(devbuf_gemm){0.003, 0, x, devbuf_transpose(x)}, want, &bound));
   assert_ok(devbuf_gemm_reference(&(devbuf_gemm){0.003, 0, y, devbuf_transpose(y)}, cpu_want,
                                   &cpu_bound));
   assert_matches(want, cpu_want, devbuf_equal_bits());
   assert_matches(bound, cpu_bound, devbuf_equal_bits());
-  clear_scene(NULL);
+  release_all();
 }
 
-static void the_bound_has_the_same_bits_as_on_the_cpu(void **state) {
-  (void)state;
+TEST(the_bound_has_the_same_bits_as_on_the_cpu) {
   static const devbuf_type types[] = {DEVBUF_F16, DEVBUF_F64, DEVBUF_CF64, DEVBUF_E4M3, DEVBUF_S8};
   for (int i = 0; i < COUNT(types); i++) {
     assert_cpu_agrees(types[i], 60, 75);
@@ -244,10 +231,9 @@ static void the_bound_has_the_same_bits_as_on_the_cpu(void **state) {
   }
 }
 
-static void bad_calls_are_refused_and_change_nothing(void **state) {
-  (void)state;
+TEST(bad_calls_are_refused_and_change_nothing) {
   const devbuf_view x = random_view(matrix(DEVBUF_F32, 4, 4)), d = random_view(x.layout);
-  const devbuf_view wide = random_view(matrix(DEVBUF_F32, 4, 5)), before = blank(x.layout);
+  const devbuf_view wide = random_view(matrix(DEVBUF_F32, 4, 5)), before = blank_view(x.layout);
   const devbuf_view z = random_view(matrix(DEVBUF_CF32, 4, 4));
   const devbuf_view batch = random_view(devbuf_batch(x.layout, 16, 2));
   assert_ok(devbuf_copy(before, d));
@@ -277,28 +263,4 @@ static void bad_calls_are_refused_and_change_nothing(void **state) {
   assert_refused(devbuf_gemm_reference(&good, d, &d), DEVBUF_INVALID, "overlaps");
   assert_refused(devbuf_gemm_reference(NULL, d, NULL), DEVBUF_INVALID, "NULL");
   assert_matches(d, before, devbuf_equal_bits());
-}
-
-int main(void) {
-  const struct CMUnitTest tests[] = {
-      scene_test(every_input_type_is_read),
-      scene_test(sizes_around_the_tiles_are_right),
-      scene_test(rows_of_16_bit_values_are_read_at_every_alignment),
-      scene_test(long_sums_are_right),
-      scene_test(every_kind_of_storage_is_read_and_written),
-      scene_test(results_are_rounded_once_to_narrow_types),
-      scene_test(batches_broadcast_over_any_leading_axes),
-      scene_test(tables_give_each_item_its_pointer_and_stride),
-      scene_test(conjugation_is_a_flag),
-      scene_test(the_result_may_replace_c),
-      scene_test(vectors_are_rows_or_columns),
-      scene_test(a_zero_scalar_leaves_its_operands_unread),
-      scene_test(integers_are_summed_exactly),
-      scene_test(the_bound_has_the_same_bits_as_on_the_cpu),
-      scene_test(bad_calls_are_refused_and_change_nothing),
-  };
-  device = open_test_device();
-  rng = devbuf_seed(1);
-  const int failures = cmocka_run_group_tests(tests, NULL, NULL);
-  return devbuf_close(device) || failures;
 }

@@ -1,16 +1,16 @@
 /* Buffers: alignment, poison, resizing, clones, raw bytes and pointer tables. */
-#include "exact.h"
-#include "suite.h"
+#include "model/exact.h"
+#include "runner.h"
 
 static devbuf_buffer *counting(devbuf_layout layout) {
-  return make_on(device, layout, (devbuf_options){.fill = devbuf_sequence(0, 1)});
+  return make_with(layout, (devbuf_options){.fill = devbuf_sequence(0, 1)});
 }
 
 TEST(a_new_buffer_of_any_type_is_aligned_and_poisoned) {
   FOR_EACH_TYPE(type) {
     note("%s", devbuf_type_name(type));
     const exact_format *f = exact_format_of(type);
-    const devbuf_buffer *buffer = make(devbuf_flat(type, 37));
+    const devbuf_buffer *buffer = make_blank(devbuf_flat(type, 37));
     assert_int_equal((uintptr_t)devbuf_data(buffer) % 256, 0);
     assert_int_equal(devbuf_bytes(buffer), (37 * f->bits * f->parts + 7) / 8);
     const uint64_t poison = devbuf_format_of(type).poison;
@@ -23,8 +23,8 @@ TEST(a_new_buffer_of_any_type_is_aligned_and_poisoned) {
 
 TEST(alignment_and_misalignment_are_as_asked) {
   const devbuf_layout layout = devbuf_flat(DEVBUF_F32, 3);
-  const devbuf_buffer *buffer = make_on(
-      device, layout,
+  const devbuf_buffer *buffer = make_with(
+      layout,
       (devbuf_options){.alignment = 8192, .misalignment = 12, .fill = devbuf_sequence(1, 1)});
   assert_int_equal((uintptr_t)devbuf_data(buffer) % 8192, 12);
   assert_values(devbuf_view_of(buffer), 1, 2, 3);
@@ -46,7 +46,7 @@ TEST(alignment_and_misalignment_are_as_asked) {
 
 TEST(a_name_is_copied_and_can_change) {
   char name[] = "weights";
-  devbuf_buffer *buffer = make_on(device, devbuf_flat(DEVBUF_F32, 1), (devbuf_options){name});
+  devbuf_buffer *buffer = make_with(devbuf_flat(DEVBUF_F32, 1), (devbuf_options){name});
   name[0] = '!';
   assert_string_equal(devbuf_name(buffer), "weights");
   assert_ok(devbuf_set_name(buffer, "100%s of the bias"));
@@ -54,9 +54,10 @@ TEST(a_name_is_copied_and_can_change) {
 }
 
 static void assert_never_written(const devbuf_buffer *buffer, int64_t count) {
-  const devbuf_view view = devbuf_view_of(buffer), ones = filled(view.layout, devbuf_constant(1));
+  const devbuf_view view = devbuf_view_of(buffer),
+                    ones = fixed_view(view.layout, devbuf_constant(1));
   assert_int_equal(devbuf_count(view.layout), count);
-  assert_int_equal(compared(view, ones, devbuf_equal_values()).never_written, count);
+  assert_int_equal(compare(view, ones, devbuf_equal_values()).never_written, count);
 }
 
 TEST(a_resize_moves_the_rear_guard_and_poisons_the_rest) {
@@ -88,8 +89,8 @@ TEST(a_resize_beyond_the_allocation_is_refused_and_changes_nothing) {
 
 TEST(a_realloc_moves_only_when_it_must_and_keeps_the_options) {
   devbuf_buffer *buffer =
-      make_on(device, devbuf_flat(DEVBUF_F32, 100),
-              (devbuf_options){"c", DEVBUF_PINNED_MEMORY, devbuf_constant(1), .misalignment = 4});
+      make_with(devbuf_flat(DEVBUF_F32, 100),
+                (devbuf_options){"c", DEVBUF_PINNED_MEMORY, devbuf_constant(1), .misalignment = 4});
   const void *data = devbuf_data(buffer);
   assert_ok(devbuf_realloc(buffer, devbuf_row_major(DEVBUF_F32, 5, 7, 9)));
   assert_ptr_equal(devbuf_data(buffer), data);
@@ -115,8 +116,8 @@ TEST(a_clone_keeps_the_strides_in_other_memory) {
 }
 
 TEST(raw_bytes_move_whole_or_in_part_between_handles) {
-  devbuf_device *const owners[] = {device, sibling, cpu};
-  devbuf_buffer *from = make(devbuf_flat(DEVBUF_U8, 8));
+  devbuf_device *const owners[] = {device, second_handle(), cpu_handle()};
+  devbuf_buffer *from = make_blank(devbuf_flat(DEVBUF_U8, 8));
   assert_ok(devbuf_upload(from, 0, "abcdefgh", 8));
   assert_ok(devbuf_upload(from, 6, "XY", 2));
   for (int i = 0; i < 3; i++) {
@@ -132,7 +133,7 @@ TEST(raw_bytes_move_whole_or_in_part_between_handles) {
 
 TEST(raw_bytes_outside_a_buffer_are_refused) {
   devbuf_buffer *small = counting(devbuf_flat(DEVBUF_U8, 16));
-  const devbuf_buffer *large = make(devbuf_flat(DEVBUF_U8, 32));
+  const devbuf_buffer *large = make_blank(devbuf_flat(DEVBUF_U8, 32));
   uint8_t host[32] = {0};
   assert_refused(devbuf_copy_bytes(small, 0, large, 0, 32), DEVBUF_INVALID, "32");
   assert_contains(devbuf_error(), "16");
@@ -147,7 +148,7 @@ TEST(raw_bytes_outside_a_buffer_are_refused) {
 }
 
 TEST(an_upload_over_padding_is_not_damage) {
-  devbuf_buffer *buffer = make(devbuf_column_major(DEVBUF_F32, 2, 2, 3));
+  devbuf_buffer *buffer = make_blank(devbuf_column_major(DEVBUF_F32, 2, 2, 3));
   const float host[] = {1, 2, -1, 3, 4, -1};
   assert_ok(devbuf_upload(buffer, 0, host, sizeof host));
   assert_values(devbuf_view_of(buffer), 1, 3, 2, 4);
@@ -156,8 +157,8 @@ TEST(an_upload_over_padding_is_not_damage) {
 
 TEST(an_allocated_pointer_table_holds_each_items_blas_pointer) {
   const devbuf_layout vectors = devbuf_batch(devbuf_vector(DEVBUF_F32, 3, -2), DEVBUF_PACKED, 4);
-  const devbuf_buffer *buffer = make_on(
-      device, vectors, (devbuf_options){.pointer_table = true, .fill = devbuf_sequence(0, 1)});
+  const devbuf_buffer *buffer =
+      make_with(vectors, (devbuf_options){.pointer_table = true, .fill = devbuf_sequence(0, 1)});
   const devbuf_layout words = devbuf_flat(DEVBUF_U64, 4);
   char *table[4] = {0};
   assert_ok(devbuf_copy(
@@ -169,15 +170,15 @@ TEST(an_allocated_pointer_table_holds_each_items_blas_pointer) {
         devbuf_wrap(device, DEVBUF_DEVICE_MEMORY, table[item], devbuf_vector(DEVBUF_F32, 3, 2)),
         3 * item + 2, 3 * item + 1, 3 * item);
   }
-  assert_null(devbuf_pointer_table(make(vectors)));
+  assert_null(devbuf_pointer_table(make_blank(vectors)));
 }
 
 TEST(each_item_of_a_pointer_table_uses_its_own_strides) {
   const int64_t lds[] = {2, 9, 5};
   const devbuf_view batch = devbuf_view_of(
-      make_on(device, devbuf_strided_batch(DEVBUF_F32, 2, 2, 2, DEVBUF_PACKED, 3),
-              (devbuf_options){
-                  .pointer_table = true, .item_strides[2] = lds, .fill = devbuf_sequence(0, 1)}));
+      make_with(devbuf_strided_batch(DEVBUF_F32, 2, 2, 2, DEVBUF_PACKED, 3),
+                (devbuf_options){
+                    .pointer_table = true, .item_strides[2] = lds, .fill = devbuf_sequence(0, 1)}));
   for (int i = 0; i < 3; i++) {
     const devbuf_view item = devbuf_select(batch, 0, i);
     assert_int_equal(devbuf_leading_dimension(item.layout), lds[i]);

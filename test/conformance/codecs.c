@@ -1,6 +1,6 @@
 /* Number formats: the public codecs and the device's conversions against exact arithmetic. */
-#include "exact.h"
-#include "suite.h"
+#include "model/exact.h"
+#include "runner.h"
 
 #include <float.h>
 
@@ -9,7 +9,8 @@ static void check_conversion(devbuf_type from, devbuf_type to, const uint64_t *c
                              bool saturate) {
   note("%s to %s%s", devbuf_type_name(from), devbuf_type_name(to), saturate ? ", saturating" : "");
   const int from_bits = exact_format_of(from)->bits, to_bits = exact_format_of(to)->bits;
-  devbuf_buffer *source = make(devbuf_flat(from, count)), *target = make(devbuf_flat(to, count));
+  devbuf_buffer *source = make_blank(devbuf_flat(from, count)),
+                *target = make_blank(devbuf_flat(to, count));
   uint8_t *bytes = bytes_of(source);
   for (int64_t i = 0; i < count; i++) write_bits(bytes, i * from_bits, from_bits, codes[i]);
   assert_ok(devbuf_upload(source, 0, bytes, devbuf_bytes(source)));
@@ -146,7 +147,7 @@ TEST(wide_values_round_once_into_every_type) {
 
 TEST(the_same_byte_differs_between_the_fp8_families) {
   const uint8_t codes[] = {0x38, 0x80};
-  devbuf_buffer *buffer = make(devbuf_flat(DEVBUF_E4M3, 2));
+  devbuf_buffer *buffer = make_blank(devbuf_flat(DEVBUF_E4M3, 2));
   assert_ok(devbuf_upload(buffer, 0, codes, 2));
   assert_values(devbuf_view_of(buffer), 1, 0);
   assert_true(signbit(values_of(devbuf_view_of(buffer))[1]));
@@ -154,12 +155,12 @@ TEST(the_same_byte_differs_between_the_fp8_families) {
 }
 
 TEST(a_nan_into_a_type_that_has_none_is_never_silent) {
-  const devbuf_view from = filled(devbuf_flat(DEVBUF_F32, 5000), devbuf_constant(1));
+  const devbuf_view from = fixed_view(devbuf_flat(DEVBUF_F32, 5000), devbuf_constant(1));
   assert_ok(devbuf_set(from, AT(4321), &(double){NAN}));
   FOR_EACH_TYPE(type) {
     if (exact_has_nan(type)) continue;
     note("%s", devbuf_type_name(type));
-    const devbuf_view to = filled(devbuf_flat(type, 5000), devbuf_constant(0));
+    const devbuf_view to = fixed_view(devbuf_flat(type, 5000), devbuf_constant(0));
     assert_refused(devbuf_copy(to, from), DEVBUF_INVALID, "NaN");
     assert_refused(devbuf_set(to, AT(0), &(double){NAN}), DEVBUF_INVALID, "NaN");
     assert_values_are(to, scratch(5000, sizeof(double)), 5000);

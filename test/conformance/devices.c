@@ -1,5 +1,5 @@
 /* Devices: names, streams, memories and the pool. */
-#include "suite.h"
+#include "runner.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -100,7 +100,7 @@ TEST(work_stays_in_order_across_a_change_of_stream) {
   void *const per_thread = (void *)2; // NOLINT(performance-no-int-to-ptr)
   void *const other = devbuf_info(device)->vendor == DEVBUF_CPU ? NULL : per_thread;
   const devbuf_layout layout = devbuf_flat(DEVBUF_S32, 1 << 20);
-  const devbuf_view a = devbuf_view_of(make(layout)), b = devbuf_view_of(make(layout));
+  const devbuf_view a = blank_view(layout), b = blank_view(layout);
   assert_null(devbuf_stream(device));
   for (int round = 0; round < 4; round++) {
     void *const stream = round % 2 ? NULL : other;
@@ -116,27 +116,26 @@ TEST(work_stays_in_order_across_a_change_of_stream) {
 /* Nothing synchronises between a call and the host's own reads. */
 TEST(each_kind_of_memory_holds_the_same_fill) {
   const devbuf_layout layout = devbuf_column_major(DEVBUF_F32, 70, 50, 73);
-  const devbuf_view want = filled(layout, devbuf_uniform(-1, 1));
+  const devbuf_view want = fixed_view(layout, devbuf_uniform(-1, 1));
   const double *values = values_of(want);
-  for (devbuf_memory memory = DEVBUF_DEVICE_MEMORY; memory <= DEVBUF_HOST_MEMORY; memory++) {
+  FOR_EACH(devbuf_memory, memory, EVERY_MEMORY) {
     note("memory %d", memory);
-    devbuf_buffer *buffer = make_on(device, layout, (devbuf_options){.memory = memory});
+    devbuf_buffer *buffer = make_with(layout, (devbuf_options){.memory = memory});
     const devbuf_view view = devbuf_view_of(buffer);
     assert_int_equal(view.memory, memory);
     assert_ok(devbuf_fill(view, devbuf_uniform(-1, 1), &(devbuf_rng){.seed = 1}));
     float *data = devbuf_data(buffer);
     if (memory != DEVBUF_DEVICE_MEMORY) assert_exactly(data[69 + 49 * 73], values[70 * 50 - 1]);
-    assert_int_equal(compared(view, want, devbuf_equal_bits()).verdict, DEVBUF_PASS);
+    assert_int_equal(compare(view, want, devbuf_equal_bits()).verdict, DEVBUF_PASS);
     if (memory == DEVBUF_DEVICE_MEMORY) continue;
 
     data[3 + 2 * 73] = 9;
-    assert_int_equal(compared(view, want, devbuf_equal_bits()).first[0].index, 3 * 50 + 2);
+    assert_int_equal(compare(view, want, devbuf_equal_bits()).first[0].index, 3 * 50 + 2);
     assert_ok(devbuf_copy(view, want));
     assert_exactly(data[3 + 2 * 73], values[3 * 50 + 2]);
 
-    const devbuf_buffer *nibbles =
-        make_on(device, devbuf_flat(DEVBUF_U4, 4),
-                (devbuf_options){.memory = memory, .fill = devbuf_constant(1)});
+    const devbuf_buffer *nibbles = make_with(
+        devbuf_flat(DEVBUF_U4, 4), (devbuf_options){.memory = memory, .fill = devbuf_constant(1)});
     assert_ok(
         devbuf_fill(devbuf_slice(devbuf_view_of(nibbles), 0, 1, 2, 1), devbuf_constant(7), NULL));
     assert_memory_equal(devbuf_data(nibbles), "\x71\x17", 2);
@@ -151,14 +150,14 @@ static devbuf_usage usage_of(devbuf_device *handle) {
 
 TEST(usage_follows_the_buffers_of_one_handle) {
   const int64_t bytes = 1 << 20;
-  make(devbuf_flat(DEVBUF_U8, bytes));
+  devbuf_buffer *buffer = make_blank(devbuf_flat(DEVBUF_U8, bytes));
   const devbuf_usage held = usage_of(device);
   assert_int_equal(held.buffers, 1);
   assert_in_range(held.live, bytes + 2 * 4096L, 2 * bytes);
   assert_in_range(held.free, 1, held.total);
-  assert_int_equal(usage_of(sibling).live, 0);
+  assert_int_equal(usage_of(second_handle()).live, 0);
 
-  release_all();
+  devbuf_free(buffer);
   assert_int_equal(usage_of(device).buffers, 0);
   assert_int_equal(usage_of(device).live, 0);
   assert_ok(devbuf_trim(device));
@@ -167,12 +166,12 @@ TEST(usage_follows_the_buffers_of_one_handle) {
 
 TEST(memory_from_the_pool_is_poisoned_again) {
   const devbuf_layout layout = devbuf_flat(DEVBUF_F32, 1000);
-  const devbuf_view want = devbuf_view_of(make_on(cpu, layout, (devbuf_options){0}));
+  const devbuf_view want = devbuf_view_of(make_on(cpu_handle(), layout, (devbuf_options){0}));
   for (int round = 0; round < 3; round++) {
     devbuf_buffer *buffer;
     assert_ok(devbuf_alloc(device, layout, &buffer));
     assert_ok(devbuf_fill(want, devbuf_constant(1), NULL));
-    assert_int_equal(compared(devbuf_view_of(buffer), want, devbuf_equal_values()).never_written,
+    assert_int_equal(compare(devbuf_view_of(buffer), want, devbuf_equal_values()).never_written,
                      1000);
     assert_ok(devbuf_copy(devbuf_view_of(buffer), want));
     devbuf_free(buffer);
@@ -180,7 +179,7 @@ TEST(memory_from_the_pool_is_poisoned_again) {
 }
 
 TEST(exhausted_memory_changes_nothing_and_the_device_goes_on) {
-  devbuf_buffer *const kept = make(devbuf_flat(DEVBUF_F32, 2)), *buffer = kept;
+  devbuf_buffer *const kept = make_blank(devbuf_flat(DEVBUF_F32, 2)), *buffer = kept;
   assert_ok(devbuf_fill(devbuf_view_of(kept), devbuf_constant(5), NULL));
   const devbuf_layout vast = devbuf_flat(DEVBUF_U8, INT64_C(1) << 50);
   devbuf_rng rng = {.seed = 1};
@@ -210,7 +209,7 @@ TEST(each_thread_has_its_own_message) {
 }
 
 TEST(a_null_argument_is_an_error) {
-  devbuf_buffer *const buffer = make(devbuf_flat(DEVBUF_F32, 4)), *other;
+  devbuf_buffer *const buffer = make_blank(devbuf_flat(DEVBUF_F32, 4)), *other;
   const devbuf_view view = devbuf_view_of(buffer);
   double value = 0;
   const devbuf_status statuses[] = {

@@ -1,5 +1,5 @@
 /* Moments, tails and correlations. The seeds are fixed, and each margin is five standard errors. */
-#include "suite.h"
+#include "runner.h"
 
 enum { N = 1 << 19 };
 
@@ -7,7 +7,7 @@ static const devbuf_type floats[] = {DEVBUF_F64, DEVBUF_F32, DEVBUF_F16, DEVBUF_
 
 static const double *sample(devbuf_type type, devbuf_pattern pattern, devbuf_rng rng) {
   const devbuf_options options = {.fill = pattern, .rng = &rng};
-  return values_of(devbuf_view_of(make_on(device, devbuf_flat(type, N), options)));
+  return values_of(devbuf_view_of(make_with(devbuf_flat(type, N), options)));
 }
 
 /* `want` holds moments 0 to 8 of the standardised distribution; the higher give the margins. */

@@ -1,6 +1,6 @@
 /* The headers for kernels, on the host. docs/examples/fragments.hip runs them on a GPU. */
 #undef NDEBUG
-#include "model.h"
+#include "model/model.h"
 
 #include <devbuf/batch.h>
 #include <devbuf/fragment.h>
@@ -64,15 +64,15 @@ static void misuse(int number) {
 TEST(a_bad_index_asserts) {
   for (int number = 0; number <= 6; number++) {
     note("misuse %d, of which 0 is none", number);
-    const pid_t child = fork();
-    if (child == 0) {
+    const pid_t pid = fork();
+    if (pid == 0) {
       setrlimit(RLIMIT_CORE, &(struct rlimit){0});
       close(STDERR_FILENO);
       misuse(number);
       _exit(0);
     }
     int status;
-    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(waitpid(pid, &status, 0), pid);
     assert_int_equal(WIFSIGNALED(status) ? WTERMSIG(status) : status, number ? SIGABRT : 0);
   }
 }

@@ -1,6 +1,6 @@
 /* Reports on tensors large enough for a backend to share the work out in each of its ways, against
  * plain loops over the values. */
-#include "suite.h"
+#include "runner.h"
 
 typedef struct pair {
   devbuf_view got, want;
@@ -13,7 +13,7 @@ typedef struct pair {
 static pair near_pair(devbuf_layout layout) {
   devbuf_pattern coarse = devbuf_uniform(-1, 1);
   coarse.quantum = 0x1p-6;
-  pair p = {filled(layout, coarse), filled(layout, devbuf_uniform(-1, 1))};
+  pair p = {fixed_view(layout, coarse), fixed_view(layout, devbuf_uniform(-1, 1))};
   p.g = values_of(p.got);
   p.w = values_of(p.want);
   p.items = layout.extent[0], p.rows = layout.extent[1], p.columns = layout.extent[2];
@@ -52,7 +52,7 @@ static void assert_norms(const pair *p, devbuf_tolerance t) {
     worst = fmax(worst, error);
     failed += error > t.rtol;
   }
-  const devbuf_report report = compared(p->got, p->want, t);
+  const devbuf_report report = compare(p->got, p->want, t);
   assert_near(report.norm_error, worst, 1e-5 * worst);
   assert_int_equal(report.failed_items, failed);
 }
@@ -69,10 +69,10 @@ TEST(norms_of_long_wide_and_many_items_are_those_of_a_plain_loop) {
   };
   for (int i = 0; i < COUNT(layouts); i++) {
     const pair p = near_pair(layouts[i]);
-    for (int rule = DEVBUF_RULE_FROBENIUS; rule <= DEVBUF_RULE_INFINITY_NORM; rule++)
+    FOR_EACH(devbuf_rule, rule, EVERY_NORM)
       for (int lower = 0; lower < 2; lower++) {
         note("layout %d, rule %d, lower %d", i, rule, lower);
-        devbuf_tolerance t = devbuf_within_norm((devbuf_rule)rule, 0.0079);
+        devbuf_tolerance t = devbuf_within_norm(rule, 0.0079);
         t.triangle = lower ? DEVBUF_LOWER : DEVBUF_FULL;
         assert_norms(&p, t);
       }
@@ -85,7 +85,7 @@ static void mark(uint32_t *line, int64_t cell) {
 }
 
 static void assert_placed(const pair *p, double atol) {
-  const devbuf_report report = compared(p->got, p->want, devbuf_within(atol, 0));
+  const devbuf_report report = compare(p->got, p->want, devbuf_within(atol, 0));
   const int *shift = report.map.shift;
   devbuf_report want = {.low = {INT64_MAX, INT64_MAX, INT64_MAX}};
   for (int64_t i = 0; i < p->items * p->rows * p->columns * p->parts; i++) {

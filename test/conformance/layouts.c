@@ -1,5 +1,5 @@
 /* Layouts: sizes, limits, and where BLAS and CUTLASS expect each element. */
-#include "suite.h"
+#include "runner.h"
 
 #define F32 DEVBUF_F32
 
@@ -35,7 +35,7 @@ TEST(each_constructor_spans_what_its_peer_allocates) {
     assert_int_equal(devbuf_count(cases[i].layout), cases[i].count);
     assert_int_equal(devbuf_capacity(cases[i].layout), cases[i].capacity);
     assert_int_equal(devbuf_capacity_bytes(cases[i].layout), 4 * cases[i].capacity);
-    assert_int_equal(devbuf_bytes(make(cases[i].layout)), 4 * cases[i].capacity);
+    assert_int_equal(devbuf_bytes(make_blank(cases[i].layout)), 4 * cases[i].capacity);
   }
   assert_int_equal(devbuf_capacity_bytes(devbuf_flat(DEVBUF_E3M2, 7)), 6);
 }
@@ -116,14 +116,14 @@ TEST(every_operation_accepts_an_empty_buffer) {
     note("shape %d", i);
     const devbuf_layout layout =
         devbuf_strided_batch(F32, shapes[i][1], shapes[i][2], 4, 16, shapes[i][0]);
-    devbuf_buffer *a = make(layout), *clone;
-    const devbuf_view view = devbuf_view_of(a), other = devbuf_view_of(make(layout));
+    devbuf_buffer *a = make_blank(layout), *clone;
+    const devbuf_view view = devbuf_view_of(a), other = blank_view(layout);
     devbuf_rng rng = {.seed = 1};
     assert_ok(devbuf_fill(view, devbuf_normal(0, 1), &rng));
     assert_int_equal(rng.fills, 1);
     assert_ok(devbuf_copy(other, view));
     assert_ok(devbuf_copy(devbuf_wrap_host(NULL, layout), view));
-    const devbuf_report report = compared(other, view, devbuf_equal_values());
+    const devbuf_report report = compare(other, view, devbuf_equal_values());
     assert_int_equal(report.verdict, DEVBUF_PASS);
     assert_int_equal(report.elements, 0);
     assert_ok(devbuf_digest_of(view, &(devbuf_digest){{0}}));
@@ -134,8 +134,8 @@ TEST(every_operation_accepts_an_empty_buffer) {
 }
 
 TEST(a_broadcast_at_a_negative_stride_puts_item_0_last) {
-  const devbuf_view matrix = filled(devbuf_column_major(F32, 4, 4, 4), devbuf_sequence(1, 1));
-  const devbuf_buffer *batch = make(devbuf_strided_batch(F32, 4, 4, 4, -16, 3));
+  const devbuf_view matrix = fixed_view(devbuf_column_major(F32, 4, 4, 4), devbuf_sequence(1, 1));
+  const devbuf_buffer *batch = make_blank(devbuf_strided_batch(F32, 4, 4, 4, -16, 3));
   const devbuf_view view = devbuf_view_of(batch);
   assert_ok(devbuf_copy(view, matrix));
   assert_int_equal(devbuf_bytes(batch), 48 * sizeof(float));
@@ -148,24 +148,26 @@ TEST(a_broadcast_at_a_negative_stride_puts_item_0_last) {
 }
 
 TEST(items_may_interleave) {
-  const devbuf_buffer *batch = make(devbuf_strided_batch(F32, 4, 4, 12, 4, 3));
+  const devbuf_buffer *batch = make_blank(devbuf_strided_batch(F32, 4, 4, 12, 4, 3));
   assert_ok(devbuf_fill(devbuf_view_of(batch), devbuf_sequence(0, 1), NULL));
   const float *memory = memory_of(batch);
   for (int i = 0; i < 48; i++) {
     const int item = i / 16, row = i / 4 % 4, column = i % 4;
     assert_exactly(memory[item * 4 + row + column * 12], i);
   }
-  assert_values(filled(devbuf_strided_batch(F32, 1, 2, 2, 1, 2), devbuf_constant(3)), 3, 3, 3, 3);
+  assert_values(fixed_view(devbuf_strided_batch(F32, 1, 2, 2, 1, 2), devbuf_constant(3)), 3, 3, 3,
+                3);
 }
 
 TEST(a_fill_at_stride_0_writes_the_values_of_item_0) {
-  const devbuf_view batch = filled(devbuf_strided_batch(F32, 4, 4, 4, 0, 3), devbuf_normal(0, 1));
-  const double *want = values_of(filled(devbuf_flat(F32, 16), devbuf_normal(0, 1)));
+  const devbuf_view batch =
+      fixed_view(devbuf_strided_batch(F32, 4, 4, 4, 0, 3), devbuf_normal(0, 1));
+  const double *want = values_of(fixed_view(devbuf_flat(F32, 16), devbuf_normal(0, 1)));
   for (int item = 0; item < 3; item++) assert_values_are(devbuf_select(batch, 0, item), want, 16);
 }
 
 TEST(a_view_whose_elements_overlap_can_be_read_but_not_written) {
-  const devbuf_view data = filled(devbuf_flat(F32, 4), devbuf_sequence(0, 1));
+  const devbuf_view data = fixed_view(devbuf_flat(F32, 4), devbuf_sequence(0, 1));
   const devbuf_view windows = devbuf_wrap(device, DEVBUF_DEVICE_MEMORY, data.data,
                                           devbuf_strided(F32, 2, AT(3, 2), AT(1, 1)));
   assert_refused(devbuf_fill(windows, devbuf_constant(9), NULL), DEVBUF_INVALID, "overlap");
@@ -173,7 +175,7 @@ TEST(a_view_whose_elements_overlap_can_be_read_but_not_written) {
 }
 
 TEST(a_negative_increment_reads_from_the_far_end) {
-  devbuf_buffer *x = make(devbuf_vector(F32, 3, -2));
+  devbuf_buffer *x = make_blank(devbuf_vector(F32, 3, -2));
   const float host[] = {10, 11, 12, 13, 14};
   assert_ok(devbuf_upload(x, 0, host, sizeof host));
   assert_values(devbuf_view_of(x), 14, 12, 10);
@@ -181,12 +183,12 @@ TEST(a_negative_increment_reads_from_the_far_end) {
 }
 
 TEST(the_blas_pointer_is_the_lowest_address_of_item_0) {
-  const devbuf_buffer *batch = make(devbuf_batch(devbuf_vector(F32, 3, -2), -10, 2));
+  const devbuf_buffer *batch = make_blank(devbuf_batch(devbuf_vector(F32, 3, -2), -10, 2));
   void *pointer;
   assert_ok(devbuf_blas_pointer(devbuf_view_of(batch), &pointer));
   assert_ptr_equal(pointer, (float *)devbuf_data(batch) - 4);
 
-  const devbuf_buffer *band = make(devbuf_band_storage(F32, 5, 5, 1, 2, 4));
+  const devbuf_buffer *band = make_blank(devbuf_band_storage(F32, 5, 5, 1, 2, 4));
   assert_ok(devbuf_blas_pointer(devbuf_view_of(band), &pointer));
   assert_ptr_equal(pointer, devbuf_data(band));
   assert_ok(devbuf_set(devbuf_view_of(band), AT(0, 0), &(double){7}));
@@ -194,7 +196,7 @@ TEST(the_blas_pointer_is_the_lowest_address_of_item_0) {
 }
 
 TEST(nibbles_pack_low_first_and_leave_the_spare_one_alone) {
-  devbuf_buffer *bytes = make(devbuf_flat(DEVBUF_U8, 2));
+  devbuf_buffer *bytes = make_blank(devbuf_flat(DEVBUF_U8, 2));
   assert_ok(devbuf_upload(bytes, 0, "\xFF\xAF", 2));
   const devbuf_layout nibbles = devbuf_flat(DEVBUF_S4, 3);
   assert_int_equal(devbuf_capacity_bytes(nibbles), 2);
@@ -204,9 +206,8 @@ TEST(nibbles_pack_low_first_and_leave_the_spare_one_alone) {
 }
 
 TEST(a_packed_item_may_start_inside_a_byte) {
-  const devbuf_buffer *batch =
-      make_on(device, devbuf_strided_batch(DEVBUF_S4, 3, 3, 3, DEVBUF_PACKED, 2),
-              (devbuf_options){.fill = devbuf_constant(1)});
+  const devbuf_buffer *batch = make_with(devbuf_strided_batch(DEVBUF_S4, 3, 3, 3, DEVBUF_PACKED, 2),
+                                         (devbuf_options){.fill = devbuf_constant(1)});
   const devbuf_view second = devbuf_select(devbuf_view_of(batch), 0, 1);
   assert_ok(devbuf_fill(second, devbuf_constant(2), NULL));
   assert_memory_equal(bytes_of(batch), "\x11\x11\x11\x11\x21\x22\x22\x22\x22", 9);

@@ -1,15 +1,15 @@
 conformance = executable(
   'conformance',
-  'main.c', 'suite.c', 'exact.c', 'trials.c', 'storage.c', 'operand.c',
+  runner_main,
   'devices.c', 'buffers.c', 'layouts.c', 'views.c', 'reports.c', 'codecs.c', 'patterns.c',
   'distributions.c', 'structures.c', 'fragments.c', 'properties.c', 'property_compare.c', 'sizes.c',
-  'large_reports.c', 'vectors.c',
-  dependencies: test_support)
+  'large_reports.c', 'vectors.c', 'special_values.c',
+  dependencies: test_model)
 
 foreach device : test_devices
   # One test asks for more memory than any machine has.
   options = {'DEVBUF_TEST_DEVICE': device, 'ASAN_OPTIONS': 'allocator_may_return_null=1'}
-  test('conformance', conformance, args: ['--skip', 'huge_*'], suite: device, env: options,
+  test('conformance', conformance, args: '-huge_*', suite: device, env: options,
        depends: modules, timeout: 900)
   if get_option('b_sanitize') == 'none'
     test('conformance-huge', conformance, args: 'huge_*', suite: device, env: options,

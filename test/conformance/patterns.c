@@ -1,11 +1,11 @@
 /* Generators, the patterns that draw nothing, ranges and modifiers. */
-#include "exact.h"
-#include "suite.h"
+#include "model/exact.h"
+#include "runner.h"
 
 enum { N = 1 << 16 };
 
 static const double *drawn(devbuf_type type, devbuf_pattern pattern) {
-  return values_of(filled(devbuf_flat(type, N), pattern));
+  return values_of(fixed_view(devbuf_flat(type, N), pattern));
 }
 
 static int count_equal(const double *a, const double *b) {
@@ -18,7 +18,7 @@ static int count_equal(const double *a, const double *b) {
 #define assert_fraction(count, p) assert_near(count, N *(p), 5 * sqrt(N * (p) * (1 - (p))))
 
 TEST(each_fill_draws_new_data_and_reseeding_repeats_it) {
-  const devbuf_view view = devbuf_view_of(make(devbuf_flat(DEVBUF_F64, N)));
+  const devbuf_view view = devbuf_view_of(make_blank(devbuf_flat(DEVBUF_F64, N)));
   const double *fills[4];
   devbuf_rng rng;
   for (int i = 0; i < 4; i++) {
@@ -40,14 +40,14 @@ TEST(normals_have_the_same_bytes_on_one_thread_and_on_many) {
   for (int i = 0; i < COUNT(types); i++) {
     note("%s", devbuf_type_name(types[i]));
     const devbuf_layout layout = devbuf_flat(types[i], count);
-    const devbuf_buffer *want = make_on(cpu, layout, (devbuf_options){0});
+    const devbuf_buffer *want = make_on(cpu_handle(), layout, (devbuf_options){0});
     for (int64_t start = 0; start < count; start += piece)
       assert_ok(devbuf_fill_shard(devbuf_slice(devbuf_view_of(want), 0, start,
                                                start + piece < count ? piece : count - start, 1),
                                   &(devbuf_shard){{count}, {start}}, devbuf_normal(0, 1),
                                   &(devbuf_rng){1}));
-    const devbuf_buffer *got = make_on(
-        device, layout, (devbuf_options){.fill = devbuf_normal(0, 1), .rng = &(devbuf_rng){1}});
+    const devbuf_buffer *got =
+        make_with(layout, (devbuf_options){.fill = devbuf_normal(0, 1), .rng = &(devbuf_rng){1}});
     assert_int_equal(memcmp(bytes_of(got), devbuf_data(want), (size_t)devbuf_bytes(want)), 0);
   }
 }
@@ -55,21 +55,23 @@ TEST(normals_have_the_same_bytes_on_one_thread_and_on_many) {
 TEST(fixed_patterns_have_their_defining_values) {
   const devbuf_layout matrix = devbuf_column_major(DEVBUF_F32, 2, 3, 4);
   const devbuf_layout pair = devbuf_flat(DEVBUF_CF32, 2);
-  assert_values(filled(matrix, devbuf_sequence(5, -0.5)), 5, 4.5, 4, 3.5, 3, 2.5);
-  assert_values(filled(devbuf_batch(matrix, DEVBUF_PACKED, 2), devbuf_diagonal(7, -1)), 7, -1, -1,
-                -1, 7, -1, 7, -1, -1, -1, 7, -1);
-  assert_values(filled(pair, devbuf_constant(3)), 3, 0, 3, 0);
-  assert_values(filled(pair, devbuf_complex_constant(3, -4)), 3, -4, 3, -4);
-  assert_values(filled(pair, devbuf_sequence(1, 1)), 1, 0, 2, 0);
-  assert_values(filled(pair, devbuf_constant_bits(0x40000000)), 2, 2, 2, 2);
-  assert_values(filled(devbuf_flat(DEVBUF_E2M3, 3), devbuf_constant_bits(0x3F)), -7.5, -7.5, -7.5);
-  assert_values(filled(devbuf_flat(DEVBUF_F16, 1), devbuf_constant(-INFINITY)), -INFINITY);
-  assert_values(filled(devbuf_flat(DEVBUF_F16, 1), devbuf_constant(NAN)), NAN);
-  assert_true(signbit(*values_of(filled(devbuf_flat(DEVBUF_F16, 1), devbuf_constant(-0.0)))));
+  assert_values(fixed_view(matrix, devbuf_sequence(5, -0.5)), 5, 4.5, 4, 3.5, 3, 2.5);
+  assert_values(fixed_view(devbuf_batch(matrix, DEVBUF_PACKED, 2), devbuf_diagonal(7, -1)), 7, -1,
+                -1, -1, 7, -1, 7, -1, -1, -1, 7, -1);
+  assert_values(fixed_view(pair, devbuf_constant(3)), 3, 0, 3, 0);
+  assert_values(fixed_view(pair, devbuf_complex_constant(3, -4)), 3, -4, 3, -4);
+  assert_values(fixed_view(pair, devbuf_sequence(1, 1)), 1, 0, 2, 0);
+  assert_values(fixed_view(pair, devbuf_constant_bits(0x40000000)), 2, 2, 2, 2);
+  assert_values(fixed_view(devbuf_flat(DEVBUF_E2M3, 3), devbuf_constant_bits(0x3F)), -7.5, -7.5,
+                -7.5);
+  assert_values(fixed_view(devbuf_flat(DEVBUF_F16, 1), devbuf_constant(-INFINITY)), -INFINITY);
+  assert_values(fixed_view(devbuf_flat(DEVBUF_F16, 1), devbuf_constant(NAN)), NAN);
+  assert_true(signbit(*values_of(fixed_view(devbuf_flat(DEVBUF_F16, 1), devbuf_constant(-0.0)))));
 }
 
 TEST(a_sequence_rounds_each_element_and_does_not_accumulate) {
-  const double *values = values_of(filled(devbuf_flat(DEVBUF_F16, 5000), devbuf_sequence(0, 1)));
+  const double *values =
+      values_of(fixed_view(devbuf_flat(DEVBUF_F16, 5000), devbuf_sequence(0, 1)));
   assert_exactly(values[3000], 3000);
   for (int i = 0; i < 5000; i++)
     assert_exactly(values[i], exact_decode(DEVBUF_F16, exact_encode(DEVBUF_F16, i, false)));
@@ -83,7 +85,7 @@ TEST(sines_and_cosines_follow_the_index) {
     assert_near(cosines[i], cos(i), 1e-7);
   }
   const int64_t far = INT64_C(1) << 40;
-  const devbuf_view one = devbuf_view_of(make(devbuf_flat(DEVBUF_F64, 1)));
+  const devbuf_view one = devbuf_view_of(make_blank(devbuf_flat(DEVBUF_F64, 1)));
   assert_ok(devbuf_fill_shard(one, &(devbuf_shard){{far + 1}, {far}}, devbuf_sine(), NULL));
   assert_near(*values_of(one), sin((double)far), 1e-6);
 }
@@ -120,9 +122,9 @@ TEST(integers_cover_the_whole_range_of_the_widest_types) {
   for (int i = 0; i < COUNT(cases); i++) {
     const int bits = exact_format_of(cases[i].type)->bits;
     const uint8_t *bytes =
-        bytes_of(make_on(device, devbuf_flat(cases[i].type, N),
-                         (devbuf_options){.fill = devbuf_integer(cases[i].low, cases[i].high),
-                                          .rng = &(devbuf_rng){1}}));
+        bytes_of(make_with(devbuf_flat(cases[i].type, N),
+                           (devbuf_options){.fill = devbuf_integer(cases[i].low, cases[i].high),
+                                            .rng = &(devbuf_rng){1}}));
     for (int bit = 0; bit < bits; bit++) {
       note("%s, bit %d", devbuf_type_name(cases[i].type), bit);
       int set = 0;
@@ -137,8 +139,8 @@ TEST(random_bits_give_every_code_but_the_mark) {
     const int bits = exact_format_of(type)->bits;
     if (bits > 8 || type == DEVBUF_BOOL) continue;
     const uint8_t *bytes =
-        bytes_of(make_on(device, devbuf_flat(type, N),
-                         (devbuf_options){.fill = devbuf_random_bits(), .rng = &(devbuf_rng){1}}));
+        bytes_of(make_with(devbuf_flat(type, N), (devbuf_options){.fill = devbuf_random_bits(),
+                                                                  .rng = &(devbuf_rng){1}}));
     int counts[256] = {0};
     for (int64_t i = 0; i < N; i++) counts[read_bits(bytes, i * bits, bits)]++;
     for (int code = 0; code < 1 << bits; code++) {
@@ -157,8 +159,8 @@ TEST(sparse_metadata_draws_each_legal_nibble_evenly) {
   for (int i = 0; i < 2 * COUNT(types); i++) {
     const devbuf_type type = types[i / 2];
     note("%s, %d kept", devbuf_type_name(type), i % 2 + 1);
-    const devbuf_view words = filled(devbuf_flat(type, 4 * N / devbuf_type_bits(type)),
-                                     devbuf_sparse_metadata(i % 2 + 1));
+    const devbuf_view words = fixed_view(devbuf_flat(type, 4 * N / devbuf_type_bits(type)),
+                                         devbuf_sparse_metadata(i % 2 + 1));
     const double *nibbles = values_of(devbuf_reinterpret(words, DEVBUF_U4));
     int counts[16] = {0}, repeats = 0;
     for (int j = 0; j < N; j++) {
@@ -214,9 +216,9 @@ TEST(no_zeros_changes_only_the_zeros) {
 TEST(signs_alternate_with_row_plus_column) {
   devbuf_pattern pattern = devbuf_sequence(1, 1);
   pattern.alternate = true;
-  assert_values(filled(devbuf_strided_batch(DEVBUF_S8, 3, 2, 3, 6, 2), pattern), 1, -2, -3, 4, 5,
-                -6, 7, -8, -9, 10, 11, -12);
-  assert_values(filled(devbuf_flat(DEVBUF_F16, 3), pattern), 1, -2, 3);
+  assert_values(fixed_view(devbuf_strided_batch(DEVBUF_S8, 3, 2, 3, 6, 2), pattern), 1, -2, -3, 4,
+                5, -6, 7, -8, -9, 10, 11, -12);
+  assert_values(fixed_view(devbuf_flat(DEVBUF_F16, 3), pattern), 1, -2, 3);
 }
 
 TEST(sparsity_zeroes_whole_elements_whatever_their_value) {
@@ -249,7 +251,7 @@ TEST(special_values_are_sprinkled_at_their_rates_with_both_signs) {
     pattern.infinities = 0.04;
     pattern.subnormals = 0.1;
     pattern.signed_zeros = 0.2;
-    const devbuf_view view = filled(devbuf_flat(types[i], N), pattern);
+    const devbuf_view view = fixed_view(devbuf_flat(types[i], N), pattern);
     const double *values = values_of(view), normal = ldexp(1, 1 - exact_format_of(types[i])->bias);
     int nans = 0, infinities[2] = {0}, subnormals[2] = {0}, zeros[2] = {0};
     for (int j = 0; j < N; j++) {
@@ -266,7 +268,7 @@ TEST(special_values_are_sprinkled_at_their_rates_with_both_signs) {
       assert_fraction(zeros[sign], 0.1);
     }
     assert_fraction(count_equal(values, plain), 0.65);
-    assert_int_equal(compared(view, view, (devbuf_tolerance){.equal_nan = true}).mismatches, 0);
+    assert_int_equal(compare(view, view, (devbuf_tolerance){.equal_nan = true}).mismatches, 0);
   }
 }
 
@@ -306,7 +308,8 @@ TEST(a_pattern_that_cannot_be_met_is_refused_and_changes_nothing) {
   };
   for (int i = 0; i < COUNT(cases); i++) {
     note("case %d", i);
-    const devbuf_view view = filled(devbuf_row_major(cases[i].type, 1, 2, 2), devbuf_constant(1));
+    const devbuf_view view =
+        fixed_view(devbuf_row_major(cases[i].type, 1, 2, 2), devbuf_constant(1));
     devbuf_rng rng = {.seed = 1};
     assert_refused(devbuf_fill(view, cases[i].pattern, &rng), DEVBUF_INVALID, cases[i].words);
     assert_int_equal(rng.fills, 0);

@@ -1,5 +1,5 @@
 /* Fills, copies and digests of random views, against the model. */
-#include "storage.h"
+#include "model/storage.h"
 
 static devbuf_pattern random_base(devbuf_type type, int rank) {
   const exact_format *f = exact_format_of(type);
@@ -25,10 +25,14 @@ static devbuf_pattern random_base(devbuf_type type, int rank) {
   }
 }
 
+static bool is_distribution(devbuf_base base) {
+  return base == DEVBUF_BASE_UNIFORM || base == DEVBUF_BASE_INTEGER || base == DEVBUF_BASE_NORMAL;
+}
+
 static devbuf_pattern random_pattern(devbuf_type type, const shape *s, bool banded) {
   const exact_format *f = exact_format_of(type);
   devbuf_pattern p = random_base(type, s->rank);
-  const bool drawn = p.base >= DEVBUF_BASE_UNIFORM && p.base <= DEVBUF_BASE_NORMAL;
+  const bool drawn = is_distribution(p.base);
   if (drawn && f->has_sign && one_in(3)) {
     p.quantum = one_in(3) ? 0.5 : 0;
     p.no_zeros = one_in(3);
@@ -38,8 +42,8 @@ static devbuf_pattern random_pattern(devbuf_type type, const shape *s, bool band
       p.nans = p.infinities = p.subnormals = p.signed_zeros = 0.05;
   } else if (drawn && f->has_sign && s->rank >= 2 && one_in(2)) {
     const bool square = s->extent[s->rank - 1] == s->extent[s->rank - 2];
-    p.symmetry = square ? (devbuf_symmetry)random_between(0, 2) : DEVBUF_GENERAL;
-    p.triangle = banded ? DEVBUF_FULL : (devbuf_triangle)random_between(0, 2);
+    p.symmetry = square ? (devbuf_symmetry)ONE_OF(EVERY_SYMMETRY) : DEVBUF_GENERAL;
+    p.triangle = banded ? DEVBUF_FULL : (devbuf_triangle)ONE_OF(EVERY_TRIANGLE);
     p.unit_diagonal = one_in(3);
     p.write_implied = one_in(2);
     p.dominant = !banded && square && f->bits >= 32 && f->specials != INTEGER && one_in(2);
@@ -55,7 +59,9 @@ static devbuf_pattern random_pattern(devbuf_type type, const shape *s, bool band
 
 static devbuf_pattern plain_draws(devbuf_type type) {
   devbuf_pattern p = {0};
-  while (p.base < DEVBUF_BASE_UNIFORM) p = random_base(type, 0);
+  while (!is_distribution(p.base) && p.base != DEVBUF_BASE_RANDOM_BITS &&
+         p.base != DEVBUF_BASE_SPARSE_2_4)
+    p = random_base(type, 0);
   note_more("\n  base %d", p.base);
   return p;
 }
@@ -171,7 +177,8 @@ static void check_copy(shape s, shape source) {
   const devbuf_type from_type = random_type();
   devbuf_type to_type = one_in(2) ? from_type : random_type();
   if (exact_format_of(from_type)->parts > exact_format_of(to_type)->parts)
-    to_type = (devbuf_type)random_between(DEVBUF_CF16, DEVBUF_CF64);
+    to_type =
+        (devbuf_type)ONE_OF(DEVBUF_CF16, DEVBUF_CBF16, DEVBUF_CTF32, DEVBUF_CF32, DEVBUF_CF64);
   const bool saturate = one_in(4);
 
   note_more(" saturate %d", saturate);
@@ -323,7 +330,7 @@ static void allocation_property(void) {
                        (devbuf_type_bits(type) >= 8 || s.tidy) && one_in(4)};
   note_more(" %s, misalignment %" PRId64 ", table %d", devbuf_type_name(type), options.misalignment,
             options.pointer_table);
-  const devbuf_buffer *buffer = make_on(device, store.layout, options);
+  const devbuf_buffer *buffer = make_with(store.layout, options);
 
   const operand want = dense_operand(type, &s);
   assert_ok(devbuf_fill(want.view, options.fill, &twin));

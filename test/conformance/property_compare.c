@@ -1,13 +1,7 @@
 /* Comparisons of random views, against a report that one plain loop makes. */
-#include "model.h"
+#include "model/report.h"
 
 enum { PALETTE = 61 };
-
-typedef struct comparison {
-  shape shape;
-  operand got, want, bound;
-  devbuf_tolerance tolerance;
-} comparison;
 
 /* A multiple of 1/8 that both types hold, so that all the arithmetic on it is exact. */
 static long double shared_value(devbuf_type a, devbuf_type b) {
@@ -45,109 +39,6 @@ static void write_data(const comparison *c) {
              wrong_code(c->got.type));
   model_to_memory(&c->got);
   model_to_memory(&c->want);
-}
-
-static bool is_judged(const comparison *c, int64_t scalar, const int64_t *at) {
-  if (!is_stored(&c->got, scalar) || !is_stored(&c->want, scalar)) return false;
-  if (c->tolerance.triangle == DEVBUF_FULL) return true;
-  const int64_t row = at[c->shape.rank - 2], column = at[c->shape.rank - 1];
-  return c->tolerance.triangle == DEVBUF_UPPER ? row <= column : row >= column;
-}
-
-static void widen_box(devbuf_report *r, const comparison *c, const int64_t *at) {
-  const int rank = c->shape.rank;
-  shape items = c->shape;
-  items.rank = rank > 2 ? rank - 2 : c->got.view.layout.batched || c->want.view.layout.batched;
-  const int64_t place[] = {index_of(&items, at), rank > items.rank + 1 ? at[rank - 2] : 0,
-                           rank > items.rank ? at[rank - 1] : 0};
-  for (int i = 0; i < 3; i++) {
-    if (!r->mismatches || place[i] < r->low[i]) r->low[i] = place[i];
-    if (!r->mismatches || place[i] > r->high[i]) r->high[i] = place[i];
-  }
-}
-
-/* A code's place among the values of its type. */
-static int64_t ordinal(devbuf_type type, uint64_t code) {
-  const devbuf_format f = devbuf_format_of(type);
-  if (!devbuf_is_float(f)) return (int64_t)exact_decode(type, code);
-  const int64_t steps = (int64_t)((code & ~f.sign) >> f.unused);
-  return code & f.sign ? -steps : steps;
-}
-
-static double allowed_error(const comparison *c, int64_t scalar, double want) {
-  if (c->tolerance.rule != DEVBUF_RULE_BOUND)
-    return c->tolerance.atol + c->tolerance.rtol * fabs(want);
-  return (double)exact_decode(c->bound.type, code_at(&c->bound, scalar / c->got.parts));
-}
-
-static devbuf_report naive_report(const comparison *c) {
-  const uint64_t got_poison = devbuf_format_of(c->got.type).poison;
-  const uint64_t want_poison = devbuf_format_of(c->want.type).poison;
-  devbuf_report r = {0};
-  double error_squares = 0, want_squares = 0;
-  for (int64_t i = 0; i < c->got.count * c->got.parts; i++) {
-    devbuf_mismatch m = {.index = i, .imaginary = i % c->got.parts == 1};
-    coordinates_of(&c->shape, i / c->got.parts, m.at);
-    if (!is_judged(c, i, m.at)) continue;
-    m.got_code = code_at(&c->got, i);
-    m.want_code = code_at(&c->want, i);
-    m.got = (double)exact_decode(c->got.type, m.got_code);
-    m.want = (double)exact_decode(c->want.type, m.want_code);
-    m.error = isfinite(m.got) ? fabs(m.got - m.want) : INFINITY;
-    r.elements++;
-    r.nans += isnan(m.got) != 0;
-    r.infinities += isinf(m.got) != 0;
-    if (isfinite(m.got)) {
-      r.max_abs_error = fmax(r.max_abs_error, m.error);
-      if (m.want) r.max_rel_error = fmax(r.max_rel_error, m.error / fabs(m.want));
-      const int64_t a = ordinal(c->got.type, m.got_code), b = ordinal(c->want.type, m.want_code);
-      const uint64_t ulps = a > b ? (uint64_t)a - (uint64_t)b : (uint64_t)b - (uint64_t)a;
-      if (ulps > r.max_ulp) r.max_ulp = ulps; /* means something only within one type */
-      error_squares += m.error * m.error;
-      want_squares += m.want * m.want;
-    }
-    r.max_want = fmax(r.max_want, fabs(m.want));
-    r.both_poison += m.got_code == got_poison && m.want_code == want_poison;
-    r.zeros_fail |= fabs(m.want) > allowed_error(c, i, m.want);
-    if (m.error <= allowed_error(c, i, m.want)) continue;
-    widen_box(&r, c, m.at);
-    if (!r.mismatches++ || m.error > r.worst.error) r.worst = m;
-    if (r.listed < DEVBUF_LISTED_MISMATCHES) r.first[r.listed++] = m;
-    r.never_written += m.got_code == got_poison;
-  }
-  r.norm_error = error_squares ? sqrt(error_squares / want_squares) : 0;
-  const bool vacuous = (r.max_want && !r.zeros_fail) || (r.elements && r.both_poison == r.elements);
-  r.verdict = r.mismatches ? DEVBUF_FAIL : vacuous ? DEVBUF_INCONCLUSIVE : DEVBUF_PASS;
-  return r;
-}
-
-static void assert_same_mismatch(const devbuf_mismatch *got, const devbuf_mismatch *want) {
-  assert_int_equal(got->index, want->index);
-  assert_memory_equal(got->at, want->at, sizeof got->at);
-  assert_int_equal(got->imaginary, want->imaginary);
-  assert_int_equal(got->got_code, want->got_code);
-  assert_int_equal(got->want_code, want->want_code);
-  assert_exactly(got->want, want->want);
-  assert_exactly(got->error, want->error);
-}
-
-static void assert_same_report(const devbuf_report *got, const devbuf_report *want) {
-  assert_int_equal(got->elements, want->elements);
-  assert_int_equal(got->mismatches, want->mismatches);
-  assert_int_equal(got->nans, want->nans);
-  assert_int_equal(got->infinities, want->infinities);
-  assert_int_equal(got->never_written, want->never_written);
-  assert_int_equal(got->verdict, want->verdict);
-  assert_exactly(got->max_abs_error, want->max_abs_error);
-  assert_near(got->max_rel_error, want->max_rel_error, 1e-6 * want->max_rel_error);
-  if (!want->nans && !want->infinities)
-    assert_near(got->norm_error, want->norm_error, 1e-5 * want->norm_error);
-  if (!want->mismatches) return;
-  assert_int_equal(got->listed, want->listed);
-  for (int i = 0; i < want->listed; i++) assert_same_mismatch(&got->first[i], &want->first[i]);
-  assert_same_mismatch(&got->worst, &want->worst);
-  assert_memory_equal(got->low, want->low, sizeof got->low);
-  assert_memory_equal(got->high, want->high, sizeof got->high);
 }
 
 /* The later half comes first, since a merge must not depend on the order. */
@@ -197,16 +88,17 @@ static void compare_property(void) {
   if (one_in(2)) c.tolerance.atol = 0.25 * (double)ONE_OF(0, 1, 4, 256, 256);
   if (one_in(2)) c.tolerance.rtol = 0.125 * (double)ONE_OF(0, 1, 4);
   if (one_in(8)) give_bound(&c);
-  if (c.shape.rank >= 2 && one_in(6)) c.tolerance.triangle = (devbuf_triangle)ONE_OF(1, 2);
+  if (c.shape.rank >= 2 && one_in(6))
+    c.tolerance.triangle = (devbuf_triangle)ONE_OF(DEVBUF_UPPER, DEVBUF_LOWER);
   note_more(", atol %g, rtol %g, triangle %d", c.tolerance.atol, c.tolerance.rtol,
             c.tolerance.triangle);
 
-  const devbuf_report want = naive_report(&c), got = compared(c.got.view, c.want.view, c.tolerance);
-  assert_same_report(&got, &want);
+  const devbuf_report want = naive_report(&c), got = compare(c.got.view, c.want.view, c.tolerance);
+  assert_same_report(&got, &want, 0);
   if (c.got.type == c.want.type) assert_int_equal(got.max_ulp, want.max_ulp);
   if (c.shape.rank) {
     const devbuf_report merged = report_of_halves(&c);
-    assert_same_report(&merged, &want);
+    assert_same_report(&merged, &want, 0);
     assert_int_equal(merged.max_ulp, got.max_ulp);
     assert_memory_equal(merged.map.cells, got.map.cells, sizeof got.map.cells);
   }
@@ -237,12 +129,6 @@ static uint64_t random_code(devbuf_type type, int exponent) {
                       true);
 }
 
-static bool is_relatively_close(long double x, long double y, long double epsilon,
-                                long double floor) {
-  const long double sum = fabsl(x) + fabsl(y);
-  return x == y || fabsl(x - y) < epsilon * (x == 0 || y == 0 || sum < floor ? floor : sum);
-}
-
 /* A few pairs at a time, so that no large distance hides a wrong small one. */
 static void distance_property(void) {
   const shape s = {1, {random_between(1, 3)}, .tidy = true};
@@ -268,10 +154,10 @@ static void distance_property(void) {
   }
   model_to_memory(&got);
   model_to_memory(&want);
-  assert_int_equal(compared(got.view, want.view, devbuf_within(100, 0)).max_ulp, most);
-  assert_int_equal(compared(got.view, want.view, devbuf_within_ulps(most)).mismatches, 0);
-  if (most) assert_true(compared(got.view, want.view, devbuf_within_ulps(most - 1)).mismatches);
-  assert_int_equal(compared(got.view, want.view, devbuf_within_relative(epsilon, floor)).mismatches,
+  assert_int_equal(compare(got.view, want.view, devbuf_within(100, 0)).max_ulp, most);
+  assert_int_equal(compare(got.view, want.view, devbuf_within_ulps(most)).mismatches, 0);
+  if (most) assert_true(compare(got.view, want.view, devbuf_within_ulps(most - 1)).mismatches);
+  assert_int_equal(compare(got.view, want.view, devbuf_within_relative(epsilon, floor)).mismatches,
                    far);
 }
 
@@ -308,10 +194,9 @@ static void norm_property(void) {
   const int rank = c.shape.rank;
   if (rank < 2 + (c.got.view.layout.batched || c.want.view.layout.batched) || !c.got.count) return;
   const double limit = 0.0123;
-  c.tolerance = devbuf_within_norm(
-      (devbuf_rule)random_between(DEVBUF_RULE_FROBENIUS, DEVBUF_RULE_INFINITY_NORM), limit);
+  c.tolerance = devbuf_within_norm((devbuf_rule)ONE_OF(EVERY_NORM), limit);
   note_more(", rule %d", c.tolerance.rule);
-  const devbuf_report report = compared(c.got.view, c.want.view, c.tolerance);
+  const devbuf_report report = compare(c.got.view, c.want.view, c.tolerance);
 
   double worst = 0;
   int64_t failed = 0;

@@ -1,15 +1,16 @@
 /* The report of a comparison, and digests. The rules themselves are tested in test/harness. */
-#include "suite.h"
+#include "runner.h"
 
 TEST(a_report_says_what_is_wrong_and_where) {
   const devbuf_view got =
-      filled(devbuf_strided_batch(DEVBUF_F16, 5, 7, 6, 50, 3), devbuf_constant(2));
-  const devbuf_view want = filled(devbuf_packed_like(got.layout, DEVBUF_F32), devbuf_constant(2));
-  assert_int_equal(compared(got, want, devbuf_equal_values()).verdict, DEVBUF_PASS);
+      fixed_view(devbuf_strided_batch(DEVBUF_F16, 5, 7, 6, 50, 3), devbuf_constant(2));
+  const devbuf_view want =
+      fixed_view(devbuf_packed_like(got.layout, DEVBUF_F32), devbuf_constant(2));
+  assert_int_equal(compare(got, want, devbuf_equal_values()).verdict, DEVBUF_PASS);
   assert_ok(devbuf_set(got, AT(1, 4, 2), &(double){2.5}));
   assert_ok(devbuf_set(got, AT(2, 1, 6), &(double){3.25}));
 
-  const devbuf_report report = compared(got, want, devbuf_tolerance_for(DEVBUF_F16));
+  const devbuf_report report = compare(got, want, devbuf_tolerance_for(DEVBUF_F16));
   assert_int_equal(report.verdict, DEVBUF_FAIL);
   assert_string_equal(report.device, devbuf_info(device)->name);
   assert_int_equal(report.elements, 105);
@@ -33,7 +34,7 @@ TEST(a_report_says_what_is_wrong_and_where) {
 }
 
 TEST(views_of_different_shapes_are_not_compared) {
-  const devbuf_view got = filled(devbuf_row_major(DEVBUF_F32, 5, 7, 7), devbuf_constant(1));
+  const devbuf_view got = fixed_view(devbuf_row_major(DEVBUF_F32, 5, 7, 7), devbuf_constant(1));
   devbuf_report report = {.elements = 99};
   assert_refused(devbuf_compare(got, devbuf_transpose(got), devbuf_equal_values(), &report),
                  DEVBUF_INVALID, "7");
@@ -41,9 +42,9 @@ TEST(views_of_different_shapes_are_not_compared) {
 }
 
 TEST(a_digest_depends_on_type_shape_and_order) {
-  const devbuf_view words = filled(devbuf_flat(DEVBUF_U32, 16), devbuf_sequence(0, 1));
+  const devbuf_view words = fixed_view(devbuf_flat(DEVBUF_U32, 16), devbuf_sequence(0, 1));
   const devbuf_view square = devbuf_reshape(words, 2, AT(4, 4));
-  const devbuf_view zeros = filled(words.layout, devbuf_constant(0));
+  const devbuf_view zeros = fixed_view(words.layout, devbuf_constant(0));
   const devbuf_view views[] = {words,
                                devbuf_reinterpret(words, DEVBUF_S32),
                                devbuf_slice(words, 0, 15, 16, -1),
@@ -64,7 +65,7 @@ TEST(a_digest_depends_on_type_shape_and_order) {
 }
 
 TEST(a_shard_outside_its_whole_is_refused) {
-  const devbuf_view view = filled(devbuf_flat(DEVBUF_F32, 2), devbuf_constant(1));
+  const devbuf_view view = fixed_view(devbuf_flat(DEVBUF_F32, 2), devbuf_constant(1));
   const devbuf_shard shards[] = {{{10}, {9}}, {{10}, {-1}}, {{10}, {INT64_MAX}}};
   for (int i = 0; i < COUNT(shards); i++) {
     note("shard %d", i);

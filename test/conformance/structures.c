@@ -1,5 +1,5 @@
 /* Matrix structure, in dense, band and packed storage. */
-#include "suite.h"
+#include "runner.h"
 
 #include <complex.h>
 
@@ -36,8 +36,8 @@ enum { STRUCTURES = 3 * 3 * 2 * 2 * 2 };
 
 static devbuf_pattern structure(int number) {
   devbuf_pattern p = devbuf_uniform(0.5, 1);
-  p.symmetry = (devbuf_symmetry)(number % 3);
-  p.triangle = (devbuf_triangle)(number / 3 % 3);
+  p.symmetry = (devbuf_symmetry[]){EVERY_SYMMETRY}[number % 3];
+  p.triangle = (devbuf_triangle[]){EVERY_TRIANGLE}[number / 3 % 3];
   p.band = (devbuf_band){number / 9 % 2, 3, p.symmetry ? 3 : 5};
   p.unit_diagonal = number / 18 % 2;
   p.dominant = number / 36 % 2;
@@ -48,7 +48,7 @@ static devbuf_pattern structure(int number) {
 
 static matrix *logical_matrix(devbuf_type type, devbuf_pattern p) {
   p.write_implied = true;
-  return last_item(filled(dense(type), p));
+  return last_item(fixed_view(dense(type), p));
 }
 
 static void assert_entry(const devbuf_pattern *p, matrix m, int i, int j) {
@@ -78,7 +78,8 @@ TEST(each_structure_has_its_defining_entries) {
 TEST(entries_that_blas_must_not_read_are_poisoned) {
   for (int number = 0; number < STRUCTURES; number++) {
     const devbuf_pattern p = structure(number);
-    matrix *logical = logical_matrix(DEVBUF_F32, p), *m = last_item(filled(dense(DEVBUF_F32), p));
+    matrix *logical = logical_matrix(DEVBUF_F32, p),
+           *m = last_item(fixed_view(dense(DEVBUF_F32), p));
     for (int k = 0; k < N * N; k++) {
       const int i = k / N, j = k % N;
       const bool read = in_triangle(p.triangle, i, j) && devbuf_in_band(p.band, i, j) &&
@@ -92,10 +93,10 @@ TEST(entries_that_blas_must_not_read_are_poisoned) {
 
 /* `p` is the structure in dense storage. The compact layout implies its band and its triangle. */
 static void assert_same_matrix(devbuf_pattern p, devbuf_layout compact) {
-  matrix *want = last_item(filled(dense(compact.type), p));
+  matrix *want = last_item(fixed_view(dense(compact.type), p));
   p.band = (devbuf_band){0};
   p.triangle = DEVBUF_FULL;
-  matrix *got = last_item(filled(batch_of(compact), p));
+  matrix *got = last_item(fixed_view(batch_of(compact), p));
   for (int k = 0; k < N * N; k++) {
     const int i = k / N, j = k % N;
     const double complex a = (*got)[i][j], b = (*want)[i][j];
@@ -123,13 +124,13 @@ TEST(a_triangle_that_the_storage_lacks_is_refused) {
   p.symmetry = DEVBUF_SYMMETRIC;
   p.triangle = DEVBUF_LOWER;
   const devbuf_view upper =
-      devbuf_view_of(make(devbuf_packed_storage(DEVBUF_F32, N, DEVBUF_UPPER)));
+      devbuf_view_of(make_blank(devbuf_packed_storage(DEVBUF_F32, N, DEVBUF_UPPER)));
   assert_refused(devbuf_fill(upper, p, &(devbuf_rng){1}), DEVBUF_INVALID, "triangle");
 }
 
 TEST(the_corners_of_band_storage_stay_poisoned) {
   const devbuf_view band =
-      filled(devbuf_band_storage(DEVBUF_F32, 3, 3, 1, 1, 3), devbuf_sequence(1, 1));
+      fixed_view(devbuf_band_storage(DEVBUF_F32, 3, 3, 1, 1, 3), devbuf_sequence(1, 1));
   void *array;
   assert_ok(devbuf_blas_pointer(band, &array));
   assert_values(devbuf_wrap(device, DEVBUF_DEVICE_MEMORY, array, devbuf_flat(DEVBUF_F32, 9)), NAN,
@@ -196,9 +197,9 @@ TEST(a_dominant_matrix_with_a_unit_diagonal_is_well_conditioned) {
 TEST(items_of_a_structured_batch_differ) {
   devbuf_pattern p = devbuf_normal(0, 1);
   p.symmetry = DEVBUF_SYMMETRIC;
-  const devbuf_view batch = filled(dense(DEVBUF_F64), p);
+  const devbuf_view batch = fixed_view(dense(DEVBUF_F64), p);
   assert_int_equal(
-      compared(devbuf_select(batch, 0, 0), devbuf_select(batch, 0, 1), devbuf_equal_values())
+      compare(devbuf_select(batch, 0, 0), devbuf_select(batch, 0, 1), devbuf_equal_values())
           .mismatches,
       N * N);
 }

@@ -1,11 +1,11 @@
 /* The stored formats of docs/random.md. A change here breaks every user's saved seeds and digests.
  */
-#include "suite.h"
+#include "runner.h"
 
 #include <stdio.h>
 
 TEST(random_words_are_those_of_hiprand_and_curand) {
-  const devbuf_view words = devbuf_view_of(make(devbuf_flat(DEVBUF_U32, 4)));
+  const devbuf_view words = devbuf_view_of(make_blank(devbuf_flat(DEVBUF_U32, 4)));
   assert_ok(devbuf_fill(words, devbuf_random_bits(), &(devbuf_rng){0}));
   assert_values(words, 0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8);
 
@@ -16,11 +16,11 @@ TEST(random_words_are_those_of_hiprand_and_curand) {
 }
 
 TEST(the_first_values_are_those_in_the_manual) {
-  assert_values(filled(devbuf_flat(DEVBUF_F32, 4), devbuf_uniform(-1, 1)), -0.21948165F,
+  assert_values(fixed_view(devbuf_flat(DEVBUF_F32, 4), devbuf_uniform(-1, 1)), -0.21948165F,
                 -0.21063057F, -0.8285481F, -0.57746387F);
-  assert_values(filled(devbuf_flat(DEVBUF_F32, 4), devbuf_normal(0, 1)), -0.27864972F, -0.26713514F,
-                -1.3675605F, -0.8020241F);
-  assert_values(filled(devbuf_flat(DEVBUF_S32, 4), devbuf_integer(1, 10)), 9, 9, 6, 8);
+  assert_values(fixed_view(devbuf_flat(DEVBUF_F32, 4), devbuf_normal(0, 1)), -0.27864972F,
+                -0.26713514F, -1.3675605F, -0.8020241F);
+  assert_values(fixed_view(devbuf_flat(DEVBUF_S32, 4), devbuf_integer(1, 10)), 9, 9, 6, 8);
 }
 
 /* The digests were worked out from the manual's definitions, in exact rational arithmetic. */
@@ -101,8 +101,8 @@ TEST(fills_have_their_pinned_digests) {
     note("case %d", i);
     devbuf_rng rng = {.seed = 7, .salt = 5, .fills = 3};
     const devbuf_buffer *buffer =
-        make_on(device, devbuf_strided(cases[i].type, 3, AT(2, 17, 17), NULL),
-                (devbuf_options){.fill = cases[i].pattern, .rng = &rng});
+        make_with(devbuf_strided(cases[i].type, 3, AT(2, 17, 17), NULL),
+                  (devbuf_options){.fill = cases[i].pattern, .rng = &rng});
     devbuf_digest digest;
     assert_ok(devbuf_digest_of(devbuf_view_of(buffer), &digest));
     char text[33];

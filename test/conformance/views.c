@@ -1,8 +1,8 @@
 /* Views of views, single elements, and the copies that must be refused. */
-#include "model.h"
+#include "model/model.h"
 
 static devbuf_view counting(devbuf_layout layout) {
-  return filled(layout, devbuf_sequence(0, 1));
+  return fixed_view(layout, devbuf_sequence(0, 1));
 }
 
 static devbuf_view two_by_three(void) {
@@ -30,8 +30,8 @@ TEST(any_axis_of_any_layout_can_be_selected) {
       devbuf_ncxhwx(DEVBUF_F16, 3, 3, 3, 9, 4), devbuf_cxrskx(DEVBUF_E2M3, 3, 3, 3, 9, 4)};
   for (int i = 0; i < COUNT(layouts); i++) {
     const devbuf_layout *layout = &layouts[i];
-    const devbuf_view view = filled(*layout, devbuf_integer(-5, 5));
-    const devbuf_view dense = filled(
+    const devbuf_view view = fixed_view(*layout, devbuf_integer(-5, 5));
+    const devbuf_view dense = fixed_view(
         devbuf_strided(layout->type, layout->rank, layout->extent, NULL), devbuf_integer(-5, 5));
     for (int axis = 0; axis < layout->rank; axis++) {
       note("layout %d, axis %d", i, axis);
@@ -54,7 +54,8 @@ TEST(a_reshape_keeps_c_order_and_never_copies) {
 }
 
 TEST(the_parts_of_a_complex_view_are_views) {
-  const devbuf_view z = filled(devbuf_vector(DEVBUF_CF16, 2, -3), devbuf_complex_constant(1, 2));
+  const devbuf_view z =
+      fixed_view(devbuf_vector(DEVBUF_CF16, 2, -3), devbuf_complex_constant(1, 2));
   assert_ok(devbuf_fill(devbuf_imaginary(z), devbuf_sequence(7, 1), NULL));
   assert_values(z, 1, 7, 1, 8);
   assert_values(devbuf_real(z), 1, 1);
@@ -62,7 +63,7 @@ TEST(the_parts_of_a_complex_view_are_views) {
 }
 
 TEST(reinterpreting_keeps_the_bits) {
-  const devbuf_view ones = filled(devbuf_row_major(DEVBUF_F32, 2, 1, 3), devbuf_constant(1));
+  const devbuf_view ones = fixed_view(devbuf_row_major(DEVBUF_F32, 2, 1, 3), devbuf_constant(1));
   assert_values(devbuf_reinterpret(ones, DEVBUF_U32), 0x3F800000, 0x3F800000);
   assert_values(devbuf_reinterpret(ones, DEVBUF_BF16), 0, 1, 0, 1);
   const devbuf_view bytes = counting(devbuf_flat(DEVBUF_U8, 4));
@@ -103,7 +104,7 @@ TEST(one_element_of_any_type_can_be_set_and_read) {
   FOR_EACH_TYPE(type) {
     note("%s", devbuf_type_name(type));
     const double base = type == DEVBUF_UE8M0 ? 2 : 0;
-    const devbuf_view view = filled(devbuf_column_major(type, 3, 3, 5), devbuf_constant(base));
+    const devbuf_view view = fixed_view(devbuf_column_major(type, 3, 3, 5), devbuf_constant(base));
     const bool is_complex = devbuf_format_of(type).parts == 2;
     assert_ok(devbuf_set(view, AT(1, 2), (const double[]){1, -3}));
     for (int i = 0; i < 9; i++) {
@@ -168,7 +169,8 @@ TEST(views_of_one_buffer_that_share_no_element_can_be_copied) {
 }
 
 TEST(one_item_can_be_copied_into_a_batch_of_stride_0) {
-  const devbuf_view batch = devbuf_view_of(make(devbuf_batch(devbuf_flat(DEVBUF_F16, 2), 0, 2)));
+  const devbuf_view batch =
+      devbuf_view_of(make_blank(devbuf_batch(devbuf_flat(DEVBUF_F16, 2), 0, 2)));
   assert_ok(devbuf_copy(batch, counting(devbuf_flat(DEVBUF_F32, 2))));
   assert_values(batch, 0, 1, 0, 1);
 }
@@ -179,11 +181,10 @@ TEST(a_copy_keeps_the_mark_of_an_element_that_was_never_written) {
   for (int i = 0; i < COUNT(types) * COUNT(types); i++) {
     const devbuf_type from = types[i / COUNT(types)], to = types[i % COUNT(types)];
     note("%s to %s", devbuf_type_name(from), devbuf_type_name(to));
-    const devbuf_view copy = filled(devbuf_flat(to, 100), devbuf_constant(1));
-    assert_ok(devbuf_copy(copy, devbuf_view_of(make(devbuf_flat(from, 100)))));
-    const devbuf_view nans = filled(copy.layout, devbuf_constant(NAN));
-    assert_int_equal(compared(copy, nans, (devbuf_tolerance){.equal_nan = true}).never_written,
-                     100);
+    const devbuf_view copy = fixed_view(devbuf_flat(to, 100), devbuf_constant(1));
+    assert_ok(devbuf_copy(copy, devbuf_view_of(make_blank(devbuf_flat(from, 100)))));
+    const devbuf_view nans = fixed_view(copy.layout, devbuf_constant(NAN));
+    assert_int_equal(compare(copy, nans, (devbuf_tolerance){.equal_nan = true}).never_written, 100);
   }
 }
 
@@ -205,7 +206,7 @@ static devbuf_view crowded_view(devbuf_view memory, bool *used) {
   const devbuf_layout item = devbuf_strided(type, 2, AT(2, 3), AT(row, column));
   if (one_in(2))
     return devbuf_wrap(device, memory.memory, pointers[0], devbuf_batch(item, step, 2));
-  devbuf_buffer *table = make(devbuf_flat(DEVBUF_U64, 2));
+  devbuf_buffer *table = make_blank(devbuf_flat(DEVBUF_U64, 2));
   assert_ok(devbuf_upload(table, 0, pointers, sizeof pointers));
   return devbuf_wrap_table(device, memory.memory, devbuf_data(table), 2, item);
 }

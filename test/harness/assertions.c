@@ -31,8 +31,7 @@ static const ending endings[] = {
     {"allocates_badly", true, {"-77"}, "SKIPPED"},
 };
 
-static void ends_as_it_should(void **state) {
-  const ending *expected = *state;
+TEST_EACH(expected, endings) {
   run_case("", expected->name);
   if (run.status != expected->fails) fail_msg("status %d:\n%s", run.status, run.output);
   for (const char *const *words = expected->said; *words; words++)
@@ -48,22 +47,19 @@ static void ends_as_it_should(void **state) {
   assert_contains(run.output, place);
 }
 
-static void a_failure_does_not_spill_into_the_next_test(void **state) {
-  (void)state;
+TEST(a_failure_does_not_spill_into_the_next_test) {
   run_case("", "*");
   assert_contains(run.output, "[  PASSED  ] 1 test");
 }
 
-static void a_missing_device_fails_the_test(void **state) {
-  (void)state;
+TEST(a_missing_device_fails_the_test) {
   run_case("DEVBUF_DEVICE=amd:99", "passes");
   assert_int_equal(run.status, 1);
   assert_contains(run.output, "amd:99");
 }
 
 /* The path is the report's last line, so this also shows that none of a long report is cut. */
-static void a_failure_says_where_it_was_dumped(void **state) {
-  (void)state;
+TEST(a_failure_says_where_it_was_dumped) {
   make_scratch();
   run_case("DEVBUF_DUMP_DIR=$scratch", "mismatches");
   char path[512];
@@ -74,8 +70,7 @@ static void a_failure_says_where_it_was_dumped(void **state) {
   assert_int_equal(run.status, 0);
 }
 
-static void repeats_are_dumped_apart_and_alike_in_every_run(void **state) {
-  (void)state;
+TEST(repeats_are_dumped_apart_and_alike_in_every_run) {
   make_scratch();
   run_case("DEVBUF_DUMP_DIR=$scratch/none", "passes");
   run_case("DEVBUF_DUMP_DIR=$scratch/a DEVBUF_DUMP=all", "passes");
@@ -87,15 +82,13 @@ static void repeats_are_dumped_apart_and_alike_in_every_run(void **state) {
   assert_lacks(run.output, "none");
 }
 
-static void a_dump_has_its_name_whatever_passed_before(void **state) {
-  (void)state;
+TEST(a_dump_has_its_name_whatever_passed_before) {
   make_scratch();
   run_case("DEVBUF_DUMP_DIR=$scratch", "fails_at_the_third_try");
   assert_contains(run.output, "third_try~3.safetensors");
 }
 
-static void a_dump_that_cannot_be_written_is_a_failure(void **state) {
-  (void)state;
+TEST(a_dump_that_cannot_be_written_is_a_failure) {
   make_scratch();
   run_child(&run, "touch $scratch/file");
   run_case("DEVBUF_DUMP_DIR=$scratch/file/dumps DEVBUF_DUMP=all", "passes");
@@ -110,18 +103,5 @@ int main(int argc, char **argv) {
   setenv("DEVBUF_TEST_DEVICE", "cpu", 1);
   unsetenv("DEVBUF_DUMP_DIR");
   unsetenv("DEVBUF_DUMP");
-  start_tests(argc, argv);
-  struct CMUnitTest cases[COUNT(endings)];
-  for (int i = 0; i < COUNT(endings); i++)
-    cases[i] = (struct CMUnitTest){endings[i].name, ends_as_it_should,
-                                   .initial_state = (void *)&endings[i]};
-  const struct CMUnitTest tests[] = {
-      cmocka_unit_test(a_failure_does_not_spill_into_the_next_test),
-      cmocka_unit_test(a_missing_device_fails_the_test),
-      cmocka_unit_test(a_failure_says_where_it_was_dumped),
-      cmocka_unit_test(repeats_are_dumped_apart_and_alike_in_every_run),
-      cmocka_unit_test(a_dump_has_its_name_whatever_passed_before),
-      cmocka_unit_test(a_dump_that_cannot_be_written_is_a_failure),
-  };
-  return finish_tests(RUN_GROUP(cases) + RUN_GROUP(tests));
+  return test_main(argc, argv);
 }

@@ -7,8 +7,7 @@ static devbuf_buffer *ten_floats(const char *name) {
   return make(name, devbuf_flat(DEVBUF_F32, 10), devbuf_constant(1));
 }
 
-static void each_region_is_named_with_its_place(void **state) {
-  (void)state;
+TEST(each_region_is_named_with_its_place) {
   const devbuf_layout vector = devbuf_flat(DEVBUF_F32, 10);
   const devbuf_layout matrix = devbuf_column_major(DEVBUF_F32, 3, 4, 4);
   const devbuf_layout batch = devbuf_batch(matrix, 24, 3);
@@ -79,8 +78,7 @@ static void assert_just_elements_may_change(devbuf_layout layout, devbuf_options
   devbuf_free(buffer);
 }
 
-static void every_byte_that_is_no_element_is_watched(void **state) {
-  (void)state;
+TEST(every_byte_that_is_no_element_is_watched) {
   const struct {
     devbuf_layout layout;
     devbuf_options options;
@@ -100,8 +98,7 @@ static void every_byte_that_is_no_element_is_watched(void **state) {
     assert_just_elements_may_change(cases[i].layout, cases[i].options);
 }
 
-static void the_spare_bits_of_a_last_byte_are_watched(void **state) {
-  (void)state;
+TEST(the_spare_bits_of_a_last_byte_are_watched) {
   devbuf_buffer *y = make("nibbles", devbuf_flat(DEVBUF_S4, 3), devbuf_constant(1));
   launch_flip((char *)devbuf_data(y) + 1, 1, 0x0F);
   assert_intact();
@@ -109,8 +106,7 @@ static void the_spare_bits_of_a_last_byte_are_watched(void **state) {
   assert_at(only_damage("nibbles", DEVBUF_REAR_GUARD).at, 3);
 }
 
-static void items_of_a_pointer_table_are_guarded(void **state) {
-  (void)state;
+TEST(items_of_a_pointer_table_are_guarded) {
   const devbuf_view batch =
       devbuf_view_of(make_with(devbuf_batch(devbuf_flat(DEVBUF_F32, 10), 10, 3),
                                (devbuf_options){"table", .pointer_table = true}));
@@ -120,16 +116,14 @@ static void items_of_a_pointer_table_are_guarded(void **state) {
   assert_int_equal(damage.bytes, 4);
 }
 
-static void host_buffers_are_checked_too(void **state) {
-  (void)state;
+TEST(host_buffers_are_checked_too) {
   char *y = devbuf_data(
       make_with(devbuf_flat(DEVBUF_U8, 5), (devbuf_options){"host", DEVBUF_HOST_MEMORY}));
   y[5] ^= 1;
   assert_int_equal(only_damage("host", DEVBUF_REAR_GUARD).offset, 5);
 }
 
-static void one_check_covers_every_buffer_once(void **state) {
-  (void)state;
+TEST(one_check_covers_every_buffer_once) {
   for (int i = 0; i < 300; i++) {
     char name[16];
     snprintf(name, sizeof name, "y%d %%s", i);
@@ -143,8 +137,7 @@ static void one_check_covers_every_buffer_once(void **state) {
   assert_intact();
 }
 
-static void the_same_write_is_reported_each_time(void **state) {
-  (void)state;
+TEST(the_same_write_is_reported_each_time) {
   devbuf_buffer *x = ten_floats("x"), *y = ten_floats("y");
   for (int i = 0; i < 2; i++) {
     launch_copy(ONE_TOO_FAR, 10, devbuf_data(x), devbuf_data(y));
@@ -153,8 +146,7 @@ static void the_same_write_is_reported_each_time(void **state) {
 }
 
 /* One element that is copied from a guard into another, or zeroed, must change it in every type. */
-static void a_copy_between_guards_shows_in_narrow_types(void **state) {
-  (void)state;
+TEST(a_copy_between_guards_shows_in_narrow_types) {
   const devbuf_type types[] = {DEVBUF_F16,  DEVBUF_BF16,     DEVBUF_E5M2,
                                DEVBUF_E4M3, DEVBUF_E4M3FNUZ, DEVBUF_S8};
   for (int i = 0; i < 20 * COUNT(types); i++) {
@@ -171,8 +163,7 @@ static void a_copy_between_guards_shows_in_narrow_types(void **state) {
   }
 }
 
-static void a_frozen_buffer_must_not_change(void **state) {
-  (void)state;
+TEST(a_frozen_buffer_must_not_change) {
   devbuf_buffer *a = make("A", devbuf_column_major(DEVBUF_F32, 3, 4, 4), devbuf_uniform(-1, 1));
   stray_write(a, 0, 4);
   assert_ok(devbuf_freeze(a));
@@ -187,8 +178,7 @@ static void a_frozen_buffer_must_not_change(void **state) {
   assert_intact();
 }
 
-static void a_freed_buffer_is_reported_by_name(void **state) {
-  (void)state;
+TEST(a_freed_buffer_is_reported_by_name) {
   devbuf_buffer *y = ten_floats("first name");
   stray_write(y, 40, 4);
   assert_ok(devbuf_set_name(y, "gone"));
@@ -198,8 +188,7 @@ static void a_freed_buffer_is_reported_by_name(void **state) {
   assert_true(only_damage("gone", DEVBUF_REAR_GUARD).freed);
 }
 
-static void a_smaller_layout_moves_the_guard(void **state) {
-  (void)state;
+TEST(a_smaller_layout_moves_the_guard) {
   devbuf_buffer *y = make("y", devbuf_flat(DEVBUF_F32, 48), devbuf_constant(1));
   assert_ok(devbuf_resize(y, devbuf_flat(DEVBUF_F32, 16)));
   assert_intact();
@@ -207,8 +196,7 @@ static void a_smaller_layout_moves_the_guard(void **state) {
   assert_at(only_damage("y", DEVBUF_REAR_GUARD).at, 16);
 }
 
-static void finite_poison_may_be_multiplied_by_zero(void **state) {
-  (void)state;
+TEST(finite_poison_may_be_multiplied_by_zero) {
   const devbuf_layout layout = devbuf_column_major(DEVBUF_F16, 13, 13, 16);
   const devbuf_options finite = {.fill = devbuf_constant(1), .finite_poison = true};
   devbuf_buffer *a = make_with(layout, finite), *c = make("C", layout, devbuf_poison());
@@ -218,8 +206,7 @@ static void finite_poison_may_be_multiplied_by_zero(void **state) {
   assert_int_equal(compare(devbuf_view_of(c), want, devbuf_equal_values()).verdict, DEVBUF_PASS);
 }
 
-static void poison_beside_the_elements_is_nan_or_finite_as_asked(void **state) {
-  (void)state;
+TEST(poison_beside_the_elements_is_nan_or_finite_as_asked) {
   const devbuf_type types[] = {DEVBUF_F64, DEVBUF_F32, DEVBUF_TF32, DEVBUF_BF16, DEVBUF_F16};
   for (int i = 0; i < 8 * COUNT(types); i++) {
     const devbuf_options options = {.fill = devbuf_constant(1), .finite_poison = i % 2};
@@ -230,8 +217,7 @@ static void poison_beside_the_elements_is_nan_or_finite_as_asked(void **state) {
   }
 }
 
-static void closing_reports_leaks_and_damage(void **state) {
-  (void)state;
+TEST(closing_reports_leaks_and_damage) {
   devbuf_free(ten_floats("returned"));
   ten_floats("forgotten");
   ten_floats("mislaid");
@@ -245,24 +231,4 @@ static void closing_reports_leaks_and_damage(void **state) {
   devbuf_free(y);
   assert_refused(devbuf_close(device), DEVBUF_DAMAGED, "unchecked");
   device = NULL;
-}
-
-int damage_tests(void) {
-  const struct CMUnitTest tests[] = {
-      cmocka_unit_test(each_region_is_named_with_its_place),
-      cmocka_unit_test(every_byte_that_is_no_element_is_watched),
-      cmocka_unit_test(the_spare_bits_of_a_last_byte_are_watched),
-      cmocka_unit_test(items_of_a_pointer_table_are_guarded),
-      cmocka_unit_test(host_buffers_are_checked_too),
-      cmocka_unit_test(one_check_covers_every_buffer_once),
-      cmocka_unit_test(the_same_write_is_reported_each_time),
-      cmocka_unit_test(a_copy_between_guards_shows_in_narrow_types),
-      cmocka_unit_test(a_frozen_buffer_must_not_change),
-      cmocka_unit_test(a_freed_buffer_is_reported_by_name),
-      cmocka_unit_test(a_smaller_layout_moves_the_guard),
-      cmocka_unit_test(finite_poison_may_be_multiplied_by_zero),
-      cmocka_unit_test(poison_beside_the_elements_is_nan_or_finite_as_asked),
-      cmocka_unit_test(closing_reports_leaks_and_damage),
-  };
-  return RUN_GROUP(tests);
 }

@@ -8,13 +8,18 @@ enum symptom {
   WRONG = 1, /* a mismatch that something wrote */
   UNWRITTEN = 2,
   NAN_MADE = 4,
-  DAMAGE = 8,
-  FRONT = DAMAGE << DEVBUF_FRONT_GUARD,
-  REAR = DAMAGE << DEVBUF_REAR_GUARD,
-  PADDING = DAMAGE << DEVBUF_PADDING,
-  GAP = DAMAGE << DEVBUF_ITEM_GAP,
-  FROZEN = DAMAGE << DEVBUF_FROZEN
+  FRONT = 8,
+  REAR = 16,
+  PADDING = 32,
+  GAP = 64,
+  FROZEN = 128
 };
+
+static const unsigned symptom_of[] = {[DEVBUF_FRONT_GUARD] = FRONT,
+                                      [DEVBUF_REAR_GUARD] = REAR,
+                                      [DEVBUF_PADDING] = PADDING,
+                                      [DEVBUF_ITEM_GAP] = GAP,
+                                      [DEVBUF_FROZEN] = FROZEN};
 
 /* A kernel's output, and the right values in C order. */
 typedef struct trial {
@@ -25,14 +30,6 @@ typedef struct trial {
 static devbuf_view on_host(devbuf_buffer *like, double *values) {
   const devbuf_layout shape = devbuf_view_of(like).layout;
   return devbuf_wrap_host(values, devbuf_strided(DEVBUF_F64, shape.rank, shape.extent, NULL));
-}
-
-/* Gives a copy that lasts until the test ends. */
-static double *values_of(devbuf_buffer *buffer) {
-  const devbuf_options host = {.name = "reference", .memory = DEVBUF_HOST_MEMORY};
-  double *values = devbuf_data(make_with(on_host(buffer, NULL).layout, host));
-  assert_ok(devbuf_copy(on_host(buffer, values), devbuf_view_of(buffer)));
-  return values;
 }
 
 static devbuf_buffer *input(const char *name, devbuf_layout layout, devbuf_pattern pattern) {
@@ -47,8 +44,8 @@ static trial try_gemm(bug fault) {
   devbuf_buffer *a = input("A", matrices, devbuf_uniform(-1, 1));
   devbuf_buffer *b = input("B", matrices, devbuf_uniform(-1, 1));
   devbuf_buffer *c = make("C", matrices, devbuf_poison());
-  const double *left = values_of(a), *right = values_of(b);
-  double *want = values_of(c);
+  const double *left = values_of(devbuf_view_of(a)), *right = values_of(devbuf_view_of(b));
+  double *want = values_of(devbuf_view_of(c));
   for (int i = 0; i < batch * n * n; i++) {
     const int row = i / n, column = i / (n * n) * n * n + i % n;
     want[i] = 0;
@@ -64,8 +61,8 @@ enum { N = 1001 };
 static trial axpy_with_increment(bug fault, int increment) {
   devbuf_buffer *x = input("x", devbuf_vector(DEVBUF_F32, N, increment), devbuf_uniform(-1, 1));
   devbuf_buffer *y = make("y", devbuf_flat(DEVBUF_F32, N), devbuf_uniform(-1, 1));
-  const double *added = values_of(x);
-  double *want = values_of(y);
+  const double *added = values_of(devbuf_view_of(x));
+  double *want = values_of(devbuf_view_of(y));
   for (int i = 0; i < N; i++) want[i] += 3 * added[i];
   void *pointer;
   assert_ok(devbuf_blas_pointer(devbuf_view_of(x), &pointer));
@@ -85,12 +82,13 @@ static trial try_backward_axpy(bug fault) {
 static trial elementwise(devbuf_type from, devbuf_type to, devbuf_pattern pattern, void **x) {
   devbuf_buffer *operand = input("x", devbuf_flat(from, N), pattern);
   *x = devbuf_data(operand);
-  return (trial){make("y", devbuf_flat(to, N), devbuf_poison()), values_of(operand)};
+  return (trial){make("y", devbuf_flat(to, N), devbuf_poison()),
+                 values_of(devbuf_view_of(operand))};
 }
 
 static trial try_scale_in_place(bug fault) {
   devbuf_buffer *y = make("y", devbuf_flat(DEVBUF_F32, N), devbuf_uniform(-1, 1));
-  double *want = values_of(y);
+  double *want = values_of(devbuf_view_of(y));
   for (int i = 0; i < N; i++) want[i] *= 3;
   launch_scale(fault, N, 3, devbuf_data(y), devbuf_data(y));
   return (trial){y, want};
@@ -225,7 +223,7 @@ static findings examine_exhibit(const exhibit *shown) {
   const devbuf_status status = devbuf_check(device, &damage);
   assert_int_equal(status, damage.count ? DEVBUF_DAMAGED : DEVBUF_OK);
   if (damage.count) snprintf(found.damage, sizeof found.damage, "%s", devbuf_error());
-  for (int i = 0; i < damage.count; i++) found.symptoms |= DAMAGE << damage.listed[i].region;
+  for (int i = 0; i < damage.count; i++) found.symptoms |= symptom_of[damage.listed[i].region];
   return found;
 }
 
@@ -235,20 +233,11 @@ findings examine(const char *exhibit_name) {
   return examine_exhibit(&gallery[i]);
 }
 
-static void shows_its_symptoms(void **state) {
-  const exhibit *shown = *state;
+TEST_EACH(shown, gallery) {
   const findings found = examine_exhibit(shown);
   /* In a byte, poison is also a value that a kernel may write. */
   const bool ambiguous = shown->fault && (shown->run == try_quantize || shown->run == try_unpack);
   const bool expected = (found.symptoms & ~(ambiguous ? UNWRITTEN : 0)) == shown->symptoms;
   if (!expected || getenv("SHOW_REPORTS")) printf("%s\n%s\n", found.comparison, found.damage);
   if (!expected) fail_msg("the symptoms are %#x, not %#x", found.symptoms, shown->symptoms);
-}
-
-int gallery_tests(void) {
-  struct CMUnitTest tests[COUNT(gallery)];
-  for (int i = 0; i < COUNT(gallery); i++)
-    tests[i] = (struct CMUnitTest){gallery[i].name, shows_its_symptoms,
-                                   .initial_state = (void *)&gallery[i]};
-  return RUN_GROUP(tests);
 }

@@ -1,27 +1,14 @@
-/* What the groups of this suite share. */
+/* What the tests of this suite share. */
 #ifndef TEST_HARNESS_H
 #define TEST_HARNESS_H
 
 #include "kernels.h"
 #include "runner.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
-int rule_tests(void);
-int norm_tests(void);
-int oracle_tests(void);
-int report_tests(void);
-int damage_tests(void);
-int own_write_tests(void);
-int page_tests(void);
-int gallery_tests(void);
-int manual_tests(void);
-
-#define AT(...) ((const int64_t[DEVBUF_MAX_RANK]){__VA_ARGS__})
 #define assert_at(at, ...)                                                                         \
   assert_memory_equal(at, AT(__VA_ARGS__), sizeof((int64_t[]){__VA_ARGS__}))
-#define assert_intact() assert_ok(devbuf_check(device, NULL))
 
 static inline void set(devbuf_view view, const int64_t *at, double value) {
   assert_ok(devbuf_set(view, at, (double[]){value, 0}));

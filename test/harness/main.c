@@ -2,7 +2,6 @@
 
 int main(int argc, char **argv) {
   setenv("DEVBUF_TEST_DEVICE", KERNEL_DEVICE, 0);
-  start_tests(argc, argv);
   devbuf_device *chosen = open_test_device();
   const devbuf_device_info info = *devbuf_info(chosen);
   devbuf_close(chosen);
@@ -11,7 +10,5 @@ int main(int argc, char **argv) {
                 info.name);
     return 1;
   }
-  return finish_tests(rule_tests() + norm_tests() + oracle_tests() + report_tests() +
-                      damage_tests() + own_write_tests() + page_tests() + gallery_tests() +
-                      manual_tests());
+  return test_main(argc, argv);
 }

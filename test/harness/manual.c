@@ -35,8 +35,7 @@ static void produce(const char *name, char *text) {
 }
 
 /* Prints what a stale excerpt should be. */
-static void the_manual_shows_real_output(void **state) {
-  (void)state;
+TEST(the_manual_shows_real_output) {
   static char page[32768], text[DEVBUF_REPORT_TEXT];
   const char *path = getenv("REPORTS_PAGE");
   if (on_gpu() || !path || devbuf_seed(0).salt || getenv("DEVBUF_GUARD_PAGES")) skip();
@@ -61,9 +60,4 @@ static void the_manual_shows_real_output(void **state) {
   }
   assert_true(excerpts > 0);
   assert_int_equal(stale, 0);
-}
-
-int manual_tests(void) {
-  const struct CMUnitTest tests[] = {cmocka_unit_test(the_manual_shows_real_output)};
-  return RUN_GROUP(tests);
 }

@@ -1,10 +1,7 @@
-test_runner = declare_dependency(
-  link_with: static_library('runner', 'runner.c', dependencies: test_support),
-  include_directories: '.', dependencies: test_support)
 gtest = dependency('gtest', required: get_option('tests'))
 
 # The tests are compiled once, and the kernels once for each device.
-harness_tests = static_library('harness', 'damage.c', 'gallery.c', 'manual.c', 'norms.c', 'oracle.c',
+harness_tests = static_library('harness', 'damage.c', 'gallery.c', 'manual.c', 'norms.c', 
                                'own_writes.c', 'pages.c', 'reports.c', 'rules.c',
                                dependencies: test_runner)
 
@@ -20,7 +17,7 @@ foreach target : [{'name': 'cpu'}] + gpus
 
   harness = executable('harness-' + name, 'main.c', sources['kernels.cpp'],
                        c_args: '-DKERNEL_DEVICE="@0@"'.format(name),
-                       link_with: harness_tests, dependencies: needs)
+                       link_whole: harness_tests, dependencies: needs)
   test('harness-' + name, harness, args: ['-huge_*', '-fault_*'], suite: name,
        env: on_device, depends: modules, timeout: 300)
   foreach kind : ['huge', 'fault']

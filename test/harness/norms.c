@@ -1,22 +1,20 @@
 /* The rules on norms, each of which every test here goes through. */
 #include "harness.h"
 
-#define EACH_NORM(norm)                                                                            \
-  for (devbuf_rule norm = DEVBUF_RULE_FROBENIUS; (norm) <= DEVBUF_RULE_INFINITY_NORM; (norm)++)
-
 static devbuf_view matrices(devbuf_type type, int count, double value) {
   return make_view(devbuf_strided_batch(type, 20, 50, 23, DEVBUF_PACKED, count),
                    devbuf_constant(value));
 }
 
-static void each_norm_has_its_own_value(void **state) {
-  (void)state;
+TEST(each_norm_has_its_own_value) {
   const devbuf_view got = matrices(DEVBUF_F16, 1, 1), want = matrices(DEVBUF_F64, 1, 1);
   set(got, AT(0, 2, 5), 4);
   set(got, AT(0, 9, 5), -3);
-  const double errors[] = {5 / sqrt(1000), 7.0 / 20, 4.0 / 50};
-  EACH_NORM(norm) {
-    const double error = errors[norm - DEVBUF_RULE_FROBENIUS];
+  const double errors[] = {[DEVBUF_RULE_FROBENIUS] = 5 / sqrt(1000),
+                           [DEVBUF_RULE_ONE_NORM] = 7.0 / 20,
+                           [DEVBUF_RULE_INFINITY_NORM] = 4.0 / 50};
+  FOR_EACH(devbuf_rule, norm, EVERY_NORM) {
+    const double error = errors[norm];
     const devbuf_report report = compare(got, want, devbuf_within_norm(norm, error * 1.001));
     assert_int_equal(report.verdict, DEVBUF_PASS);
     assert_float_equal(report.norm_error, error, 1e-6);
@@ -25,22 +23,20 @@ static void each_norm_has_its_own_value(void **state) {
   }
 }
 
-static void zeros_match_zeros_with_no_error(void **state) {
-  (void)state;
+TEST(zeros_match_zeros_with_no_error) {
   const devbuf_view got = matrices(DEVBUF_F32, 2, 0), want = matrices(DEVBUF_F32, 2, 0);
-  EACH_NORM(norm) {
+  FOR_EACH(devbuf_rule, norm, EVERY_NORM) {
     const devbuf_report report = compare(got, want, devbuf_within_norm(norm, 0.01));
     assert_int_equal(report.verdict, DEVBUF_PASS);
     assert_true(report.norm_error == 0);
   }
   set(got, AT(1, 0, 0), 1e-30);
-  EACH_NORM(norm) {
+  FOR_EACH(devbuf_rule, norm, EVERY_NORM) {
     assert_int_equal(compare(got, want, devbuf_within_norm(norm, 0.01)).verdict, DEVBUF_FAIL);
   }
 }
 
-static void norms_neither_overflow_nor_underflow(void **state) {
-  (void)state;
+TEST(norms_neither_overflow_nor_underflow) {
   const struct {
     devbuf_type type;
     double value;
@@ -50,7 +46,7 @@ static void norms_neither_overflow_nor_underflow(void **state) {
   for (int i = 0; i < COUNT(cases); i++) {
     const devbuf_view got = matrices(cases[i].type, 1, 2 * cases[i].value);
     const devbuf_view want = matrices(cases[i].type, 1, cases[i].value);
-    EACH_NORM(norm) {
+    FOR_EACH(devbuf_rule, norm, EVERY_NORM) {
       const devbuf_tolerance tolerance = devbuf_within_norm(norm, 0.01);
       const devbuf_report report = compare(got, want, tolerance);
       if (report.verdict != DEVBUF_FAIL || !(fabs(report.norm_error - 1) < 1e-5))
@@ -60,14 +56,13 @@ static void norms_neither_overflow_nor_underflow(void **state) {
   }
 }
 
-static void large_items_do_not_hide_a_small_one(void **state) {
-  (void)state;
+TEST(large_items_do_not_hide_a_small_one) {
   const devbuf_view got = matrices(DEVBUF_F32, 5, 1e6), want = matrices(DEVBUF_F32, 5, 1e6);
   for (int item = 1; item <= 3; item += 2) {
     assert_ok(devbuf_fill(devbuf_select(got, 0, item), devbuf_constant(1 + item), NULL));
     assert_ok(devbuf_fill(devbuf_select(want, 0, item), devbuf_constant(1), NULL));
   }
-  EACH_NORM(norm) {
+  FOR_EACH(devbuf_rule, norm, EVERY_NORM) {
     const devbuf_report report = compare(got, want, devbuf_within_norm(norm, 0.01));
     assert_int_equal(report.verdict, DEVBUF_FAIL);
     assert_int_equal(report.failed_items, 2);
@@ -76,14 +71,13 @@ static void large_items_do_not_hide_a_small_one(void **state) {
   }
 }
 
-static void a_value_that_is_not_finite_fails_a_norm(void **state) {
-  (void)state;
+TEST(a_value_that_is_not_finite_fails_a_norm) {
   const devbuf_view got = matrices(DEVBUF_F32, 3, 1), want = matrices(DEVBUF_F32, 3, 1);
   const devbuf_pattern faults[] = {devbuf_constant(NAN), devbuf_constant(INFINITY),
                                    devbuf_poison()};
   for (int i = 0; i < COUNT(faults); i++) {
     assert_ok(devbuf_fill(block_of(devbuf_select(got, 0, 2), 19, 1, 49, 1), faults[i], NULL));
-    EACH_NORM(norm) {
+    FOR_EACH(devbuf_rule, norm, EVERY_NORM) {
       const devbuf_report report = compare(got, want, devbuf_within_norm(norm, 0.5));
       assert_int_equal(report.verdict, DEVBUF_FAIL);
       assert_at(report.worst.at, 2, 19, 49);
@@ -91,25 +85,12 @@ static void a_value_that_is_not_finite_fails_a_norm(void **state) {
   }
 }
 
-static void a_matching_infinity_excuses_no_other_error(void **state) {
-  (void)state;
+TEST(a_matching_infinity_excuses_no_other_error) {
   const devbuf_view got = matrices(DEVBUF_F32, 1, 2), want = matrices(DEVBUF_F32, 1, 1);
   set(got, AT(0, 3, 3), INFINITY);
   set(want, AT(0, 3, 3), INFINITY);
-  EACH_NORM(norm) {
+  FOR_EACH(devbuf_rule, norm, EVERY_NORM) {
     assert_int_equal(compare(got, want, devbuf_within_norm(norm, 0.1)).verdict, DEVBUF_FAIL);
     assert_int_equal(compare(want, want, devbuf_within_norm(norm, 0.1)).verdict, DEVBUF_PASS);
   }
-}
-
-int norm_tests(void) {
-  const struct CMUnitTest tests[] = {
-      cmocka_unit_test(each_norm_has_its_own_value),
-      cmocka_unit_test(zeros_match_zeros_with_no_error),
-      cmocka_unit_test(norms_neither_overflow_nor_underflow),
-      cmocka_unit_test(large_items_do_not_hide_a_small_one),
-      cmocka_unit_test(a_value_that_is_not_finite_fails_a_norm),
-      cmocka_unit_test(a_matching_infinity_excuses_no_other_error),
-  };
-  return RUN_GROUP(tests);
 }

@@ -65,31 +65,45 @@ static void recycle(devbuf_buffer *y) {
   make("successor", padded(DEVBUF_F16), devbuf_constant(3));
 }
 
-/* The state is the operation. */
-static void keeps_the_record_true(void **state) {
-  void (*const operation)(devbuf_buffer *) = (void (*)(devbuf_buffer *)) * state;
-  static const int64_t offsets[] = {[DEVBUF_FRONT_GUARD] = -2,
-                                    [DEVBUF_REAR_GUARD] = BYTES,
-                                    [DEVBUF_PADDING] = 6 * 2,
-                                    [DEVBUF_ITEM_GAP] = 33 * 2,
-                                    [DEVBUF_FROZEN] = 0};
+#define OPERATION(name)                                                                            \
+  { #name "_keeps_the_record_true", name }
+
+static const struct {
+  const char *name;
+  void (*run)(devbuf_buffer *);
+} operations[] = {OPERATION(fill),        OPERATION(fill_part),  OPERATION(copy),
+                  OPERATION(copy_alike),  OPERATION(set_one),    OPERATION(upload),
+                  OPERATION(upload_part), OPERATION(copy_bytes), OPERATION(clone),
+                  OPERATION(freeze),      OPERATION(thaw),       OPERATION(resize),
+                  OPERATION(grow),        OPERATION(recycle)};
+
+TEST_EACH(operation, operations) {
+  static const struct {
+    devbuf_region region;
+    int64_t offset, bytes;
+  } strays[] = {{.bytes = 0},
+                {DEVBUF_FRONT_GUARD, -2, 2},
+                {DEVBUF_REAR_GUARD, BYTES, 2},
+                {DEVBUF_PADDING, 6 * 2, 2},
+                {DEVBUF_ITEM_GAP, 33 * 2, 2},
+                {DEVBUF_FROZEN, 0, 2}};
   for (int frozen = 0; frozen < 2; frozen++)
-    for (int region = -1; region < DEVBUF_FROZEN + frozen; region++) {
+    for (int i = 0; i < COUNT(strays); i++) {
+      if (!frozen && strays[i].region == DEVBUF_FROZEN) continue;
       devbuf_buffer *y = make("y", padded(DEVBUF_F16), devbuf_constant(1));
       if (frozen) freeze(y);
-      if (region >= 0) stray_write(y, offsets[region], 2);
-      operation(y);
-      if (region >= 0) {
-        const devbuf_damage damage = only_damage("y", region);
-        assert_int_equal(damage.offset, offsets[region]);
-        assert_int_equal(damage.bytes, 2);
+      if (strays[i].bytes) stray_write(y, strays[i].offset, strays[i].bytes);
+      operation->run(y);
+      if (strays[i].bytes) {
+        const devbuf_damage damage = only_damage("y", strays[i].region);
+        assert_int_equal(damage.offset, strays[i].offset);
+        assert_int_equal(damage.bytes, strays[i].bytes);
       }
       assert_intact();
     }
 }
 
-static void a_frozen_buffer_stays_frozen_after_a_fill(void **state) {
-  (void)state;
+TEST(a_frozen_buffer_stays_frozen_after_a_fill) {
   devbuf_buffer *y = make("y", padded(DEVBUF_F16), devbuf_constant(1));
   freeze(y);
   fill(y);
@@ -97,9 +111,8 @@ static void a_frozen_buffer_stays_frozen_after_a_fill(void **state) {
   assert_at(only_damage("y", DEVBUF_FROZEN).at, 0, 1, 0);
 }
 
-static void no_type_raises_a_false_alarm(void **state) {
-  (void)state;
-  for (devbuf_type type = DEVBUF_F64; type < DEVBUF_TYPE_END; type++) {
+TEST(no_type_raises_a_false_alarm) {
+  FOR_EACH_TYPE(type) {
     const devbuf_layout layout = devbuf_strided_batch(type, 37, 5, 39, -201, 3);
     devbuf_buffer *x = make(devbuf_type_name(type), layout, devbuf_random_bits());
     devbuf_buffer *y =
@@ -110,29 +123,4 @@ static void no_type_raises_a_false_alarm(void **state) {
     assert_ok(devbuf_upload(x, 1, (char[60]){0}, 60));
     assert_intact();
   }
-}
-
-#define OPERATION(name)                                                                            \
-  { #name "_keeps_the_record_true", keeps_the_record_true, .initial_state = (void *)(name) }
-
-int own_write_tests(void) {
-  const struct CMUnitTest tests[] = {
-      OPERATION(fill),
-      OPERATION(fill_part),
-      OPERATION(copy),
-      OPERATION(copy_alike),
-      OPERATION(set_one),
-      OPERATION(upload),
-      OPERATION(upload_part),
-      OPERATION(copy_bytes),
-      OPERATION(clone),
-      OPERATION(freeze),
-      OPERATION(thaw),
-      OPERATION(resize),
-      OPERATION(grow),
-      OPERATION(recycle),
-      cmocka_unit_test(a_frozen_buffer_stays_frozen_after_a_fill),
-      cmocka_unit_test(no_type_raises_a_false_alarm),
-  };
-  return RUN_GROUP(tests);
 }

@@ -14,8 +14,7 @@ static void skip_without_guard_pages(void) {
   assert_ok(status);
 }
 
-static void a_page_lies_right_beside_the_elements(void **state) {
-  (void)state;
+TEST(a_page_lies_right_beside_the_elements) {
   skip_without_guard_pages();
   const devbuf_layout layout = devbuf_flat(DEVBUF_F32, 1001);
   devbuf_options options = page_after;
@@ -26,8 +25,7 @@ static void a_page_lies_right_beside_the_elements(void **state) {
   assert_int_equal((uintptr_t)devbuf_data(make_with(layout, options)) % 4096, 0);
 }
 
-static void the_other_side_keeps_its_guard_zone(void **state) {
-  (void)state;
+TEST(the_other_side_keeps_its_guard_zone) {
   skip_without_guard_pages();
   const devbuf_layout layout = devbuf_flat(DEVBUF_F32, 1001);
   stray_write(make_with(layout, page_after), -4, 4);
@@ -37,10 +35,9 @@ static void the_other_side_keeps_its_guard_zone(void **state) {
   only_damage("paged", DEVBUF_REAR_GUARD);
 }
 
-static void devbuf_itself_stays_off_the_page(void **state) {
-  (void)state;
+TEST(devbuf_itself_stays_off_the_page) {
   skip_without_guard_pages();
-  for (devbuf_type type = DEVBUF_F64; type < DEVBUF_TYPE_END; type++) {
+  FOR_EACH_TYPE(type) {
     const devbuf_options options[] = {
         {.fill = devbuf_random_bits(), .guard_page = DEVBUF_PAGE_AFTER},
         {.guard_page = type % 2 ? DEVBUF_PAGE_AFTER : DEVBUF_PAGE_BEFORE}};
@@ -57,8 +54,7 @@ static void devbuf_itself_stays_off_the_page(void **state) {
   }
 }
 
-static void guard_pages_let_right_kernels_pass(void **state) {
-  (void)state;
+TEST(guard_pages_let_right_kernels_pass) {
   skip_without_guard_pages();
   static child run;
   for (int i = 0; i < 2; i++) {
@@ -67,8 +63,7 @@ static void guard_pages_let_right_kernels_pass(void **state) {
   }
 }
 
-static void a_misspelt_variable_is_an_error(void **state) {
-  (void)state;
+TEST(a_misspelt_variable_is_an_error) {
   static child run;
   run_child(&run, "DEVBUF_GUARD_PAGES=afetr \"$self\" right_copy");
   assert_int_not_equal(run.status, 0);
@@ -87,18 +82,15 @@ static void assert_faults(const char *side, const char *test) {
                                   : "emory access");
 }
 
-static void fault_on_a_dropped_read_past_the_end(void **state) {
-  (void)state;
+TEST(fault_on_a_dropped_read_past_the_end) {
   assert_faults("after", "unseen_copy_prefetches_past_the_end");
 }
 
-static void fault_on_a_dropped_read_before_the_start(void **state) {
-  (void)state;
+TEST(fault_on_a_dropped_read_before_the_start) {
   assert_faults("before", "unseen_difference_loads_before_the_start");
 }
 
-static void child_loses_the_device(void **state) {
-  (void)state;
+TEST(child_loses_the_device) {
   const devbuf_layout layout = devbuf_flat(DEVBUF_F32, 1000);
   devbuf_buffer *x = make("x", layout, devbuf_constant(1)), *y;
   const devbuf_view view = devbuf_view_of(x);
@@ -120,27 +112,11 @@ static void child_loses_the_device(void **state) {
 }
 
 /* A fault ends the process on the CPU, and on AMD before ROCm 7. */
-static void fault_in_a_users_kernel_loses_the_device(void **state) {
-  (void)state;
+TEST(fault_in_a_users_kernel_loses_the_device) {
   if (!on_gpu()) skip();
   static child run;
   run_child(&run, "timeout 60 \"$self\" child_loses_the_device");
   const bool aborted =
       devbuf_info(device)->vendor == DEVBUF_AMD && strstr(run.output, "Memory access fault");
   if (run.status != 0 && !aborted) fail_msg("%s", run.output);
-}
-
-int page_tests(void) {
-  const struct CMUnitTest tests[] = {
-      cmocka_unit_test(a_page_lies_right_beside_the_elements),
-      cmocka_unit_test(the_other_side_keeps_its_guard_zone),
-      cmocka_unit_test(devbuf_itself_stays_off_the_page),
-      cmocka_unit_test(guard_pages_let_right_kernels_pass),
-      cmocka_unit_test(a_misspelt_variable_is_an_error),
-      cmocka_unit_test(fault_on_a_dropped_read_past_the_end),
-      cmocka_unit_test(fault_on_a_dropped_read_before_the_start),
-      cmocka_unit_test(child_loses_the_device),
-      cmocka_unit_test(fault_in_a_users_kernel_loses_the_device),
-  };
-  return RUN_GROUP(tests);
 }

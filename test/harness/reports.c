@@ -11,18 +11,11 @@ static devbuf_report against_ones(devbuf_view got) {
   return compare(got, ones(got.layout), devbuf_equal_values());
 }
 
-static const char *text_of(const devbuf_report *report) {
-  static char text[DEVBUF_REPORT_TEXT];
-  assert_true(devbuf_report_text(report, text, sizeof text) < sizeof text);
-  return text;
-}
-
 static bool bit(const uint32_t *line, int64_t cell) {
   return line[cell / 32] >> cell % 32 & 1;
 }
 
-static void the_last_item_is_compared_too(void **state) {
-  (void)state;
+TEST(the_last_item_is_compared_too) {
   const devbuf_view got = ones(devbuf_strided_batch(DEVBUF_F32, 4, 4, 4, 16, 3));
   set(got, AT(2, 3, 1), 1.5);
   const devbuf_report report = against_ones(got);
@@ -38,8 +31,7 @@ static void the_last_item_is_compared_too(void **state) {
   assert_contains(text_of(&report), report.device);
 }
 
-static void every_mismatch_is_counted(void **state) {
-  (void)state;
+TEST(every_mismatch_is_counted) {
   const devbuf_view got = ones(devbuf_flat(DEVBUF_F16, 1000));
   assert_ok(devbuf_fill(devbuf_slice(got, 0, 3, 40, 25), devbuf_sequence(2, 1), NULL));
   const devbuf_report report = against_ones(got);
@@ -51,8 +43,7 @@ static void every_mismatch_is_counted(void **state) {
   assert_true(report.worst.error == 40 && report.max_abs_error == 40);
 }
 
-static void unwritten_elements_are_counted_apart(void **state) {
-  (void)state;
+TEST(unwritten_elements_are_counted_apart) {
   const devbuf_view got = ones(devbuf_flat(DEVBUF_BF16, 1000));
   assert_ok(devbuf_fill(devbuf_slice(got, 0, 990, 10, 1), devbuf_poison(), NULL));
   set(got, AT(1), NAN);
@@ -66,8 +57,7 @@ static void unwritten_elements_are_counted_apart(void **state) {
   assert_contains(text_of(&report), "never written");
 }
 
-static void the_parts_of_a_complex_element_are_told_apart(void **state) {
-  (void)state;
+TEST(the_parts_of_a_complex_element_are_told_apart) {
   const devbuf_view got = ones(devbuf_column_major(DEVBUF_CF16, 9, 7, 10));
   assert_ok(devbuf_set(got, AT(4, 5), (double[]){1, 0.5}));
   const devbuf_report report =
@@ -78,8 +68,7 @@ static void the_parts_of_a_complex_element_are_told_apart(void **state) {
   assert_at(report.low, 0, 4, 5);
 }
 
-static void the_map_marks_just_the_cells_with_mismatches(void **state) {
-  (void)state;
+TEST(the_map_marks_just_the_cells_with_mismatches) {
   const devbuf_view got = ones(devbuf_strided_batch(DEVBUF_F16, 1000, 300, 1001, DEVBUF_PACKED, 3));
   assert_ok(
       devbuf_fill(block_of(devbuf_select(got, 0, 0), 64, 32, 128, 64), devbuf_constant(2), NULL));
@@ -96,8 +85,7 @@ static void the_map_marks_just_the_cells_with_mismatches(void **state) {
                        (row / 32 == 2 && column / 64 == 2) || (row == 992 && column == 0));
 }
 
-static void the_text_is_cut_as_snprintf_cuts(void **state) {
-  (void)state;
+TEST(the_text_is_cut_as_snprintf_cuts) {
   const devbuf_layout layout = devbuf_strided(DEVBUF_F64, 8, AT(2, 2, 2, 2, 2, 2, 128, 128), NULL);
   const devbuf_report report = against_ones(make_view(layout, devbuf_normal(0, 1e300)));
   const char *whole = text_of(&report);
@@ -125,8 +113,7 @@ static devbuf_report by_shards(devbuf_view got, devbuf_view want, int axis, devb
   return total;
 }
 
-static void merged_shards_give_the_report_of_the_whole(void **state) {
-  (void)state;
+TEST(merged_shards_give_the_report_of_the_whole) {
   const devbuf_view want =
       make_view(devbuf_strided(DEVBUF_F32, 3, AT(5, 200, 150), NULL), devbuf_normal(0, 1));
   const devbuf_view got = make_view(devbuf_packed_like(want.layout, DEVBUF_F16), devbuf_poison());
@@ -157,8 +144,7 @@ static void merged_shards_give_the_report_of_the_whole(void **state) {
   }
 }
 
-static void the_verdict_of_shards_is_the_wholes(void **state) {
-  (void)state;
+TEST(the_verdict_of_shards_is_the_wholes) {
   const devbuf_layout layout = devbuf_flat(DEVBUF_F32, 900);
   const devbuf_view got = make_view(layout, devbuf_constant(0));
   const devbuf_view want = make_view(layout, devbuf_constant(1e-6));
@@ -171,16 +157,14 @@ static void the_verdict_of_shards_is_the_wholes(void **state) {
     assert_int_equal(by_shards(got, want, 0, rules[i]).verdict, DEVBUF_PASS);
 }
 
-static void reports_of_different_comparisons_do_not_merge(void **state) {
-  (void)state;
+TEST(reports_of_different_comparisons_do_not_merge) {
   devbuf_report total = against_ones(ones(devbuf_flat(DEVBUF_F32, 10)));
   const devbuf_report other = against_ones(ones(devbuf_flat(DEVBUF_F32, 11)));
   assert_int_equal(devbuf_report_merge(&total, &other), DEVBUF_INVALID);
   assert_int_equal(total.elements, 10);
 }
 
-static void child_prints_a_random_report(void **state) {
-  (void)state;
+TEST(child_prints_a_random_report) {
   devbuf_rng rng = devbuf_seed(987654);
   const devbuf_options random = {.fill = devbuf_normal(0, 1), .rng = &rng};
   const devbuf_report report =
@@ -188,8 +172,7 @@ static void child_prints_a_random_report(void **state) {
   printf("%s\nfirst value %a\n", text_of(&report), report.first[0].got);
 }
 
-static void devbuf_seed_replays_or_varies_a_run(void **state) {
-  (void)state;
+TEST(devbuf_seed_replays_or_varies_a_run) {
   static child runs[3];
   double values[3];
   for (int i = 0; i < 3; i++) {
@@ -203,8 +186,7 @@ static void devbuf_seed_replays_or_varies_a_run(void **state) {
 }
 
 /* The host's memory is shared with other jobs, so there the buffers are small. */
-static void huge_buffers_that_fill_the_device_are_compared(void **state) {
-  (void)state;
+TEST(huge_buffers_that_fill_the_device_are_compared) {
   devbuf_usage usage;
   assert_ok(devbuf_memory_usage(device, &usage));
   const int64_t count = (on_gpu() ? usage.free / 100 * 45 : 256 << 20) / 4;
@@ -213,22 +195,4 @@ static void huge_buffers_that_fill_the_device_are_compared(void **state) {
   const devbuf_report report = against_ones(got);
   assert_int_equal(report.mismatches, 1);
   assert_int_equal(report.first[0].index, count - 1);
-}
-
-int report_tests(void) {
-  const struct CMUnitTest tests[] = {
-      cmocka_unit_test(the_last_item_is_compared_too),
-      cmocka_unit_test(every_mismatch_is_counted),
-      cmocka_unit_test(unwritten_elements_are_counted_apart),
-      cmocka_unit_test(the_parts_of_a_complex_element_are_told_apart),
-      cmocka_unit_test(the_map_marks_just_the_cells_with_mismatches),
-      cmocka_unit_test(the_text_is_cut_as_snprintf_cuts),
-      cmocka_unit_test(merged_shards_give_the_report_of_the_whole),
-      cmocka_unit_test(the_verdict_of_shards_is_the_wholes),
-      cmocka_unit_test(reports_of_different_comparisons_do_not_merge),
-      cmocka_unit_test(child_prints_a_random_report),
-      cmocka_unit_test(devbuf_seed_replays_or_varies_a_run),
-      cmocka_unit_test(huge_buffers_that_fill_the_device_are_compared),
-  };
-  return RUN_GROUP(tests);
 }

@@ -95,8 +95,7 @@ static devbuf_view ones_but_for(devbuf_layout layout, devbuf_memory memory, doub
 }
 
 /* Each pair hides among equal ones, in layouts that take different paths. */
-static void each_pair_gets_its_verdict(void **state) {
-  (void)state;
+TEST(each_pair_gets_its_verdict) {
   int wrong = 0;
   for (const pair *p = pairs; p < pairs + COUNT(pairs); p++) {
     const devbuf_layout layouts[] = {devbuf_row_major(p->want_type, 64, 96, 96),
@@ -124,8 +123,7 @@ static devbuf_view constants(devbuf_type type, double value) {
   return make_view(devbuf_flat(type, 1000), devbuf_constant(value));
 }
 
-static void a_match_that_zeros_would_share_is_inconclusive(void **state) {
-  (void)state;
+TEST(a_match_that_zeros_would_share_is_inconclusive) {
   const devbuf_view zeros = constants(DEVBUF_F32, 0), tiny = constants(DEVBUF_F32, 2.5e-6);
   const devbuf_tolerance loose[] = {devbuf_within(0.01, 0),
                                     devbuf_within(0, 1),
@@ -141,19 +139,17 @@ static void a_match_that_zeros_would_share_is_inconclusive(void **state) {
   }
 }
 
-static void one_large_reference_value_is_conclusive(void **state) {
-  (void)state;
+TEST(one_large_reference_value_is_conclusive) {
   const devbuf_view want = constants(DEVBUF_F32, 2.5e-6);
   set(want, AT(999), 1);
   assert_int_equal(compare(want, want, devbuf_within(0.01, 0)).verdict, DEVBUF_PASS);
 }
 
-static void buffers_that_nothing_wrote_never_pass(void **state) {
-  (void)state;
+TEST(buffers_that_nothing_wrote_never_pass) {
   devbuf_tolerance tolerances[] = {devbuf_equal_bits(), devbuf_equal_values(),
                                    devbuf_within_ulps(1),
                                    devbuf_within_norm(DEVBUF_RULE_FROBENIUS, 0.1)};
-  for (devbuf_type type = DEVBUF_F64; type < DEVBUF_TYPE_END; type++) {
+  FOR_EACH_TYPE(type) {
     const devbuf_view got = make_view(devbuf_flat(type, 5000), devbuf_poison());
     const devbuf_view want = make_view(devbuf_flat(type, 5000), devbuf_poison());
     for (int i = 0; i < 2 * COUNT(tolerances); i++) {
@@ -164,16 +160,14 @@ static void buffers_that_nothing_wrote_never_pass(void **state) {
   }
 }
 
-static void a_copy_of_poison_is_still_never_written(void **state) {
-  (void)state;
+TEST(a_copy_of_poison_is_still_never_written) {
   const devbuf_view copy = constants(DEVBUF_F32, 1);
   assert_ok(devbuf_copy(copy, make_view(devbuf_flat(DEVBUF_F16, 1000), devbuf_poison())));
   assert_int_equal(compare(copy, constants(DEVBUF_F32, 1), devbuf_equal_values()).never_written,
                    1000);
 }
 
-static void right_values_that_equal_the_poison_pass(void **state) {
-  (void)state;
+TEST(right_values_that_equal_the_poison_pass) {
   const devbuf_view want = make_view(devbuf_flat(DEVBUF_S8, 1000000), devbuf_integer(-128, 127));
   const devbuf_view got = make_view(want.layout, devbuf_poison());
   const devbuf_report unwritten = compare(got, want, devbuf_equal_values());
@@ -186,8 +180,7 @@ static void right_values_that_equal_the_poison_pass(void **state) {
   assert_int_equal(written.never_written, 0);
 }
 
-static void recycled_memory_does_not_hold_the_answer(void **state) {
-  (void)state;
+TEST(recycled_memory_does_not_hold_the_answer) {
   const devbuf_layout layout = devbuf_flat(DEVBUF_F32, 1000);
   const devbuf_view want = constants(DEVBUF_F32, 7);
   devbuf_free(make("reference", layout, devbuf_constant(7)));
@@ -195,8 +188,7 @@ static void recycled_memory_does_not_hold_the_answer(void **state) {
   assert_int_equal(compare(got, want, devbuf_equal_values()).never_written, 1000);
 }
 
-static void a_bound_holds_for_its_own_element(void **state) {
-  (void)state;
+TEST(a_bound_holds_for_its_own_element) {
   const devbuf_view got = make_view(devbuf_row_major(DEVBUF_F16, 30, 40, 41), devbuf_constant(103));
   const devbuf_view want =
       make_view(devbuf_column_major(DEVBUF_F64, 30, 40, 30), devbuf_constant(100));
@@ -212,8 +204,7 @@ static void a_bound_holds_for_its_own_element(void **state) {
   assert_true(status == DEVBUF_INVALID || report.verdict == DEVBUF_FAIL);
 }
 
-static void a_triangle_hides_the_other_one(void **state) {
-  (void)state;
+TEST(a_triangle_hides_the_other_one) {
   const devbuf_layout layout = devbuf_strided_batch(DEVBUF_F32, 50, 50, 53, DEVBUF_PACKED, 2);
   const devbuf_view got = make_view(layout, devbuf_constant(1));
   const devbuf_view want = make_view(layout, devbuf_constant(1));
@@ -227,11 +218,11 @@ static void a_triangle_hides_the_other_one(void **state) {
   assert_int_equal(compare(got, want, lower).mismatches, 2);
 }
 
-static void default_tolerances_allow_rounding_and_little_more(void **state) {
-  (void)state;
+TEST(default_tolerances_allow_rounding_and_little_more) {
   const devbuf_view want = make_view(devbuf_flat(DEVBUF_F64, 1000), devbuf_uniform(1, 3));
-  for (devbuf_type type = DEVBUF_F64; type <= DEVBUF_BOOL; type++) {
+  FOR_EACH_TYPE(type) {
     const devbuf_format format = devbuf_format_of(type);
+    if (format.parts == 2) continue;
     const devbuf_tolerance tolerance = devbuf_tolerance_for(type);
     const devbuf_view got = constants(type, 1), one = constants(DEVBUF_F64, 1);
     const double step = devbuf_is_float(format) ? ldexp(1, -format.mantissa) : 1;
@@ -246,8 +237,7 @@ static void default_tolerances_allow_rounding_and_little_more(void **state) {
   }
 }
 
-static void bad_comparisons_are_refused(void **state) {
-  (void)state;
+TEST(bad_comparisons_are_refused) {
   const devbuf_view x = constants(DEVBUF_F32, 1);
   devbuf_report report;
   assert_refused(devbuf_compare(x, x, devbuf_within(-1, 0), &report), DEVBUF_INVALID, "-1");
@@ -262,21 +252,4 @@ static void bad_comparisons_are_refused(void **state) {
   assert_refused(devbuf_compare(x, x, devbuf_within_bound(devbuf_slice(x, 0, 0, 7, 1)), &report),
                  DEVBUF_INVALID, "7");
   assert_refused(devbuf_compare(x, x, devbuf_equal_values(), NULL), DEVBUF_INVALID, "report");
-}
-
-int rule_tests(void) {
-  const struct CMUnitTest tests[] = {
-      cmocka_unit_test(each_pair_gets_its_verdict),
-      cmocka_unit_test(a_match_that_zeros_would_share_is_inconclusive),
-      cmocka_unit_test(one_large_reference_value_is_conclusive),
-      cmocka_unit_test(buffers_that_nothing_wrote_never_pass),
-      cmocka_unit_test(a_copy_of_poison_is_still_never_written),
-      cmocka_unit_test(right_values_that_equal_the_poison_pass),
-      cmocka_unit_test(recycled_memory_does_not_hold_the_answer),
-      cmocka_unit_test(a_bound_holds_for_its_own_element),
-      cmocka_unit_test(a_triangle_hides_the_other_one),
-      cmocka_unit_test(default_tolerances_allow_rounding_and_little_more),
-      cmocka_unit_test(bad_comparisons_are_refused),
-  };
-  return RUN_GROUP(tests);
 }

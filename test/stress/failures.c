@@ -179,9 +179,9 @@ static void freeing_and_closing_release_everything(void **state) {
 int main(int argc, char **argv) {
   setenv("DEVBUF_TEST_DEVICE", "cpu", 1);
   start_tests(argc, argv);
-#define TEST(name, call)                                                                           \
+#define ENTRY(name, call)                                                                          \
   {#name "_survives_each_failure", survives_each_failure, .initial_state = (void *)(name)},
-  const struct CMUnitTest tests[] = {OPERATIONS(TEST)
+  const struct CMUnitTest tests[] = {OPERATIONS(ENTRY)
                                          cmocka_unit_test(freeing_and_closing_release_everything)};
   return finish_tests(RUN_GROUP(tests));
 }

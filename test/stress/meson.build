@@ -23,7 +23,7 @@ test('stress-failures',
 # The core's paths for GPUs, on a machine that has none.
 test('harness-mock-gpu',
      executable('harness-mock-gpu', '../harness/main.c', '../harness/kernels.cpp', 'inject.c',
-                c_args: ['-fopenmp-simd', '-DKERNEL_DEVICE="amd"'], link_with: harness_tests,
+                c_args: ['-fopenmp-simd', '-DKERNEL_DEVICE="amd"'], link_whole: harness_tests,
                 kwargs: injected),
      args: ['-huge_*', '-fault_*'], env: {'DEVBUF_TEST_DEVICE': 'amd'}, suite: 'cpu', timeout: 300)
 

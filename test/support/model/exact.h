@@ -1,7 +1,7 @@
 /* The number formats by exact arithmetic, from their definitions. Shares nothing with the library's
  * codecs or its table of formats. A long double holds every value of every format. */
-#ifndef CONFORMANCE_EXACT_H
-#define CONFORMANCE_EXACT_H
+#ifndef TEST_MODEL_EXACT_H
+#define TEST_MODEL_EXACT_H
 
 #include <devbuf/type.h>
 

@@ -7,16 +7,12 @@ enum { DEFAULT_TRIALS = 500 };
 
 static uint64_t state;
 
-/* SplitMix64. */
 uint64_t random_word(void) {
-  uint64_t word = state += UINT64_C(0x9E3779B97F4A7C15);
-  word = (word ^ word >> 30) * UINT64_C(0xBF58476D1CE4E5B9);
-  word = (word ^ word >> 27) * UINT64_C(0x94D049BB133111EB);
-  return word ^ word >> 31;
+  return draw_word(&state);
 }
 
 int64_t random_between(int64_t low, int64_t high) {
-  return low + (int64_t)(random_word() % (uint64_t)(high - low + 1));
+  return low + draw(&state, high - low + 1);
 }
 
 bool one_in(int count) {
@@ -40,7 +36,6 @@ void run_trials(void (*property)(void)) {
     state = (uint64_t)trial;
     note("DEVBUF_TEST_TRIAL=%ld", trial);
     property();
-    assert_ok(devbuf_check(device, NULL));
     release_all();
   }
 }
@@ -48,7 +43,7 @@ void run_trials(void (*property)(void)) {
 /* The types with kernels of their own come up most. */
 devbuf_type random_type(void) {
   if (one_in(2)) return (devbuf_type)ONE_OF(DEVBUF_F32, DEVBUF_F16, DEVBUF_BF16);
-  return (devbuf_type)random_between(DEVBUF_F64, DEVBUF_TYPE_END - 1);
+  return (devbuf_type)random_between(1, DEVBUF_TYPE_END - 1);
 }
 
 static shape shape_of(int rank, int64_t items, int64_t rows, int64_t columns) {

@@ -113,12 +113,12 @@ typedef struct home {
 
 static home random_home(bool on_cpu) {
   const home homes[] = {{"the device", device},
-                        {"plain host memory", cpu, DEVBUF_HOST_MEMORY, true},
-                        {"plain host memory", cpu, DEVBUF_HOST_MEMORY, true},
+                        {"plain host memory", cpu_handle(), DEVBUF_HOST_MEMORY, true},
+                        {"plain host memory", cpu_handle(), DEVBUF_HOST_MEMORY, true},
                         {"pinned memory", device, DEVBUF_PINNED_MEMORY},
                         {"the device's host memory", device, DEVBUF_HOST_MEMORY},
-                        {"a second handle", sibling},
-                        {"the CPU", cpu}};
+                        {"a second handle", second_handle()},
+                        {"the CPU", cpu_handle()}};
   if (on_cpu) return homes[COUNT(homes) - 1];
   return homes[one_in(3) ? random_between(1, COUNT(homes) - 1) : 0];
 }
@@ -213,10 +213,19 @@ operand random_operand(const char *name, devbuf_type type, const shape *s, bool 
 operand dense_operand(devbuf_type type, const shape *s) {
   operand o = blank_operand(type, s);
   const int64_t bits = (int64_t)o.bits * o.parts;
-  give_memory(&o, &(home){.owner = cpu}, o.count * bits / 8 + MARGIN_BYTES);
-  o.view = devbuf_wrap(cpu, DEVBUF_DEVICE_MEMORY, devbuf_data(o.memory),
+  give_memory(&o, &(home){.owner = cpu_handle()}, o.count * bits / 8 + MARGIN_BYTES);
+  o.view = devbuf_wrap(cpu_handle(), DEVBUF_DEVICE_MEMORY, devbuf_data(o.memory),
                        devbuf_strided(type, s->rank, s->extent, NULL));
   for (int64_t i = 0; i < o.count; i++) o.bit[i] = i * bits;
+  return o;
+}
+
+operand snapshot_of(devbuf_view view) {
+  shape s = {.rank = view.layout.rank};
+  memcpy(s.extent, view.layout.extent, sizeof s.extent);
+  const operand o = dense_operand(view.layout.type, &s);
+  assert_ok(devbuf_copy(o.view, view));
+  memory_to_model(&o);
   return o;
 }
 

@@ -1,6 +1,6 @@
 /* Random layouts, with each element's position by the formula that defines the layout. */
-#ifndef CONFORMANCE_STORAGE_H
-#define CONFORMANCE_STORAGE_H
+#ifndef TEST_MODEL_STORAGE_H
+#define TEST_MODEL_STORAGE_H
 
 #include "model.h"
 

@@ -2,11 +2,11 @@
  * element lies, worked out from the formulas that define the layouts.
  *
  * DEVBUF_TEST_TRIAL=N runs only trial N of each property; DEVBUF_TEST_TRIALS=N runs N trials. */
-#ifndef CONFORMANCE_MODEL_H
-#define CONFORMANCE_MODEL_H
+#ifndef TEST_MODEL_H
+#define TEST_MODEL_H
 
 #include "exact.h"
-#include "suite.h"
+#include "runner.h"
 
 /* Runs the property once for each seed, and checks every guard after each. */
 void run_trials(void (*property)(void));
@@ -51,6 +51,8 @@ typedef struct operand {
 operand random_operand(const char *name, devbuf_type type, const shape *s, bool on_cpu);
 /* Packed in C order, on the CPU. */
 operand dense_operand(devbuf_type type, const shape *s);
+/* A dense operand with a copy of the view's elements. */
+operand snapshot_of(devbuf_view view);
 
 /* Scalars are counted in C order. One that is not stored has code 0 and cannot be set. */
 bool is_stored(const operand *o, int64_t scalar);
