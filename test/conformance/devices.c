@@ -7,7 +7,7 @@
 
 static int list_devices(devbuf_device_info *devices, int capacity) {
   const int count = devbuf_enumerate(devices, capacity);
-  assert_in_range(count, 1, capacity);
+  assert_between(count, 1, capacity);
   return count;
 }
 
@@ -153,8 +153,8 @@ TEST(usage_follows_the_buffers_of_one_handle) {
   devbuf_buffer *buffer = make_blank(devbuf_flat(DEVBUF_U8, bytes));
   const devbuf_usage held = usage_of(device);
   assert_int_equal(held.buffers, 1);
-  assert_in_range(held.live, bytes + 2 * 4096L, 2 * bytes);
-  assert_in_range(held.free, 1, held.total);
+  assert_between(held.live, bytes + 2 * 4096L, 2 * bytes);
+  assert_between(held.free, 1, held.total);
   assert_int_equal(usage_of(second_handle()).live, 0);
 
   devbuf_free(buffer);

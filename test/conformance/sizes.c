@@ -159,6 +159,6 @@ TEST(indices_beyond_32_bits_give_the_same_bits_as_on_the_cpu) {
     devbuf_report report;
     assert_ok(devbuf_compare_shard(got, want, &shard, devbuf_equal_values(), &report));
     assert_true(report.mismatches > report.elements * 99 / 100);
-    assert_in_range(report.first[0].index, 32 * (far + 256) + far, 33 * (far + 256));
+    assert_between(report.first[0].index, 32 * (far + 256) + far, 33 * (far + 256));
   }
 }

@@ -171,7 +171,7 @@ TEST(right_values_that_equal_the_poison_pass) {
   const devbuf_view want = make_view(devbuf_flat(DEVBUF_S8, 1000000), devbuf_integer(-128, 127));
   const devbuf_view got = make_view(want.layout, devbuf_poison());
   const devbuf_report unwritten = compare(got, want, devbuf_equal_values());
-  assert_in_range(unwritten.mismatches, 990000, 999000);
+  assert_between(unwritten.mismatches, 990000, 999000);
   assert_int_equal(unwritten.never_written, unwritten.mismatches);
 
   assert_ok(devbuf_copy(got, want));

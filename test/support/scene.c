@@ -32,9 +32,9 @@ devbuf_rng *scene_rng(void) {
 }
 
 void assert_intact(void) {
-  devbuf_device *const handles[] = {device, second, cpu};
-  for (int i = 0; i < COUNT(handles); i++)
-    if (handles[i]) assert_ok(devbuf_check(handles[i], NULL));
+  if (device) assert_ok(devbuf_check(device, NULL));
+  if (second) assert_ok(devbuf_check(second, NULL));
+  if (cpu) assert_ok(devbuf_check(cpu, NULL));
 }
 
 void close_scene(void) {

@@ -23,6 +23,14 @@ DEVBUF_END
     if ((call) != DEVBUF_OK) fail_msg("%s: %s", #call, devbuf_error());                            \
   } while (0)
 
+/* Both ends are included. cmocka's own assertion has a different name in each major version. */
+#define assert_between(value, low, high)                                                           \
+  do {                                                                                             \
+    const long long between = (value), least = (low), most = (high);                               \
+    if (between < least || between > most)                                                         \
+      fail_msg("%s is %lld, not from %lld to %lld", #value, between, least, most);                 \
+  } while (0)
+
 #define assert_contains(text, words)                                                               \
   do {                                                                                             \
     if (!strstr(text, words)) fail_msg("\"%s\" is not in:\n%s", words, text);                      \
