@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from results import DEVBUF, MIB, Result, expect, median_seconds
+from results import DEVBUF, MIB, TEST_CASE, Result, expect, median_seconds
 
 TYPES = {"f32": ("float32", 4, 23), "f16": ("float16", 2, 10), "bf16": ("bfloat16", 2, 7)}
 
@@ -54,7 +54,7 @@ class PyTorch:
         "compare f16": 10,
         "compare exact f16": 0,
         "transpose f16": 0,
-        "test case f16": 3,
+        TEST_CASE: 0,
     }
 
     def __init__(self, device: str) -> None:
@@ -159,13 +159,13 @@ class Trial:
 
 
 def target_for(library: NumPy | PyTorch, row: Result) -> float:
-    """As in devbuf-bench, only a whole test case has a target at every size."""
+    """A whole test case keeps the target that devbuf-bench gave it against the other peers."""
     if isinstance(library, NumPy):
         return library.targets[row.name]
     if not library.on_gpu:
         return 0
-    if row.name.startswith("test case"):
-        return library.targets[row.name] if row.size >= 16 * MIB else 1
+    if row.name.startswith(TEST_CASE):
+        return row.target
     return library.targets[row.name] if row.size >= 256 * MIB else 0
 
 
@@ -181,4 +181,7 @@ def race(library: NumPy | PyTorch, results: Iterable[Result]) -> Iterator[Result
             yield row.failed(library.name, cause)
         else:
             yield peer
-            yield row.against(peer, library.name, target_for(library, row))
+            for own in rows.values():
+                in_fixture = row.name == TEST_CASE and own.name.startswith(TEST_CASE)
+                if own is row or (in_fixture and own.size == row.size):
+                    yield own.against(peer, library.name, target_for(library, own))

@@ -1,8 +1,10 @@
-/* The benchmark is a table of rows (rows.c). A row names an operation (operations.c) on operands
- * of some shape (shapes.c), and the goals that its time is held against (main.c, results.c). */
+/* The benchmark is a table of rows (rows.c). A row names an operation (operations.c, case.c,
+ * growth.c) on operands of some shape (shapes.c), and the goals that its time is held against
+ * (main.c, results.c). */
 #ifndef BENCH_H
 #define BENCH_H
 
+#include "fixture.h"
 #include "peers/peer.h"
 
 #include <devbuf/devbuf.h>
@@ -63,6 +65,7 @@ typedef struct goal {
   double ratio;       /* on a GPU, at the large size; 0 for a reference that is only shown */
   double small_ratio; /* if set, the target under 16 MiB, and `ratio` holds from there on */
   int64_t size;       /* of the reference, if not the row's own */
+  bool by_time;       /* the ratio is of times, whatever each moves; `ratio` holds from 16 MiB on */
 } goal;
 
 #define GOALS 2
@@ -74,7 +77,9 @@ typedef struct operation {
   const char *(*prepare)(trial *t), *(*run)(trial *t), *(*verify)(trial *t);
 } operation;
 
-extern const operation filling, allocating, copying, comparing, digesting, checking, test_case;
+extern const operation filling, allocating, copying, comparing, digesting, checking;
+extern const operation test_case, fixture_test_case;
+extern const operation freezing_many, uploading_rows, setting_diagonal;
 
 typedef struct row {
   char name[64];
@@ -87,6 +92,10 @@ typedef struct row {
   devbuf_triangle triangle; /* that is compared */
   unsigned copy_flags;
   bool frozen;
+  bool foreign_data; /* what is frozen is not just a fill */
+  bool (*fixture)(fixture_case *c);
+  bool pointers; /* as in fixture_case */
+  int64_t count; /* of small calls, each on `size` bytes */
   bool scales;   /* part of --scaling */
   int64_t limit; /* larger sizes are cut down to this */
   goal goals[GOALS];
@@ -108,10 +117,37 @@ struct trial {
   devbuf_report report;
   devbuf_digest digest;
   peer_job job;
+  double own_seconds; /* set by a `run` that times only a part of itself */
+  char message[1024];
 };
 
 /* Allocates a poisoned operand of the trial's shape. */
 devbuf_status allocate(const trial *t, operand kind, devbuf_buffer **buffer);
+
+/* ---- For the steps of operations ---- */
+
+#define TRY(call)                                                                                  \
+  do {                                                                                             \
+    if (call) return devbuf_error();                                                               \
+  } while (0)
+
+#define STEP(call)                                                                                 \
+  do {                                                                                             \
+    const char *cause = (call);                                                                    \
+    if (cause) return cause;                                                                       \
+  } while (0)
+
+#define EXPECT(condition) STEP((condition) ? NULL : "wrong result: expected " #condition)
+
+devbuf_status fill(devbuf_view view, devbuf_pattern pattern, uint64_t seed);
+/* Poisons operand a, and fills b if the row has one. */
+const char *make_operands(trial *t);
+/* The row's pattern with small errors. Sets a tolerance that allows them. */
+devbuf_pattern nearly(trial *t);
+/* The timed call once more, which must now find a difference. */
+const char *verify_difference(trial *t);
+
+/* ---- Results ---- */
 
 typedef struct result {
   const devbuf_device_info *device;

@@ -56,7 +56,7 @@ static _Noreturn void quit(const char *what, const char *cause) {
 
 /* ---- Timing ---- */
 
-static double now(void) {
+double now(void) {
   struct timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);
   return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
@@ -81,7 +81,9 @@ static const char *time_runs(trial *t, double *median) {
   while (!cause && n < MOST_RUNS && total < (n < 5 ? patience : 0.01)) {
     const double start = now();
     cause = run(t);
-    total += seconds[n++] = now() - start;
+    const double elapsed = now() - start;
+    seconds[n++] = t->own_seconds > 0 ? t->own_seconds : elapsed;
+    total += elapsed;
   }
   if (cause) return cause;
   qsort(seconds, (size_t)n, sizeof *seconds, by_value);
@@ -134,27 +136,29 @@ static void measure(result *r, const peer *by) {
 static const result *result_of(const row *which, const peer *by, int64_t size, const goal *goals);
 
 static double rate(const result *r) {
-  return r->state == TIMED ? (double)r->moved / r->seconds : 0;
+  return r && r->state == TIMED ? (double)r->moved / r->seconds : 0;
 }
 
-/* The best rate among those that `by` stands for, or 0. */
+/* The fastest among those that `by` stands for, or NULL. */
 // NOLINTNEXTLINE(misc-no-recursion): references lead to packed rows, and from there to peers
-static double best_rate(const char *name, const char *by, int64_t size) {
+static const result *fastest(const char *name, const char *by, int64_t size) {
   const row *which = rows;
   while (which->operation && strcmp(which->name, name) != 0) which++;
   if (!which->operation) quit("no such row", name);
-  if (!strcmp(by, DEVBUF)) return rate(result_of(which, NULL, size, which->goals));
-  double best = 0;
-  for (int i = 0; i < peer_count; i++)
-    if (!strcmp(peers[i]->row, name) && strstr(peers[i]->name, by))
-      best = fmax(best, rate(result_of(which, peers[i], size, no_goals)));
+  if (!strcmp(by, DEVBUF)) return result_of(which, NULL, size, which->goals);
+  const result *best = NULL;
+  for (int i = 0; i < peer_count; i++) {
+    if (strcmp(peers[i]->row, name) != 0 || !strstr(peers[i]->name, by)) continue;
+    const result *r = result_of(which, peers[i], size, no_goals);
+    if (rate(r) > rate(best)) best = r;
+  }
   return best;
 }
 
 /* Small sizes show launch costs and caches, so most targets hold only at the large one. */
 static double target_at(const goal *g, const result *r) {
   if (!on_gpu && !g->size) return 0;
-  if (g->small_ratio > 0) return r->size < 16 * MIB ? g->small_ratio : g->ratio;
+  if (g->by_time || g->small_ratio > 0) return r->size < 16 * MIB ? g->small_ratio : g->ratio;
   return r->size >= 256 * MIB || r->size == r->row->limit ? g->ratio : 0;
 }
 
@@ -165,10 +169,10 @@ static const result *result_of(const row *which, const peer *by, int64_t size, c
   for (const result *r = ledger->results; r < ledger->results + ledger->count; r++)
     if (r->row == which && r->size == size && !strcmp(r->by, name)) return r;
 
-  double references[GOALS] = {0};
+  const result *references[GOALS] = {0};
   for (int i = 0; i < GOALS && goals[i].label; i++)
-    references[i] = best_rate(goals[i].row ? goals[i].row : which->name, goals[i].by,
-                              goals[i].size ? goals[i].size : size);
+    references[i] = fastest(goals[i].row ? goals[i].row : which->name, goals[i].by,
+                            goals[i].size ? goals[i].size : size);
 
   result *r = &ledger->results[ledger->count++];
   *r = (result){&ledger->device, which, size, .extra = -1};
@@ -177,10 +181,12 @@ static const result *result_of(const row *which, const peer *by, int64_t size, c
 
   standing standings[GOALS];
   int count = 0;
-  for (int i = 0; i < GOALS; i++)
-    if (references[i] > 0 && r->state == TIMED)
-      standings[count++] =
-          (standing){goals[i].label, rate(r) / references[i], target_at(&goals[i], r)};
+  for (int i = 0; i < GOALS; i++) {
+    if (!references[i] || references[i]->state != TIMED || r->state != TIMED) continue;
+    const double ratio =
+        goals[i].by_time ? references[i]->seconds / r->seconds : rate(r) / rate(references[i]);
+    standings[count++] = (standing){goals[i].label, ratio, target_at(&goals[i], r)};
+  }
   ledger->misses += print_result(r, standings, count, options.csv);
   return r;
 }
@@ -231,6 +237,7 @@ static bool is_selected(const row *r) {
 
 static void measure_all(void) {
   if (devbuf_open(options.device, &device)) quit("no device", devbuf_error());
+  if (options.device) setenv("DEVBUF_DEVICE", options.device, 1); /* for the fixtures */
   const devbuf_device_info *info = devbuf_info(device);
   on_gpu = info->vendor != DEVBUF_CPU;
   free_at_start = memory_usage().free;
@@ -254,7 +261,7 @@ static void measure_all(void) {
       if (!is_selected(r) || (!on_gpu && r->a.memory != r->b.memory)) continue;
       const int64_t size = r->limit && sizes[i] > r->limit ? r->limit : sizes[i];
       const goal linear[GOALS] = {{"first size", NULL, DEVBUF, 0.9, 0.9, sizes[0]}};
-      best_rate(r->name, FASTEST_PEER, size);
+      fastest(r->name, FASTEST_PEER, size);
       result_of(r, NULL, size, !options.scaling ? r->goals : size == sizes[0] ? no_goals : linear);
     }
   if (devbuf_close(device)) quit("closing the device", devbuf_error());

@@ -22,8 +22,10 @@ foreach gpu : gpus
   endforeach
 endforeach
 
-devbuf_bench = executable('devbuf-bench', 'main.c', 'operations.c', 'results.c', 'rows.c', 'shapes.c',
-                          dependencies: [devbuf_dep, libdl])
+devbuf_bench = executable(
+  'devbuf-bench', 'main.c', 'case.c', 'fixture_cmocka.c', 'fixture_gtest.cpp', 'growth.c',
+  'operations.c', 'results.c', 'rows.c', 'shapes.c',
+  dependencies: [devbuf_dep, libdl, dependency('cmocka'), dependency('gtest')])
 
 alias_target('bench', devbuf_bench, devbuf_command, peer_modules, modules)
 

@@ -3,22 +3,9 @@
 
 #include <string.h>
 
-#define TRY(call)                                                                                  \
-  do {                                                                                             \
-    if (call) return devbuf_error();                                                               \
-  } while (0)
-
-#define STEP(call)                                                                                 \
-  do {                                                                                             \
-    const char *cause = (call);                                                                    \
-    if (cause) return cause;                                                                       \
-  } while (0)
-
-#define EXPECT(condition) STEP((condition) ? NULL : "wrong result: expected " #condition)
-
 enum { PLANTED = 3 };
 
-static devbuf_status fill(devbuf_view view, devbuf_pattern pattern, uint64_t seed) {
+devbuf_status fill(devbuf_view view, devbuf_pattern pattern, uint64_t seed) {
   devbuf_rng rng = {.seed = seed};
   return devbuf_fill(view, pattern, &rng);
 }
@@ -38,8 +25,7 @@ static double coarser_step(const row *r) {
   return fmax(step_of(r->a.type), step_of(r->b.type));
 }
 
-/* Poisons operand a, and fills b if the row has one. */
-static const char *make_operands(trial *t) {
+const char *make_operands(trial *t) {
   TRY(allocate(t, t->row->a, &t->a));
   t->a_view = devbuf_view_of(t->a);
   t->moved = payload(t->a_view);
@@ -112,20 +98,24 @@ static const char *verify_corner(trial *t) {
 }
 
 static const char *verify_fill(trial *t) {
-  /* Another layout must hold what a packed fill gives. Against itself, a packed one shows whether
-   * any element is still poison. */
-  devbuf_view packed = t->a_view;
+  /* Another layout must hold what a packed fill gives. */
   if (t->row->a.storage != ROWS) {
     TRY(allocate(t, (operand){t->row->a.type}, &t->spare));
-    packed = devbuf_view_of(t->spare);
-    TRY(fill(packed, t->row->pattern, t->job.seed));
+    TRY(fill(devbuf_view_of(t->spare), t->row->pattern, t->job.seed));
+    TRY(devbuf_compare(t->a_view, devbuf_view_of(t->spare), devbuf_equal_bits(), &t->report));
+    EXPECT(t->report.verdict == DEVBUF_PASS);
+    return verify_corner(t);
   }
-  const devbuf_tolerance same = t->peer ? devbuf_equal_values() : devbuf_equal_bits();
-  TRY(devbuf_compare(t->a_view, packed, same, &t->report));
-  EXPECT(t->report.verdict == DEVBUF_PASS);
+  /* A packed one may be too large for a twin. Against zeros, poison that is NaN shows. */
+  const devbuf_layout *shape = &t->a_view.layout;
+  const devbuf_pattern zero = devbuf_constant(0);
+  TRY(devbuf_alloc_filled(t->device, devbuf_flat(shape->type, 1), zero, NULL, &t->spare));
+  const devbuf_view zeros = devbuf_broadcast(devbuf_view_of(t->spare), shape->rank, shape->extent);
+  TRY(devbuf_compare(t->a_view, zeros, devbuf_within(1e30, 0), &t->report));
+  EXPECT(t->report.mismatches == 0);
   if (!t->peer || t->row->pattern.base == DEVBUF_BASE_CONSTANT) return verify_corner(t);
   /* A peer has its own random stream, so only the range is known. */
-  EXPECT(t->report.max_want > 0.9 && t->report.max_want < 9);
+  EXPECT(t->report.max_abs_error > 0.9 && t->report.max_abs_error < 9);
   return NULL;
 }
 
@@ -162,8 +152,8 @@ const operation copying = {make_operands, run_copy, verify_copy};
 /* ---- Compare ---- */
 
 /* Rounding the reference's own draws to a coarse grid gives errors like a real kernel's: about the
- * same size everywhere, and so many ULPs near zero. Also sets a tolerance that allows them. */
-static devbuf_pattern nearly(trial *t) {
+ * same size everywhere, and so many ULPs near zero. */
+devbuf_pattern nearly(trial *t) {
   devbuf_pattern pattern = t->row->pattern;
   const double step = coarser_step(t->row);
   pattern.quantum = step < 0.01 ? 2 * step : step;
@@ -214,8 +204,7 @@ static const char *run_comparison(trial *t) {
   return NULL;
 }
 
-/* The timed call once more, which must now find a difference. */
-static const char *verify_difference(trial *t) {
+const char *verify_difference(trial *t) {
   STEP(t->peer ? t->peer->run(&t->job) : t->row->operation->run(t));
   EXPECT(!t->job.equal);
   return NULL;
@@ -224,12 +213,14 @@ static const char *verify_difference(trial *t) {
 static const char *verify_comparison(trial *t) {
   const devbuf_report *report = &t->report;
   const likeness kind = t->row->likeness;
-  if (kind >= ONE_WRONG) {
+  if (kind != NEAR && kind != EXACT) {
     EXPECT(report->mismatches == (kind == ONE_WRONG ? 1 : t->job.count));
     EXPECT(report->never_written == (kind == NEVER_WRITTEN ? t->job.count : 0));
     return NULL;
   }
-  const bool by_norm = t->row->rule >= DEVBUF_RULE_FROBENIUS;
+  const bool by_norm = t->row->rule == DEVBUF_RULE_FROBENIUS ||
+                       t->row->rule == DEVBUF_RULE_ONE_NORM ||
+                       t->row->rule == DEVBUF_RULE_INFINITY_NORM;
   EXPECT(t->job.equal);
   EXPECT(t->peer || (report->max_abs_error > 0) == (kind == NEAR));
   STEP(plant(t->a_view, by_norm ? 10000 : 1));
@@ -266,9 +257,14 @@ const operation digesting = {make_filled, run_digest, verify_digest};
 
 /* ---- Check ---- */
 
+/* Frozen data that devbuf generated is read once. Other data is read beside its copy. */
 static const char *prepare_check(trial *t) {
   STEP(make_filled(t));
-  t->moved = t->row->frozen ? 2 * t->moved : devbuf_bytes(t->a) - t->moved;
+  if (!t->row->frozen) t->moved = devbuf_bytes(t->a) - t->moved;
+  if (t->row->foreign_data) {
+    STEP(plant(t->a_view, 1));
+    t->moved *= 2;
+  }
   TRY(t->row->frozen && devbuf_freeze(t->a));
   return NULL;
 }
@@ -295,41 +291,3 @@ static const char *verify_check(trial *t) {
 }
 
 const operation checking = {prepare_check, run_check, verify_check};
-
-/* ---- A whole test case ---- */
-
-/* Operand b is the ready reference. */
-static const char *prepare_case(trial *t) {
-  STEP(make_operands(t));
-  devbuf_free(t->a);
-  t->a = NULL;
-  t->moved = 5 * t->job.bytes; /* three fills and a comparison */
-  TRY(fill(t->b_view, nearly(t), t->job.seed));
-  return NULL;
-}
-
-/* Allocates A, B, C and a reference, fills three, compares C, checks for damage and frees. */
-static const char *run_case(trial *t) {
-  devbuf_buffer *buffers[4] = {0};
-  devbuf_status status = DEVBUF_OK;
-  for (int i = 0; i < 3 && !status; i++) {
-    devbuf_rng rng = {.seed = t->job.seed + 2 - i};
-    status = devbuf_alloc_filled(t->device, t->b_view.layout, t->row->pattern, &rng, &buffers[i]);
-  }
-  const bool failed =
-      status || devbuf_alloc(t->device, t->b_view.layout, &buffers[3]) ||
-      devbuf_compare(devbuf_view_of(buffers[2]), t->b_view, t->tolerance, &t->report) ||
-      devbuf_check(t->device, NULL);
-  for (int i = 0; i < 4; i++) devbuf_free(buffers[i]);
-  t->job.equal = t->report.verdict == DEVBUF_PASS;
-  TRY(failed || devbuf_synchronize(t->device));
-  return NULL;
-}
-
-static const char *verify_case(trial *t) {
-  EXPECT(t->job.equal);
-  t->job.seed += 3;
-  return verify_difference(t);
-}
-
-const operation test_case = {prepare_case, run_case, verify_case};

@@ -11,6 +11,7 @@ from itertools import groupby
 from pathlib import Path
 
 DEVBUF = "devbuf"
+TEST_CASE = "test case f16"
 UNITS = {"G": 1 << 30, "M": 1 << 20, "K": 1 << 10}
 MIB = UNITS["M"]
 
@@ -112,6 +113,8 @@ def chart(results: list[Result], path: Path) -> None:
     """The first device's rows that a peer library ran, each at its largest size."""
     matplotlib = importlib.import_module("matplotlib")
     timed = [r for r in results if r.device == results[0].device and r.gbps]
+    # The test case is drawn as users run it, through a fixture.
+    timed += [replace(r, name=TEST_CASE) for r in timed if r.name == f"{TEST_CASE} cmocka"]
     colours = {DEVBUF: "#1f5fbf", "CUTLASS": "#76b900", "PyTorch": "#ee4c2c", "NumPy": "#4dabcf"}
     colours |= {"cuRAND": "#8c6bb1", "hipRAND": "#8c6bb1"}
     colours |= {"CK, rewritten": "#777777", "rocBLAS, rewritten": "#bbbbbb"}

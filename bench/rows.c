@@ -2,6 +2,7 @@
 #include "bench.h"
 
 #include <assert.h>
+#include <inttypes.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -18,7 +19,9 @@ __attribute__((format(printf, 4, 5))) static row *add(const operation *kind, dev
   *r = (row){.operation = kind, .a = {type}, .goals = {first}};
   r->pattern =
       devbuf_is_float(f) ? devbuf_uniform(-1, 1) : devbuf_integer(f.sign ? -most : 0, most);
-  if (kind == &copying || kind == &comparing || kind == &test_case) r->b = r->a;
+  if (kind == &copying || kind == &comparing || kind == &test_case || kind == &fixture_test_case ||
+      kind == &setting_diagonal)
+    r->b = r->a;
   va_list arguments;
   va_start(arguments, name);
   vsnprintf(r->name, sizeof r->name, name, arguments);
@@ -285,7 +288,9 @@ static void add_layouts(void) {
 static void add_checks(void) {
   add(&checking, DEVBUF_F16, (goal){0}, "check guards");
   add(&checking, DEVBUF_F16, copy_ceiling(0), "check frozen")->frozen = true;
-  row *r = add(&checking, DEVBUF_F16, copy_ceiling(0), "check padding");
+  row *r = add(&checking, DEVBUF_F16, copy_ceiling(0), "check frozen own data");
+  r->frozen = r->foreign_data = true;
+  r = add(&checking, DEVBUF_F16, copy_ceiling(0), "check padding");
   r->geometry = MATRIX;
   r->a.storage = HALF_PADDING;
 }
@@ -302,6 +307,51 @@ static void add_transfers(void) {
     }
 }
 
+/* Ten times the calls must go at half the rate or more; a cost that grows would give a tenth. */
+static void add_growth(const operation *kind, const char *verb, const char *noun, int64_t few) {
+  const row *first = NULL;
+  for (int64_t count = few; count <= 10 * few; count *= 10) {
+    const goal linear = first ? (goal){"a tenth as many", first->name, DEVBUF, 0.5} : (goal){0};
+    row *r = add(kind, DEVBUF_F16, linear, "%s %" PRId64 " %s", verb, count, noun);
+    r->count = count;
+    r->limit = KIB;
+    first = r;
+  }
+}
+
+static void add_diagonals(void) {
+  for (int frozen = 0; frozen < 2; frozen++) {
+    const goal thawed = frozen ? (goal){"not frozen", "set diagonal", DEVBUF, 1.0 / 3} : (goal){0};
+    row *r = add(&setting_diagonal, DEVBUF_F32, thawed, "set diagonal%s", frozen ? " frozen" : "");
+    r->geometry = SQUARE;
+    r->frozen = frozen;
+    r->limit = 64 * MIB;
+  }
+}
+
+static goal fastest_test_case(double ratio, double small_ratio) {
+  return (goal){"fastest peer", "test case f16", FASTEST_PEER, ratio, small_ratio, .by_time = true};
+}
+
+static void add_test_cases(void) {
+  static const struct {
+    const char *name;
+    double ratio, small_ratio;
+    bool frozen, pointers;
+  } kinds[] = {{"", 3, 1}, {" frozen", 2, .frozen = true}, {" pointers", .pointers = true}};
+  add(&test_case, DEVBUF_F16, fastest_test_case(3, 1), "test case f16")->limit = 256 * MIB;
+  for (int i = 0; i < COUNT(kinds); i++)
+    for (int gtest = 0; gtest < 2; gtest++) {
+      row *r = add(&fixture_test_case, DEVBUF_F16,
+                   fastest_test_case(kinds[i].ratio, kinds[i].small_ratio), "test case f16 %s%s",
+                   gtest ? "gtest" : "cmocka", kinds[i].name);
+      r->fixture = gtest ? run_in_gtest : run_in_cmocka;
+      r->frozen = kinds[i].frozen;
+      r->pointers = kinds[i].pointers;
+      r->limit = 256 * MIB;
+    }
+}
+
 const row *make_rows(void) {
   add_fills();
   add_comparisons();
@@ -310,7 +360,9 @@ const row *make_rows(void) {
   add_layouts();
   add_checks();
   add_transfers();
-  add(&test_case, DEVBUF_F16, (goal){"fastest peer", NULL, FASTEST_PEER, 3, 1}, "test case f16")
-      ->limit = 256 * MIB;
+  add_test_cases();
+  add_growth(&freezing_many, "freeze", "buffers", 1000);
+  add_growth(&uploading_rows, "upload", "rows", 3000);
+  add_diagonals();
   return rows;
 }

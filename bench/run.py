@@ -129,6 +129,7 @@ def main() -> int:
 
     # devbuf-bench has printed its own rows, so only those that Python added to are repeated.
     added = {(r.device, r.name) for r in results if r.by in ("NumPy", "PyTorch")}
+    added |= {(r.device, r.name) for r in results if r.reference == "PyTorch"}
     added |= {(r.device, r.name) for r in results if r.name.startswith(DEVBUF) or options.load}
     print(
         "\n" + markdown(r for r in results if (r.device, r.name) in added or "thread" in r.device)
