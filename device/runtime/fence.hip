@@ -1,10 +1,13 @@
 /* Guard pages: one mapping in the middle of a larger reservation of addresses. */
-#include "gpu.h"
+#include "module.h"
 
-/* NVIDIA's driver has error codes of its own. It shares 0 and the code for exhausted memory. */
+#include <atomic>
+
+/* NVIDIA's driver has error codes of its own. It shares those of faults and exhausted memory. */
 static devbuf_status mapping_status(int error, const char *call) {
   if (!error) return DEVBUF_OK;
-  (void)hipGetLastError();
+  if (is_fault(error)) return status_of((hipError_t)error, call);
+  ignore(error);
   if (error == (int)hipErrorOutOfMemory)
     return FAIL(DEVBUF_OUT_OF_MEMORY, "out of memory in %s", call);
   return FAIL(DEVBUF_UNSUPPORTED,
@@ -12,34 +15,78 @@ static devbuf_status mapping_status(int error, const char *call) {
 }
 #define MAPPING(call, ...) mapping_status((int)call(__VA_ARGS__), #call)
 
-/* Some releases of ROCm accept every call and then do not map the memory. */
-static devbuf_status probe(const gpu_queue *gpu, char *base) {
-  const uint64_t written = UINT64_C(0x0123456789ABCDEF);
-  uint64_t read = 0;
-  TRY(MAPPING(hipMemcpyAsync, base, &written, sizeof written, hipMemcpyHostToDevice,
-              stream_of(gpu)));
-  TRY(MAPPING(hipMemcpyAsync, &read, base, sizeof read, hipMemcpyDeviceToHost, stream_of(gpu)));
-  HIP_TRY(hipStreamSynchronize(stream_of(gpu)));
-  return read == written ? DEVBUF_OK
-                         : FAIL(DEVBUF_UNSUPPORTED, "guard pages are unsupported by this runtime: "
-                                                    "mapped memory does not hold its data");
+enum { MAX_STAMPS = 4096, PROOF_TRIES = 50, MICROSECONDS_BETWEEN_TRIES = 1000 };
+
+/* Words that are spread evenly over a mapping, each followed by one that holds a count. */
+struct stamps {
+  uint32_t *words;
+  int64_t count, stride;
+  uint32_t value;
+};
+
+/* A second launch counts the stamps of the first, from `value` up, in the mapping's second word. */
+static __global__ void __launch_bounds__(BLOCK_THREADS)
+    stamp_kernel(const stamps s, bool counting) {
+  for (int64_t i = first_thread(); i < s.count; i += all_threads()) {
+    uint32_t *word = s.words + i * s.stride;
+    if (!counting)
+      word[0] = word[1] = s.value;
+    else if (word[0] == s.value)
+      atomicAdd(s.words + 1, 1U);
+  }
 }
 
-static devbuf_status map_memory(const gpu_queue *gpu, const hipMemAllocationProp &kind, char *base,
-                                size_t bytes) {
+static devbuf_status holds_stamps(gpu_queue *gpu, const allocation *b, bool *holds) {
+  /* Never the same twice, since the memory may hold those of an earlier mapping. */
+  static std::atomic<uint32_t> next_value{0x600D0000};
+  const int64_t pages = b->bytes / b->page, step = ceil_div(pages, MAX_STAMPS);
+  const stamps s = {(uint32_t *)b->base, ceil_div(pages, step), step * b->page / 4,
+                    next_value += MAX_STAMPS + 1};
+  const int64_t blocks = ceil_div(s.count, BLOCK_THREADS);
+  TRY(launch(gpu, stamp_kernel, blocks, BLOCK_THREADS, s, false));
+  TRY(launch(gpu, stamp_kernel, blocks, BLOCK_THREADS, s, true));
+  uint32_t counted = 0;
+  TRY(MAPPING(hipMemcpyAsync, &counted, s.words + 1, sizeof counted, hipMemcpyDeviceToHost,
+              stream_of(gpu)));
+  HIP_TRY(hipStreamSynchronize(stream_of(gpu)));
+  *holds = counted - s.value == s.count;
+  return DEVBUF_OK;
+}
+
+/* Some releases of ROCm accept every call and then map the memory late or never. Kernels then lose
+ * their stores with no error, even when copies work. */
+static devbuf_status prove(gpu_queue *gpu, const allocation *b) {
+  if (machine.mapping_microseconds) usleep(machine.mapping_microseconds);
+  for (int tries = 0; tries < PROOF_TRIES; tries++) {
+    bool holds;
+    TRY(holds_stamps(gpu, b, &holds));
+    if (holds) return DEVBUF_OK;
+    usleep(MICROSECONDS_BETWEEN_TRIES);
+  }
+  return FAIL(DEVBUF_UNSUPPORTED,
+              "guard pages are unsupported by this runtime: mapped memory does not hold its data");
+}
+
+static devbuf_status map_memory(gpu_queue *gpu, const hipMemAllocationProp &kind,
+                                const allocation *b) {
+  char *const base = b->base;
+  const size_t bytes = (size_t)b->bytes;
   hipMemGenericAllocationHandle_t memory;
   TRY(MAPPING(hipMemCreate, &memory, bytes, &kind, 0));
   devbuf_status status = MAPPING(hipMemMap, (hipDeviceptr_t)base, bytes, 0, memory, 0);
   const bool mapped = !status;
   const hipMemAccessDesc access = {kind.location, hipMemAccessFlagsProtReadWrite};
   if (!status) status = MAPPING(hipMemSetAccess, (hipDeviceptr_t)base, bytes, &access, 1);
-  (void)hipMemRelease(memory); /* the mapping keeps it alive */
-  if (!status) status = probe(gpu, base);
-  if (status && mapped) (void)hipMemUnmap((hipDeviceptr_t)base, bytes);
+  ignore(hipMemRelease(memory)); /* the mapping keeps it alive */
+  if (!status) status = prove(gpu, b);
+  if (status && mapped) ignore(hipMemUnmap((hipDeviceptr_t)base, bytes));
   return status;
 }
 
-devbuf_status map_fenced(const gpu_queue *gpu, allocation *b) {
+devbuf_status map_fenced(gpu_queue *gpu, allocation *b) {
+  if (const char *problem = mapping_problem(machine.runtime_version))
+    return FAIL(DEVBUF_UNSUPPORTED, "guard pages are unsupported by this runtime: %s", problem);
+  TRY(refuse_capture(stream_of(gpu)));
   hipMemAllocationProp kind = {};
   kind.type = hipMemAllocationTypePinned;
   kind.location.type = hipMemLocationTypeDevice;
@@ -52,12 +99,14 @@ devbuf_status map_fenced(const gpu_queue *gpu, allocation *b) {
   hipDeviceptr_t reserved;
   TRY(MAPPING(hipMemAddressReserve, &reserved, (size_t)b->bytes + 2 * page, 0, 0, 0));
   b->base = (char *)reserved + page;
-  const devbuf_status status = map_memory(gpu, kind, b->base, (size_t)b->bytes);
-  if (status) (void)hipMemAddressFree(reserved, (size_t)b->bytes + 2 * page);
+  const devbuf_status status = map_memory(gpu, kind, b);
+  if (status) ignore(hipMemAddressFree(reserved, (size_t)b->bytes + 2 * page));
   return status;
 }
 
 void unmap_fenced(const allocation *b) {
-  (void)hipMemUnmap((hipDeviceptr_t)b->base, (size_t)b->bytes);
-  (void)hipMemAddressFree((hipDeviceptr_t)(b->base - b->page), (size_t)(b->bytes + 2 * b->page));
+  /* Unmapping, unlike hipFree, does not wait for the kernels that use the memory. */
+  ignore(hipDeviceSynchronize());
+  ignore(hipMemUnmap((hipDeviceptr_t)b->base, (size_t)b->bytes));
+  ignore(hipMemAddressFree((hipDeviceptr_t)(b->base - b->page), (size_t)(b->bytes + 2 * b->page)));
 }

@@ -1,5 +1,8 @@
 device_sources += files(
+  'devices.hip',
+  'errors.hip',
   'fence.hip',
+  'memory.hip',
   'module.hip',
   'queue.hip',
 )

@@ -1,4 +1,5 @@
-/* All that differs between vendors. No other file asks which one it is compiled for. */
+/* All that differs between the vendors' compilers and chips. Only this file and platform.h ask
+ * which vendor they are compiled for. */
 #ifndef DEVICE_RUNTIME_VENDOR_H
 #define DEVICE_RUNTIME_VENDOR_H
 
@@ -17,9 +18,6 @@
 
 #include <hiprand/hiprand_kernel.h>
 #include <rocprim/block/block_reduce.hpp>
-
-#include <glob.h>
-#include <unistd.h>
 
 #define PINNED_FLAGS (hipHostMallocMapped | hipHostMallocPortable | hipHostMallocCoherent)
 
@@ -75,51 +73,6 @@ static DEVICE float settled(float value) {
   return value;
 }
 
-static inline void architecture_of(const hipDeviceProp_t &gpu, char (&name)[32]) {
-  snprintf(name, sizeof name, "%.*s", (int)strcspn(gpu.gcnArchName, ":"), gpu.gcnArchName);
-}
-
-static inline bool runs_on(const char *built, const char *architecture) {
-  const size_t length = strcspn(built, ":,");
-  return strlen(architecture) == length && !strncmp(built, architecture, length);
-}
-
-static inline bool driver_present(void) {
-  return access("/dev/kfd", F_OK) == 0;
-}
-
-/* The runtime would only say that there is no GPU. */
-static inline const char *driver_problem(void) {
-  return access("/dev/kfd", R_OK | W_OK) ? "no permission to open /dev/kfd; join its group"
-                                         : nullptr;
-}
-
-/* ROCm 5 aborts at its first call if a card has no code, so read the cards from the kernel first.
- * Names one that lacks code, unless the runtime can cope with it. */
-static inline bool would_abort(bool (*has_code)(const char *), char (&name)[32]) {
-  glob_t nodes;
-  int usable = 0, unusable = 0;
-  if (glob("/sys/class/kfd/kfd/topology/nodes/*/properties", 0, nullptr, &nodes)) return false;
-  for (size_t i = 0; i < nodes.gl_pathc; i++) {
-    FILE *file = fopen(nodes.gl_pathv[i], "re");
-    for (char line[128], card[32]; file && fgets(line, sizeof line, file);) {
-      const long version =
-          strncmp(line, "gfx_target_version ", 19) ? 0 : strtol(line + 19, nullptr, 10);
-      snprintf(card, sizeof card, "gfx%ld%lx%lx", version / 10000, version / 100 % 100,
-               version % 100);
-      if (version && has_code(card))
-        usable++;
-      else if (version)
-        unusable++, memcpy(name, card, sizeof card);
-    }
-    if (file) fclose(file);
-  }
-  globfree(&nodes);
-  const bool chosen = getenv("ROCR_VISIBLE_DEVICES") || getenv("HIP_VISIBLE_DEVICES");
-  return HIP_VERSION_MAJOR < 6 && unusable && !(usable && chosen) &&
-         !getenv("HSA_OVERRIDE_GFX_VERSION");
-}
-
 #else
 
 #include "nvidia/names.h"
@@ -127,8 +80,6 @@ static inline bool would_abort(bool (*has_code)(const char *), char (&name)[32])
 #include <cub/block/block_reduce.cuh>
 #include <cuda_bf16.h>
 #include <cuda_fp8.h>
-
-#include <unistd.h>
 
 #define PINNED_FLAGS (hipHostMallocMapped | hipHostMallocPortable)
 #define BOUNDS(resident) __launch_bounds__(BLOCK_THREADS, resident)
@@ -178,27 +129,6 @@ static DEVICE uint32_t bf16_codes(float low, float high) {
 static DEVICE float quick_reciprocal(float x) {
   asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
-}
-
-static inline void architecture_of(const hipDeviceProp_t &gpu, char (&name)[32]) {
-  snprintf(name, sizeof name, "sm_%d%d", gpu.major, gpu.minor);
-}
-
-/* The driver compiles the embedded PTX for later chips. */
-static inline bool runs_on(const char *built, const char *architecture) {
-  return strtol(built + 3, nullptr, 10) <= strtol(architecture + 3, nullptr, 10);
-}
-
-static inline bool driver_present(void) {
-  return access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0;
-}
-
-static inline const char *driver_problem(void) {
-  return nullptr;
-}
-
-static inline bool would_abort(bool (*)(const char *), char (&)[32]) {
-  return false;
 }
 
 #endif

@@ -1,0 +1,117 @@
+/* All that differs between the vendors' drivers and runtimes. vendor.h does the same for kernels.
+ */
+#ifndef DEVICE_RUNTIME_PLATFORM_H
+#define DEVICE_RUNTIME_PLATFORM_H
+
+#include "architecture.h"
+#include "vendor.h"
+
+#include <glob.h>
+#include <unistd.h>
+
+/* WSL2 reaches the GPUs of every vendor through this one device. */
+static inline bool under_wsl(void) {
+  return access("/dev/dxg", F_OK) == 0;
+}
+
+#ifdef __HIP__
+
+#define VISIBLE_DEVICES "ROCR_VISIBLE_DEVICES"
+#define code_runs_on amd_code_runs_on
+
+static inline architecture architecture_of(const hipDeviceProp_t &gpu) {
+  return name_before(gpu.gcnArchName, "");
+}
+
+static inline bool driver_present(void) {
+  return access("/dev/kfd", F_OK) == 0 || under_wsl();
+}
+
+/* The runtime would only say that there is no GPU. */
+static inline const char *driver_problem(void) {
+  return access("/dev/kfd", F_OK) == 0 && access("/dev/kfd", R_OK | W_OK) != 0
+             ? "no permission to open /dev/kfd; join its group"
+             : nullptr;
+}
+
+/* 0 for a CPU, and for a GPU that this process may not use. */
+static inline long gfx_target_version(const char *properties) {
+  static const char key[] = "gfx_target_version ";
+  long version = 0;
+  FILE *file = fopen(properties, "re");
+  if (!file) return 0;
+  for (char line[128]; fgets(line, sizeof line, file);)
+    if (!strncmp(line, key, strlen(key))) version = strtol(line + strlen(key), nullptr, 10);
+  fclose(file);
+  return version;
+}
+
+/* ROCm 5 aborts at its first call if a GPU has no code, so read the GPUs from the kernel first.
+ * Names one that lacks code, unless the user has chosen among them. */
+static inline bool would_abort(bool (*has_code)(const char *), architecture *lacking) {
+  glob_t nodes;
+  if (HIP_VERSION_MAJOR >= 6 ||
+      glob("/sys/class/kfd/kfd/topology/nodes/*/properties", 0, nullptr, &nodes))
+    return false;
+  bool usable = false, unusable = false;
+  for (size_t i = 0; i < nodes.gl_pathc; i++) {
+    char *path = nodes.gl_pathv[i];
+    const long version = gfx_target_version(path);
+    if (!version) continue;
+    *strrchr(path, '/') = 0;
+    const architecture chip = amd_chip_of_node(strrchr(path, '/') + 1, version);
+    if (has_code(chip.name)) {
+      usable = true;
+    } else {
+      unusable = true;
+      *lacking = chip;
+    }
+  }
+  globfree(&nodes);
+  const bool chosen = getenv(VISIBLE_DEVICES) || getenv("HIP_VISIBLE_DEVICES");
+  return unusable && !(usable && chosen);
+}
+
+/* Earlier releases have the calls for virtual memory, and may crash in them. */
+static inline const char *mapping_problem(int runtime_version) {
+  return runtime_version < 60200000 ? "they need ROCm 6.2 or later" : nullptr;
+}
+
+/* On gfx12, kernels can miss a mapping for 2 ms after it is made. No call waits for that. */
+static inline int mapping_microseconds(const architecture &gpu) {
+  return strncmp(gpu.name, "gfx12", 5) ? 0 : 4000;
+}
+
+#else
+
+#define VISIBLE_DEVICES "CUDA_VISIBLE_DEVICES"
+#define code_runs_on nvidia_code_runs_on
+
+static inline architecture architecture_of(const hipDeviceProp_t &gpu) {
+  architecture chip;
+  snprintf(chip.name, sizeof chip.name, "sm_%d%d", gpu.major, gpu.minor);
+  return chip;
+}
+
+static inline bool driver_present(void) {
+  return access("/dev/nvidiactl", F_OK) == 0 || under_wsl();
+}
+
+static inline const char *driver_problem(void) {
+  return nullptr;
+}
+
+static inline bool would_abort(bool (*)(const char *), architecture *) {
+  return false;
+}
+
+static inline const char *mapping_problem(int) {
+  return nullptr;
+}
+
+static inline int mapping_microseconds(const architecture &) {
+  return 0;
+}
+
+#endif
+#endif
