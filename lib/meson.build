@@ -39,5 +39,6 @@ foreach gpu : gpus
   modules += shared_library('devbuf-' + gpu['name'], objects,
                             dependencies: [gpu['runtime'], gpu['driver']], link_language: 'cpp',
                             link_args: only_public_symbols,
-                            install: true, install_rpath: gpu['name'] == 'amd' ? gpu['root'] / 'lib' : '')
+                            install: true,
+                            install_rpath: gpu['name'] == 'amd' ? ':'.join(gpu['libraries']) : '')
 endforeach

@@ -15,10 +15,10 @@ compilers = {
 }
 foreach gpu : gpus
   if gpu['name'] == 'amd'
-    compilers += {'HIP': ['hip', 'env', 'HIP_PLATFORM=amd', gpu['root'] / 'bin/hipcc', '-std=c++17',
+    compilers += {'HIP': ['hip', 'env', 'HIP_PLATFORM=amd', gpu['compiler'], '-std=c++17',
                           '--offload-arch=' + gpu['architectures'][0], '-c', strict]}
   else
-    compilers += {'CUDA': ['cu', gpu['root'] / 'bin/nvcc', '-std=c++17', '--ptx',
+    compilers += {'CUDA': ['cu', gpu['compiler'], '-std=c++17', '--ptx',
                            '-Werror', 'all-warnings']}
   endif
 endforeach
@@ -68,7 +68,7 @@ foreach module : modules
   if module.name().endswith('amd') and get_option('optimization') == '3'
     amd = gpus[0]
     test('hot AMD kernels use wide accesses and no scratch', find_program('machine_code.py'),
-         args: [module, amd['root'] / 'bin/hipcc', amd['architectures']],
+         args: [module, amd['compiler'], amd['architectures']],
          suite: ['machine-code', 'package'], timeout: 600)
   endif
 endforeach
