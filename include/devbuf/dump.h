@@ -9,15 +9,17 @@ DEVBUF_BEGIN
 
 /* Saves the comparison that gave `report` in the directory DEVBUF_DUMP_DIR, if that is set and the
  * verdict is not a pass; with DEVBUF_DUMP=all, whatever the verdict. The file is named after
- * `name`, which may hold any bytes; a name that this process has used before gets a number. `path`
- * receives the file's path as from snprintf, and is empty if nothing was written. */
+ * `name`, which may hold any bytes, and gets a number if the name has been used: no dump replaces
+ * another. `path` receives the file's path as from snprintf, and is empty if nothing was written.
+ */
 DEVBUF_API devbuf_status devbuf_dump(devbuf_view got, devbuf_view want, const devbuf_report *report,
                                      const char *name, char *path, size_t path_size);
 
 /* What a dump records besides the elements. */
 typedef struct devbuf_record {
-  int got, want, bound;       /* indices of tensors; `bound` is -1 under every other rule */
-  devbuf_tolerance tolerance; /* without its view */
+  int got, want, bound; /* indices of tensors; `bound` is -1 under every other rule */
+  devbuf_verdict verdict;
+  devbuf_tolerance tolerance; /* without its view; its trust is never DEVBUF_TRUST_AUTO */
   bool batched;               /* as in the layouts that were compared */
   devbuf_band stored;         /* the diagonals that both of them stored */
   bool has_seed;

@@ -37,7 +37,8 @@ typedef struct devbuf_tensor {
 DEVBUF_API devbuf_status devbuf_file_open(const char *path, devbuf_file **file);
 
 /* Begins a file with tensors of these names, types and shapes, in C order. Nothing appears under
- * `path` until each element has been written once and the file is committed. */
+ * `path` until the file is committed, which is refused unless each element was written exactly
+ * once. */
 DEVBUF_API devbuf_status devbuf_file_create(const char *path, int count,
                                             const devbuf_tensor *tensors,
                                             const char *const *metadata, devbuf_file **file);
@@ -56,7 +57,8 @@ DEVBUF_API const char *const *devbuf_file_metadata(const devbuf_file *file);
 DEVBUF_API devbuf_status devbuf_file_find(const devbuf_file *file, const char *name, int *index);
 
 /* Move the part of tensor `index` that starts at the shard's origin and has the view's shape; with
- * no shard, the whole. Threads may share a file that they read. CSV is written in C order. */
+ * no shard, the whole. Types are converted as by devbuf_copy. Threads may share a file. CSV is
+ * written in C order, from views of the tensor's own type. */
 DEVBUF_API devbuf_status devbuf_file_read(const devbuf_file *file, int index,
                                           const devbuf_shard *shard, devbuf_view to);
 DEVBUF_API devbuf_status devbuf_file_write(devbuf_file *file, int index, const devbuf_shard *shard,

@@ -1,14 +1,13 @@
 /* Moving elements between a view and a box of a tensor in a file. */
 #include "file.h"
+#include "runtime/runner.h"
+#include "shape/coverage.h"
 
 #include <devbuf/copy.h>
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-enum { STAGE_BYTES = 16 << 20 };
 
 devbuf_status file_read_at(const devbuf_file *file, int64_t offset, void *data, int64_t bytes) {
   for (int64_t done = 0; done < bytes;) {
@@ -30,41 +29,6 @@ devbuf_status file_write_at(const devbuf_file *file, int64_t offset, const void 
     done += put > 0 ? put : 0;
   }
   return DEVBUF_OK;
-}
-
-static bool is_fortran(const devbuf_layout *packed) {
-  return packed->rank > 1 && packed->stride[0] < packed->stride[packed->rank - 1];
-}
-
-/* The axes of a packed layout, from the fastest to the slowest. */
-static int nth_axis(const devbuf_layout *packed, int n) {
-  return is_fortran(packed) ? n : packed->rank - 1 - n;
-}
-
-/* Doubles the box along the fastest axis of `order` that it does not yet span, within the limit. */
-static bool grow(int64_t *size, const int64_t *extent, const devbuf_layout *order, int64_t limit) {
-  for (int axis = 0; axis < order->rank; axis++) limit /= size[axis];
-  for (int n = 0; n < order->rank; n++) {
-    const int axis = nth_axis(order, n);
-    if (size[axis] >= extent[axis]) continue;
-    if (limit < 2) return false;
-    size[axis] = LESSER(size[axis] * 2, extent[axis]);
-    return true;
-  }
-  return false;
-}
-
-static devbuf_chunks boxes_of(devbuf_layout layout, const devbuf_layout *a, const devbuf_layout *b,
-                              int64_t limit) {
-  devbuf_chunks chunks = devbuf_chunks_of(layout, limit);
-  if (devbuf_count(layout) <= 0 || a->rank != layout.rank || b->rank != layout.rank) return chunks;
-  for (int axis = 0; axis < layout.rank; axis++) chunks.step[axis] = 1;
-  while (grow(chunks.step, layout.extent, a, limit)) grow(chunks.step, layout.extent, b, limit);
-  return chunks;
-}
-
-devbuf_chunks devbuf_file_chunks(devbuf_layout a, devbuf_layout b, int64_t max_elements) {
-  return boxes_of(a, &a, &b, max_elements);
 }
 
 /* How many elements of a box follow each other in the file. */
@@ -104,15 +68,15 @@ static void swap_bytes(char *data, int64_t bytes, int width) {
 #undef SWAP
 }
 
-typedef struct transfer {
+typedef struct movement {
   const devbuf_file *file;
   const file_entry *entry;
+  const int64_t *origin; /* of the view, in the tensor */
   bool writing;
-  char *stage;
-} transfer;
+} movement;
 
 /* Moves a box of whole-byte elements, which `data` holds packed in the file's order. */
-static devbuf_status move_runs(const transfer *job, const int64_t *origin, const devbuf_layout *box,
+static devbuf_status move_runs(const movement *job, const int64_t *origin, const devbuf_layout *box,
                                char *data) {
   const devbuf_layout *stored = &job->entry->tensor.layout;
   const int64_t width = devbuf_type_bits(stored->type) / 8, count = devbuf_count(*box);
@@ -128,32 +92,29 @@ static devbuf_status move_runs(const transfer *job, const int64_t *origin, const
 }
 
 /* Moves one run of elements that share their bytes with their neighbours. */
-static devbuf_status move_bits(const transfer *job, const int64_t *origin, devbuf_layout box,
-                               devbuf_view part) {
-  const int64_t bits = devbuf_type_bits(box.type);
-  const int64_t first = position(&job->entry->tensor.layout, origin, box.extent, 0);
+static devbuf_status move_bits(const movement *job, const int64_t *origin, devbuf_view chunk,
+                               devbuf_view stage) {
+  const int64_t bits = devbuf_type_bits(stage.layout.type);
+  const int64_t first = position(&job->entry->tensor.layout, origin, stage.layout.extent, 0);
   const int64_t offset = job->file->header_bytes + job->entry->offset + first / 8 * bits;
-  const int64_t bytes = ((first % 8 + devbuf_count(box)) * bits + 7) / 8;
-  box.offset = first % 8;
-  const devbuf_view staged = devbuf_wrap_host(job->stage, box);
-  TRY(file_read_at(job->file, offset, job->stage, bytes));
-  if (!job->writing) return devbuf_copy(part, staged);
-  TRY(devbuf_copy(staged, part));
-  return file_write_at(job->file, offset, job->stage, bytes);
+  const int64_t bytes = ceil_div((first % 8 + devbuf_count(stage.layout)) * bits, 8);
+  stage.layout.offset = first % 8;
+  TRY(file_read_at(job->file, offset, stage.data, bytes));
+  if (!job->writing) return devbuf_copy(chunk, stage);
+  TRY(devbuf_copy(stage, chunk));
+  return file_write_at(job->file, offset, stage.data, bytes);
 }
 
-static devbuf_layout box_of(const devbuf_layout *stored, const devbuf_view *view) {
-  return file_layout(stored->type, stored->rank, view->layout.extent, is_fortran(stored));
-}
-
-static devbuf_status move_staged(const transfer *job, const int64_t *origin, devbuf_view part) {
-  TRY(devbuf_validate(part.layout));
-  const devbuf_layout box = box_of(&job->entry->tensor.layout, &part);
-  if (devbuf_type_bits(box.type) % 8) return move_bits(job, origin, box, part);
-  const devbuf_view staged = devbuf_wrap_host(job->stage, box);
-  if (job->writing) TRY(devbuf_copy(staged, part));
-  TRY(move_runs(job, origin, &box, job->stage));
-  return job->writing ? DEVBUF_OK : devbuf_copy(part, staged);
+static devbuf_status move_staged(void *state, const int64_t *within_view, devbuf_view chunk,
+                                 devbuf_view stage) {
+  const movement *job = state;
+  int64_t origin[DEVBUF_MAX_RANK] = {0};
+  for (int axis = 0; axis < chunk.layout.rank; axis++)
+    origin[axis] = job->origin[axis] + within_view[axis];
+  if (devbuf_type_bits(stage.layout.type) % 8) return move_bits(job, origin, chunk, stage);
+  if (job->writing) TRY(devbuf_copy(stage, chunk));
+  TRY(move_runs(job, origin, &stage.layout, stage.data));
+  return job->writing ? DEVBUF_OK : devbuf_copy(chunk, stage);
 }
 
 /* Whether the view is host memory that is laid out as the box is. */
@@ -166,25 +127,21 @@ static bool needs_no_stage(const devbuf_view *view, const devbuf_layout *box) {
   return plain;
 }
 
-static devbuf_status move(transfer job, const int64_t *origin, devbuf_view view) {
-  const devbuf_layout *stored = &job.entry->tensor.layout, box = box_of(stored, &view);
-  if (devbuf_count(box) == 0) return DEVBUF_OK;
-  if (needs_no_stage(&view, &box)) return move_runs(&job, origin, &box, view.data);
+static devbuf_status move_directly(const movement *job, const devbuf_layout *box,
+                                   const devbuf_view *view) {
+  if (job->writing) return move_runs(job, job->origin, box, view->data);
+  bool watched;
+  TRY(before_write(view, &watched));
+  return after_write(view, watched, move_runs(job, job->origin, box, view->data));
+}
 
-  const int64_t bits = devbuf_type_bits(stored->type);
-  const int64_t most = bits % 8 ? run_length(stored, box.extent) : devbuf_count(box);
-  const int64_t limit = LESSER(most, STAGE_BYTES * INT64_C(8) / bits);
-  job.stage = malloc((size_t)((limit + 16) * bits / 8));
-  REQUIRE_MEMORY(job.stage);
-  devbuf_status status = DEVBUF_OK;
-  devbuf_chunks chunks = boxes_of(view.layout, stored, stored, limit);
-  while (status == DEVBUF_OK && devbuf_next_chunk(&chunks)) {
-    int64_t at[DEVBUF_MAX_RANK] = {0};
-    for (int axis = 0; axis < box.rank; axis++) at[axis] = origin[axis] + chunks.shard.origin[axis];
-    status = move_staged(&job, at, devbuf_chunk(view, &chunks));
-  }
-  free(job.stage);
-  return status;
+static devbuf_status move(movement job, devbuf_view view) {
+  const devbuf_layout *stored = &job.entry->tensor.layout, box = box_of(stored, view.layout.extent);
+  if (devbuf_count(box) == 0) return DEVBUF_OK;
+  if (needs_no_stage(&view, &box)) return move_directly(&job, &box, &view);
+  const bool shares_bytes = devbuf_type_bits(stored->type) % 8 != 0;
+  return for_each_staged(view, stored, shares_bytes ? run_length(stored, box.extent) : INT64_MAX,
+                         move_staged, &job);
 }
 
 static devbuf_status check_place(const devbuf_file *file, int index, const devbuf_shard *shard,
@@ -216,7 +173,7 @@ static devbuf_status read_box(const devbuf_file *file, int index, const devbuf_s
   for (int axis = 0; axis < to.layout.rank; axis++)
     REQUIRE(!devbuf_count(to.layout) || !repeats(&to, axis), "axis %d of the view has stride 0",
             axis);
-  return move((transfer){file, &file->entries[index]}, origin_of(shard), to);
+  return move((movement){file, &file->entries[index], origin_of(shard)}, to);
 }
 
 static devbuf_status write_text(const devbuf_file *file, const int64_t *origin, devbuf_view from) {
@@ -228,7 +185,7 @@ static devbuf_status write_text(const devbuf_file *file, const int64_t *origin, 
           "CSV must be written in C order, and element %" PRId64 " is next", first);
   REQUIRE(from.layout.type == whole->type, "the tensor is %s, and the view is %s",
           devbuf_type_name(whole->type), devbuf_type_name(from.layout.type));
-  return csv_append(file->stream, from, whole, first);
+  return csv_append(file->stream, from, whole, &file->entries->written);
 }
 
 static devbuf_status write_box(devbuf_file *file, int index, const devbuf_shard *shard,
@@ -236,10 +193,16 @@ static devbuf_status write_box(devbuf_file *file, int index, const devbuf_shard 
   REQUIRE(file->temporary, "the file is not being written");
   TRY(check_view(&from));
   TRY(check_place(file, index, shard, &from.layout));
-  TRY(file->format == &csv_format
-          ? write_text(file, origin_of(shard), from)
-          : move((transfer){file, &file->entries[index], true}, origin_of(shard), from));
-  file->entries[index].written += devbuf_count(from.layout);
+  file_entry *entry = &file->entries[index];
+  const int64_t *origin = origin_of(shard);
+  if (file->format == &csv_format) {
+    TRY(write_text(file, origin, from));
+  } else {
+    TRY(move((movement){file, entry, origin, true}, from));
+    entry->written += devbuf_count(from.layout);
+  }
+  entry->coverage =
+      add_coverage(entry->coverage, coverage_of(from.layout.rank, origin, from.layout.extent));
   return DEVBUF_OK;
 }
 
@@ -252,5 +215,8 @@ devbuf_status devbuf_file_read(const devbuf_file *file, int index, const devbuf_
 devbuf_status devbuf_file_write(devbuf_file *file, int index, const devbuf_shard *shard,
                                 devbuf_view from) {
   REQUIRE_POINTER(file);
-  return file_blame(file->path, write_box(file, index, shard, from));
+  pthread_mutex_lock(&file->writing);
+  const devbuf_status status = write_box(file, index, shard, from);
+  pthread_mutex_unlock(&file->writing);
+  return file_blame(file->path, status);
 }

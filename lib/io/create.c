@@ -1,8 +1,10 @@
 /* New files. One is written under a temporary name, and renamed when it is complete. */
 #include "file.h"
+#include "shape/coverage.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
@@ -31,6 +33,23 @@ static devbuf_status describe(devbuf_file *file, int count, const devbuf_tensor 
   return file_list_metadata(file);
 }
 
+/* With its last slash. */
+static int directory_length(const char *path) {
+  const char *slash = strrchr(path, '/');
+  return slash ? (int)(slash + 1 - path) : 0;
+}
+
+/* Where links lead, for a path that names nothing: realpath gives up on those. */
+static char *missing_target(const char *path) {
+  char target[PATH_MAX] = "", *next;
+  if (readlink(path, target, sizeof target - 1) < 0) return strdup(path);
+  if (asprintf(&next, "%.*s%s", *target == '/' ? 0 : directory_length(path), path, target) < 0)
+    return NULL;
+  char *end = missing_target(next);
+  free(next);
+  return end;
+}
+
 /* A file that is replaced keeps its permissions, and a link to it stays a link. */
 static devbuf_status open_temporary(devbuf_file *file) {
   struct stat old;
@@ -38,16 +57,14 @@ static devbuf_status open_temporary(devbuf_file *file) {
   REQUIRE(!exists || S_ISREG(old.st_mode), "this is not a regular file");
   if (exists ? access(file->path, W_OK) != 0 : errno != ENOENT)
     return FAIL(DEVBUF_IO, "cannot write: %m");
-  file->destination = exists ? realpath(file->path, NULL) : strdup(file->path);
+  file->destination = exists ? realpath(file->path, NULL) : missing_target(file->path);
   uint64_t unique;
   if (!file->destination || getentropy(&unique, sizeof unique) != 0)
     return FAIL(DEVBUF_IO, "cannot create: %m");
 
-  const char *slash = strrchr(file->destination, '/');
   char *name;
   REQUIRE_MEMORY(asprintf(&name, "%.*s.devbuf-%016" PRIx64 ".tmp",
-                          slash ? (int)(slash + 1 - file->destination) : 0, file->destination,
-                          unique) >= 0);
+                          directory_length(file->destination), file->destination, unique) >= 0);
   file->temporary = name;
   file->stream = fopen(name, "w+bxe");
   if (!file->stream || (exists && fchmod(fileno(file->stream), old.st_mode & 0777) != 0))
@@ -95,18 +112,27 @@ devbuf_status devbuf_file_create(const char *path, int count, const devbuf_tenso
   return file_blame(path, status);
 }
 
-static devbuf_status commit(devbuf_file *file) {
+static devbuf_status check_complete(const file_entry *entry) {
+  const devbuf_layout *whole = &entry->tensor.layout;
+  REQUIRE(entry->written == devbuf_count(*whole),
+          "%" PRId64 " elements of \"%s\" were written, and it has %" PRId64, entry->written,
+          entry->tensor.name, devbuf_count(*whole));
+  REQUIRE(entry->coverage == coverage_of(whole->rank, NULL, whole->extent),
+          "some elements of \"%s\" were written twice, and others never", entry->tensor.name);
+  return DEVBUF_OK;
+}
+
+devbuf_status file_finish(const devbuf_file *file) {
   REQUIRE(file->temporary, "the file is not being written");
-  for (int i = 0; i < file->count; i++) {
-    const file_entry *entry = &file->entries[i];
-    REQUIRE(entry->written == devbuf_count(entry->tensor.layout),
-            "%" PRId64 " elements of \"%s\" were written, and it has %" PRId64, entry->written,
-            entry->tensor.name, devbuf_count(entry->tensor.layout));
-  }
+  for (int i = 0; i < file->count; i++) TRY(check_complete(&file->entries[i]));
   if (ferror(file->stream)) return FAIL(DEVBUF_IO, "an earlier write failed");
-  if (fflush(file->stream) != 0 || fsync(fileno(file->stream)) != 0 ||
-      rename(file->temporary, file->destination) != 0)
+  if (fflush(file->stream) != 0 || fsync(fileno(file->stream)) != 0)
     return FAIL(DEVBUF_IO, "cannot write: %m");
+  return DEVBUF_OK;
+}
+
+devbuf_status file_rename(devbuf_file *file, const char *destination) {
+  if (rename(file->temporary, destination) != 0) return FAIL(DEVBUF_IO, "cannot write: %m");
   free(file->temporary);
   file->temporary = NULL;
   return DEVBUF_OK;
@@ -114,5 +140,6 @@ static devbuf_status commit(devbuf_file *file) {
 
 devbuf_status devbuf_file_commit(devbuf_file *file) {
   REQUIRE_POINTER(file);
-  return file_blame(file->path, commit(file));
+  TRY(file_blame(file->path, file_finish(file)));
+  return file_blame(file->path, file_rename(file, file->destination));
 }

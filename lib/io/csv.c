@@ -1,3 +1,4 @@
+#include "base/float_mode.h"
 #include "element/access.h"
 #include "file.h"
 
@@ -5,9 +6,8 @@
 #include <devbuf/copy.h>
 #include <devbuf/csv.h>
 
-#include <stdlib.h>
-
-enum { CHUNK = 1 << 16, WIDEST_ELEMENT = 16 };
+/* Few, so that a stream that fails is noticed soon. */
+enum { ELEMENTS_PER_FLUSH = 1 << 16 };
 
 const file_format csv_format = {".csv"};
 
@@ -19,31 +19,39 @@ static void write_element(FILE *stream, devbuf_format f, const char *data, int64
   fprintf(stream, "%s%sj", *text == '-' ? "" : "+", text);
 }
 
-devbuf_status csv_append(FILE *stream, devbuf_view view, const devbuf_layout *whole,
-                         int64_t first) {
-  const devbuf_format format = devbuf_format_of(whole->type);
-  const int64_t columns = whole->rank > 1 ? whole->extent[whole->rank - 1] : 1;
-  char *stage = calloc(CHUNK, WIDEST_ELEMENT);
-  REQUIRE_MEMORY(stage);
-  devbuf_status status = DEVBUF_OK;
-  devbuf_chunks chunks = devbuf_chunks_of(view.layout, CHUNK);
-  while (status == DEVBUF_OK && devbuf_next_chunk(&chunks)) {
-    const devbuf_view part = devbuf_chunk(view, &chunks);
-    const devbuf_layout packed = file_layout(whole->type, whole->rank, part.layout.extent, false);
-    status = devbuf_copy(devbuf_wrap_host(stage, packed), part);
-    const int64_t count = status == DEVBUF_OK ? devbuf_count(packed) : 0;
-    for (int64_t i = 0; i < count; i++) {
-      write_element(stream, format, stage, i);
-      fputc(++first % columns ? ',' : '\n', stream);
-    }
-    if (fflush(stream) != 0 || ferror(stream)) status = FAIL(DEVBUF_IO, "cannot write: %m");
+typedef struct table {
+  FILE *stream;
+  int64_t columns, written;
+} table;
+
+static devbuf_status write_chunk(void *state, const int64_t *origin, devbuf_view chunk,
+                                 devbuf_view stage) {
+  (void)origin;
+  table *t = state;
+  TRY(devbuf_copy(stage, chunk));
+  const devbuf_format format = devbuf_format_of(stage.layout.type);
+  const int64_t count = devbuf_count(stage.layout);
+  for (int64_t i = 0; i < count; i++) {
+    write_element(t->stream, format, stage.data, i);
+    fputc(++t->written % t->columns ? ',' : '\n', t->stream);
   }
-  free(stage);
+  if (fflush(t->stream) != 0 || ferror(t->stream)) return FAIL(DEVBUF_IO, "cannot write: %m");
+  return DEVBUF_OK;
+}
+
+devbuf_status csv_append(FILE *stream, devbuf_view view, const devbuf_layout *whole,
+                         int64_t *written) {
+  USE_DEFAULT_FLOAT_MODE();
+  table t = {stream, whole->rank > 1 ? whole->extent[whole->rank - 1] : 1, *written};
+  const devbuf_status status = for_each_staged(view, whole, ELEMENTS_PER_FLUSH, write_chunk, &t);
+  *written = t.written;
   return status;
 }
 
 devbuf_status devbuf_write_csv(FILE *stream, devbuf_view view) {
   REQUIRE_POINTER(stream);
   TRY(check_view(&view));
-  return csv_append(stream, view, &view.layout, 0);
+  const devbuf_layout whole =
+      file_layout(view.layout.type, view.layout.rank, view.layout.extent, false);
+  return csv_append(stream, view, &whole, &(int64_t){0});
 }

@@ -1,114 +1,88 @@
 /* The dump format, which docs/formats.md specifies. */
 #include "dump.h"
 
-#include "file.h"
+#include "base/float_mode.h"
 #include "runtime/runner.h"
 
 #include <devbuf/codec.h>
 
 #include <errno.h>
-#include <limits.h>
 #include <locale.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #define VERSION_KEY "devbuf.dump"
 #define VERSION "1"
-enum { NAME_LIMIT = 200 };
 
 static const char *const tensor_names[] = {"got", "want", "bound"};
-static const char *const booleans[] = {"false", "true", NULL};
-static const char *const triangles[] = {"full", "upper", "lower", NULL};
-static const char *const rules[] = {"close",     "bits",     "ulp",           "relative", "bound",
-                                    "frobenius", "one_norm", "infinity_norm", NULL};
 
-/* ---- Naming ---- */
+/* The words for the values of one key. */
+enum { CHOICES = 16 };
+typedef const char *const choices[CHOICES];
+static choices booleans = {"false", "true"};
+static choices verdicts = {
+    [DEVBUF_FAIL] = "fail", [DEVBUF_INCONCLUSIVE] = "inconclusive", [DEVBUF_PASS] = "pass"};
+static choices triangles = {
+    [DEVBUF_FULL] = "full", [DEVBUF_UPPER] = "upper", [DEVBUF_LOWER] = "lower"};
+static choices trusts = {[DEVBUF_TRUST_NOTHING] = "nothing",
+                         [DEVBUF_TRUST_WRITTEN] = "written",
+                         [DEVBUF_TRUST_MEANT] = "meant"};
+static choices rules = {
+    [DEVBUF_RULE_CLOSE] = "close",       [DEVBUF_RULE_BITS] = "bits",
+    [DEVBUF_RULE_ULP] = "ulp",           [DEVBUF_RULE_RELATIVE] = "relative",
+    [DEVBUF_RULE_BOUND] = "bound",       [DEVBUF_RULE_FROBENIUS] = "frobenius",
+    [DEVBUF_RULE_ONE_NORM] = "one_norm", [DEVBUF_RULE_INFINITY_NORM] = "infinity_norm"};
 
-/* Leaves only characters that every file system and shell takes. A long name ends in its hash. */
-static void escape(const char *name, char *escaped, size_t size) {
-  uint64_t hash = UINT64_C(0xCBF29CE484222325);
-  size_t length = 0;
-  for (const unsigned char *c = (const unsigned char *)name; *c; c++) {
-    const bool plain = (*c >= '0' && *c <= '9') || ((*c | 32) >= 'a' && (*c | 32) <= 'z') ||
-                       *c == '_' || (length && (*c == '.' || *c == '-'));
-    hash = (hash ^ *c) * UINT64_C(0x100000001B3);
-    if (length <= NAME_LIMIT)
-      length += (size_t)snprintf(escaped + length, size - length, plain ? "%c" : "%%%02X", *c);
-  }
-  if (length > NAME_LIMIT)
-    snprintf(escaped + NAME_LIMIT - 17, size - (NAME_LIMIT - 17), "+%016" PRIx64, hash);
-}
-
-/* How often this process has used the name, this time included; 0 if there is no memory. */
-static int64_t count_use(const char *escaped) {
-  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-  static json_t *uses;
-  pthread_mutex_lock(&lock);
-  if (!uses) uses = json_object();
-  const int64_t count = json_integer_value(json_object_get(uses, escaped)) + 1;
-  const int failed = json_object_set_new(uses, escaped, json_integer(count));
-  pthread_mutex_unlock(&lock);
-  return failed ? 0 : count;
-}
-
-static devbuf_status make_directories(char *path) {
-  for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-    *slash = '\0';
-    if (mkdir(path, 0777) != 0 && errno != EEXIST)
-      return FAIL(DEVBUF_IO, "cannot make the directory %s for dumps: %m", path);
-    *slash = '/';
-  }
-  return DEVBUF_OK;
-}
-
-static devbuf_status choose_path(const char *directory, const char *name, char *path) {
-  char escaped[NAME_LIMIT + 4], suffix[24] = "";
-  escape(name, escaped, sizeof escaped);
-  const int64_t use = count_use(escaped);
-  REQUIRE_MEMORY(use);
-  if (use > 1) snprintf(suffix, sizeof suffix, "~%" PRId64, use);
-  REQUIRE(snprintf(path, PATH_MAX, "%s/%s%s.safetensors", directory, escaped, suffix) < PATH_MAX,
-          "DEVBUF_DUMP_DIR is too long");
-  return DEVBUF_OK;
+/* NULL if there is none. */
+static const char *word_for(choices words, unsigned value) {
+  return value < CHOICES ? words[value] : NULL;
 }
 
 /* ---- Writing ---- */
 
 #define NUMBER(type, code) devbuf_scalar_text(type, (uint64_t)(code), (char[DEVBUF_SCALAR_TEXT]){0})
 
-static devbuf_status save(const char *path, devbuf_view got, devbuf_view want,
-                          const devbuf_report *report) {
+static devbuf_status write_dump(const char *path, devbuf_view got, devbuf_view want,
+                                const devbuf_report *report, devbuf_file **file) {
+  USE_DEFAULT_FLOAT_MODE();
   const devbuf_tolerance *tolerance = &report->tolerance;
-  REQUIRE((unsigned)tolerance->rule <= DEVBUF_RULE_INFINITY_NORM &&
-              (unsigned)tolerance->triangle <= DEVBUF_LOWER,
-          "the report is not one that a comparison made");
+  const char *verdict = word_for(verdicts, report->verdict),
+             *rule = word_for(rules, tolerance->rule);
+  const char *triangle = word_for(triangles, tolerance->triangle);
+  const char *trust = word_for(trusts, tolerance->trust);
+  REQUIRE(verdict && rule && triangle, "the report is not one that a comparison made");
   TRY(check_view(&got));
   TRY(check_view(&want));
   REQUIRE(same_shape(&got.layout, &want.layout), "the shapes of the views differ");
   devbuf_view views[3] = {got, want};
   devbuf_band band;
   TRY(effective_band(views, 2, &(devbuf_shard){{0}}, DEVBUF_FULL, &band));
-  const char *const metadata[][2] = {
-      {VERSION_KEY, VERSION},
-      {"verdict", devbuf_verdict_name(report->verdict)},
-      {"device", report->device},
-      {"seed", NUMBER(DEVBUF_U64, report->seed)},
-      {"salt", NUMBER(DEVBUF_U64, report->salt)},
-      {"rule", rules[tolerance->rule]},
-      {"atol", NUMBER(DEVBUF_F64, devbuf_f64_bits(tolerance->atol))},
-      {"rtol", NUMBER(DEVBUF_F64, devbuf_f64_bits(tolerance->rtol))},
-      {"ulps", NUMBER(DEVBUF_U64, tolerance->ulps)},
-      {"equal_nan", booleans[tolerance->equal_nan]},
-      {"triangle", triangles[tolerance->triangle]},
-      {"batched", booleans[got.layout.batched || want.layout.batched]},
-      {band.limited ? "below" : NULL, NUMBER(DEVBUF_S64, band.below)},
-      {"above", NUMBER(DEVBUF_S64, band.above)},
-      {NULL}};
+  const char *const pairs[][2] = {{VERSION_KEY, VERSION},
+                                  {"verdict", verdict},
+                                  {"device", report->device},
+                                  {"has_seed", booleans[report->has_seed]},
+                                  {"seed", NUMBER(DEVBUF_U64, report->seed)},
+                                  {"salt", NUMBER(DEVBUF_U64, report->salt)},
+                                  {"rule", rule},
+                                  {"atol", NUMBER(DEVBUF_F64, devbuf_f64_bits(tolerance->atol))},
+                                  {"rtol", NUMBER(DEVBUF_F64, devbuf_f64_bits(tolerance->rtol))},
+                                  {"ulps", NUMBER(DEVBUF_U64, tolerance->ulps)},
+                                  {"equal_nan", booleans[tolerance->equal_nan]},
+                                  {"triangle", triangle},
+                                  {"trust", trust},
+                                  {"batched", booleans[got.layout.batched || want.layout.batched]},
+                                  {"below", band.limited ? NUMBER(DEVBUF_S64, band.below) : NULL},
+                                  {"above", band.limited ? NUMBER(DEVBUF_S64, band.above) : NULL}};
+  enum { PAIRS = sizeof pairs / sizeof *pairs };
+  const char *metadata[2 * PAIRS + 1] = {NULL}, **next = metadata;
+  for (int i = 0; i < PAIRS; i++) {
+    if (!pairs[i][1]) continue;
+    *next++ = pairs[i][0];
+    *next++ = pairs[i][1];
+  }
   const bool bounded = tolerance->rule == DEVBUF_RULE_BOUND;
   if (bounded) views[2] = devbuf_broadcast(tolerance->bound, got.layout.rank, got.layout.extent);
-  return devbuf_save_all(path, 2 + bounded, tensor_names, views, (const char *const *)metadata);
+  return file_write_views(path, 2 + bounded, tensor_names, views, metadata, file);
 }
 
 bool dump_is_wanted(devbuf_verdict verdict) {
@@ -128,13 +102,16 @@ devbuf_status devbuf_dump(devbuf_view got, devbuf_view want, const devbuf_report
           which);
   REQUIRE(!all || anywhere, "DEVBUF_DUMP=all needs DEVBUF_DUMP_DIR");
   if (!anywhere) return DEVBUF_OK;
-  char chosen[PATH_MAX];
-  TRY(choose_path(directory, name, chosen)); /* passes count too, so that every run agrees */
+  dump_name chosen;
+  TRY(name_dump(directory, name, &chosen));
   if (!dump_is_wanted(report->verdict)) return DEVBUF_OK;
-  TRY(make_directories(chosen));
-  TRY(save(chosen, got, want, report));
-  if (path) snprintf(path, path_size, "%s", chosen);
-  return DEVBUF_OK;
+  TRY(find_room_for_dump(&chosen));
+  devbuf_file *file = NULL;
+  devbuf_status status = write_dump(chosen.path, got, want, report, &file);
+  if (status == DEVBUF_OK) status = file_blame(chosen.path, commit_dump(file, &chosen));
+  devbuf_file_close(file);
+  if (status == DEVBUF_OK && path) snprintf(path, path_size, "%s", chosen.path);
+  return status;
 }
 
 /* ---- Reading. A field that is missing or bad leaves its key in `bad`. ---- */
@@ -150,9 +127,13 @@ static const char *text_field(fields *f, const char *key) {
   return text ? text : "";
 }
 
-static int choice_field(fields *f, const char *key, const char *const *choices) {
-  for (int i = 0; choices[i]; i++)
-    if (strcmp(text_field(f, key), choices[i]) == 0) return i;
+static bool has_field(const fields *f, const char *key) {
+  return json_object_get(f->metadata, key);
+}
+
+static int choice_field(fields *f, const char *key, choices words) {
+  for (int i = 0; i < CHOICES; i++)
+    if (words[i] && strcmp(text_field(f, key), words[i]) == 0) return i;
   f->bad = key;
   return 0;
 }
@@ -188,6 +169,7 @@ bool devbuf_is_dump(const devbuf_file *file) {
 }
 
 devbuf_status devbuf_read_record(const devbuf_file *dump, devbuf_record *record) {
+  USE_DEFAULT_FLOAT_MODE();
   REQUIRE_POINTER(dump);
   REQUIRE_POINTER(record);
   REQUIRE(devbuf_is_dump(dump), "%s is not a dump", dump->path);
@@ -196,17 +178,25 @@ devbuf_status devbuf_read_record(const devbuf_file *dump, devbuf_record *record)
     return FAIL(DEVBUF_UNSUPPORTED, "%s is a dump of version %s, and this devbuf reads " VERSION,
                 dump->path, text_field(&f, VERSION_KEY));
   devbuf_record found = {.bound = -1};
+  found.verdict = (devbuf_verdict)choice_field(&f, "verdict", verdicts);
   found.tolerance.rule = (devbuf_rule)choice_field(&f, "rule", rules);
   found.tolerance.atol = real_field(&f, "atol");
   found.tolerance.rtol = real_field(&f, "rtol");
   found.tolerance.ulps = integer_field(&f, "ulps");
   found.tolerance.equal_nan = choice_field(&f, "equal_nan", booleans);
   found.tolerance.triangle = (devbuf_triangle)choice_field(&f, "triangle", triangles);
+  if (has_field(&f, "trust"))
+    found.tolerance.trust = (devbuf_trust)choice_field(&f, "trust", trusts);
+  else /* whichever keeps the verdict */
+    found.tolerance.trust =
+        found.verdict == DEVBUF_PASS ? DEVBUF_TRUST_MEANT : DEVBUF_TRUST_NOTHING;
   found.batched = choice_field(&f, "batched", booleans);
-  if (json_object_get(f.metadata, "below"))
+  if (has_field(&f, "below"))
     found.stored = (devbuf_band){true, diagonal_field(&f, "below"), diagonal_field(&f, "above")};
   found.seed = integer_field(&f, "seed");
   found.salt = integer_field(&f, "salt");
+  found.has_seed =
+      has_field(&f, "has_seed") ? choice_field(&f, "has_seed", booleans) : found.seed || found.salt;
   found.device = text_field(&f, "device");
   REQUIRE(!f.bad, "%s: the dump's \"%s\" is missing or malformed", dump->path, f.bad);
 

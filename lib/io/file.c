@@ -23,6 +23,7 @@ devbuf_status file_new(const char *path, devbuf_file **file) {
   static const file_format *const formats[] = {&npy_format, &safetensors_format, &csv_format, NULL};
   devbuf_file *made = *file = calloc(1, sizeof *made);
   REQUIRE_MEMORY(made);
+  pthread_mutex_init(&made->writing, NULL);
   made->path = strdup(path);
   made->indices = json_object();
   made->metadata = json_object();
@@ -132,6 +133,7 @@ void devbuf_file_close(devbuf_file *file) {
   if (!file) return;
   if (file->stream) fclose(file->stream);
   if (file->temporary) unlink(file->temporary);
+  pthread_mutex_destroy(&file->writing);
   json_decref(file->indices);
   json_decref(file->metadata);
   free(file->pairs);

@@ -7,13 +7,15 @@
 #include <devbuf/file.h>
 
 #include <jansson.h>
+#include <pthread.h>
 #include <stdio.h>
 
 typedef struct file_entry {
   devbuf_tensor tensor;
   int64_t offset, bytes; /* counted from the end of the header */
   bool big_endian;
-  int64_t written; /* elements */
+  int64_t written;   /* elements */
+  uint64_t coverage; /* of the boxes that were written */
 } file_entry;
 
 typedef struct file_format {
@@ -39,6 +41,7 @@ struct devbuf_file {
   const char **pairs; /* the metadata, as the interface gives it */
 
   char *temporary, *destination; /* of a new file, until it is committed */
+  pthread_mutex_t writing;       /* boxes may share a byte */
 };
 
 #define ONLY_TENSOR "tensor"
@@ -64,6 +67,20 @@ devbuf_status file_write_at(const devbuf_file *file, int64_t offset, const void 
 /* Packed in C or Fortran order. */
 devbuf_layout file_layout(devbuf_type type, int rank, const int64_t *extent, bool fortran);
 
+static inline bool is_fortran(const devbuf_layout *packed) {
+  return packed->rank > 1 && packed->stride[0] < packed->stride[packed->rank - 1];
+}
+
+/* The axes of a packed layout, from the fastest to the slowest. */
+static inline int nth_axis(const devbuf_layout *packed, int n) {
+  return is_fortran(packed) ? n : packed->rank - 1 - n;
+}
+
+/* Part of a stored tensor, packed in the same order. */
+static inline devbuf_layout box_of(const devbuf_layout *stored, const int64_t *extent) {
+  return file_layout(stored->type, stored->rank, extent, is_fortran(stored));
+}
+
 /* Whether the offset and the strides alone say where each element lies. */
 static inline bool is_evenly_strided(const devbuf_view *view) {
   const devbuf_layout *layout = &view->layout;
@@ -72,7 +89,25 @@ static inline bool is_evenly_strided(const devbuf_view *view) {
   return even;
 }
 
-/* Writes elements that begin at C-order index `first` of a tensor of the shape `whole`. */
-devbuf_status csv_append(FILE *stream, devbuf_view view, const devbuf_layout *whole, int64_t first);
+/* Visits the chunks of a view in the order of a stored tensor. Each comes with its origin in the
+ * view, and with a stage: host memory for its box_of, followed by STAGE_SLACK spare elements. */
+enum { STAGE_SLACK = 8 };
+typedef devbuf_status staged_visitor(void *state, const int64_t *origin, devbuf_view chunk,
+                                     devbuf_view stage);
+devbuf_status for_each_staged(devbuf_view view, const devbuf_layout *stored, int64_t max_elements,
+                              staged_visitor *visit, void *state);
+
+/* Writes the elements that follow the first *written of a C-order tensor, and counts them. */
+devbuf_status csv_append(FILE *stream, devbuf_view view, const devbuf_layout *whole,
+                         int64_t *written);
+
+/* devbuf_save_all up to the commit. The caller closes the file even after a failure. */
+devbuf_status file_write_views(const char *path, int count, const char *const *names,
+                               const devbuf_view *views, const char *const *metadata,
+                               devbuf_file **file);
+
+/* The two halves of a commit: the first checks that the file is complete, and syncs it. */
+devbuf_status file_finish(const devbuf_file *file);
+devbuf_status file_rename(devbuf_file *file, const char *destination);
 
 #endif

@@ -4,10 +4,12 @@ library_sources += files(
   'csv.c',
   'dlpack.c',
   'dump.c',
+  'dump_name.c',
   'file.c',
   'npy.c',
   'safetensors.c',
   'save.c',
+  'stage.c',
 )
 cc.has_header('dlpack/dlpack.h', required: true)
 library_dependencies += dependency('jansson', version: '>=2.11')

@@ -54,7 +54,7 @@ static devbuf_status parse_type(header *h) {
   TRY(parse_word(h, word));
   const char *code = word + (*word && strchr("<>|=", *word));
   h->big_endian = *word == '>';
-  for (h->type = DEVBUF_F64; h->type < DEVBUF_TYPE_END; h->type++)
+  for (h->type = 1; h->type < DEVBUF_TYPE_END; h->type++)
     if (codes[h->type] && strcmp(code, codes[h->type]) == 0) return DEVBUF_OK;
   if (*code == 'V' || strcmp(code, "f1") == 0)
     return FAIL(DEVBUF_UNSUPPORTED,

@@ -107,7 +107,7 @@ static devbuf_status parse_tensor(devbuf_file *file, const char *name, json_t *f
   REQUIRE(json_unpack_ex(fields, &error, 0, "{s:s, s:o, s:[II!]}", "dtype", &dtype, "shape", &shape,
                          "data_offsets", &begin, &end) == 0,
           "it needs a dtype, a shape and two data_offsets: %s", error.text);
-  devbuf_type type = DEVBUF_F64;
+  devbuf_type type = 1;
   while (type < DEVBUF_TYPE_END && !(dtypes[type] && strcmp(dtypes[type], dtype) == 0)) type++;
   if (type == DEVBUF_TYPE_END) return FAIL(DEVBUF_UNSUPPORTED, "the dtype %s is unknown", dtype);
   devbuf_layout layout;

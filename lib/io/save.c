@@ -3,18 +3,25 @@
 
 #include <stdlib.h>
 
-devbuf_status devbuf_save_all(const char *path, int count, const char *const *names,
-                              const devbuf_view *views, const char *const *metadata) {
+devbuf_status file_write_views(const char *path, int count, const char *const *names,
+                               const devbuf_view *views, const char *const *metadata,
+                               devbuf_file **file) {
   REQUIRE(count >= 0, "the count of tensors is %d", count);
   REQUIRE(count == 0 || (names && views), "the names or the views are NULL");
   devbuf_tensor *tensors = calloc((size_t)count + 1, sizeof *tensors);
   REQUIRE_MEMORY(tensors);
   for (int i = 0; i < count; i++) tensors[i] = (devbuf_tensor){names[i], views[i].layout};
-  devbuf_file *file = NULL;
-  devbuf_status status = devbuf_file_create(path, count, tensors, metadata, &file);
+  devbuf_status status = devbuf_file_create(path, count, tensors, metadata, file);
   free(tensors);
   for (int i = 0; status == DEVBUF_OK && i < count; i++)
-    status = devbuf_file_write(file, i, NULL, views[i]);
+    status = devbuf_file_write(*file, i, NULL, views[i]);
+  return status;
+}
+
+devbuf_status devbuf_save_all(const char *path, int count, const char *const *names,
+                              const devbuf_view *views, const char *const *metadata) {
+  devbuf_file *file = NULL;
+  devbuf_status status = file_write_views(path, count, names, views, metadata, &file);
   if (status == DEVBUF_OK) status = devbuf_file_commit(file);
   devbuf_file_close(file);
   return status;
