@@ -25,9 +25,12 @@ class Case(unittest.TestCase):
         self.addCleanup(directory.cleanup)
         os.chdir(directory.name)
 
+    def attempt(self, words: str, *more: str) -> "subprocess.CompletedProcess[bytes]":
+        return subprocess.run([COMMAND, *words.split(), *more], capture_output=True, check=False)
+
     def devbuf(self, words: str, *more: str, status: int = 0) -> str:
         """Gives the output, or with status 2 the complaint."""
-        done = subprocess.run([COMMAND, *words.split(), *more], capture_output=True, check=False)
+        done = self.attempt(words, *more)
         self.assertEqual(done.returncode, status, done)
         if status != 2:
             self.assertEqual(done.stderr, b"")

@@ -3,6 +3,7 @@
 import os
 import pty
 import select
+import shutil
 import signal
 import struct
 import subprocess
@@ -112,29 +113,89 @@ class Diff(Case):
             Path(run, "a.npy").write_text("broken!!")
             Path(run, "log.txt").write_text(run)
             np.save(f"{run}/b.npy", [1.0])
-        done = subprocess.run([COMMAND, "diff", "x", "y"], capture_output=True, check=False)
+        done = self.attempt("diff x y")
         self.assertEqual(done.returncode, 2)
         self.assertIn(b"x/a.npy", done.stderr)
         self.assertIn(b"x/b.npy: pass", done.stdout)
 
+    def test_other_files_in_directories_must_have_equal_bytes(self) -> None:
+        data = bytes(range(256)) * 512
+        for run in "xy":
+            os.makedirs(f"{run}/deep")
+            np.save(f"{run}/a.npy", [1.0])
+        for name in ["c.bin", "c.csv", "c.txt", "deep/c.npz", "c"]:
+            for other, offset in [
+                (data[:70000] + b"!" + data[70001:], 70000),
+                (data + b"!", 2**17),
+            ]:
+                Path("x", name).write_bytes(data)
+                self.assertIn("missing from y", self.devbuf("diff x y", status=1))
+                Path("y", name).write_bytes(other)
+                words = f"x/{name}: fail: the files differ from byte {offset} on"
+                self.assertIn(words, self.devbuf("diff x y", status=1))
+                self.assertIn(
+                    f"x/{name}: skipped", self.devbuf("diff x y --exclude z --exclude c*")
+                )
+                Path("y", name).write_bytes(data)
+                self.devbuf("diff x y")
+                for run in "xy":
+                    Path(run, name).unlink()
+
+    def test_logs_in_directories_are_named_as_skipped(self) -> None:
+        for run in "xy":
+            os.makedirs(f"{run}/.git")
+            np.save(f"{run}/a.npy", [1.0])
+            for name in ["junit.xml", "test.log", ".git/HEAD"]:
+                Path(run, name).write_text(run)
+        self.assertIn("x/junit.xml: skipped", self.devbuf("diff x y"))
+        done = self.attempt("diff x y --json")
+        self.assertEqual((done.returncode, done.stdout.count(b"\n")), (0, 1))
+        self.assertIn(b"y/test.log: skipped", done.stderr)
+
+    def test_plain_files_are_paired_by_their_whole_names(self) -> None:
+        for run, names in [("x", ["a", "a~2"]), ("y", ["a~2", "a"])]:
+            os.mkdir(run)
+            for value, name in enumerate(names):
+                save_file({"t": np.full(1, value + 1.0)}, f"{run}/{name}.safetensors")
+        self.assertIn("0 passed, 2 failed", self.devbuf("diff x y", status=1))
+
+    def test_nothing_is_compared_with_itself(self) -> None:
+        for run in "xy":
+            os.mkdir(run)
+        np.save("x/a.npy", [1.0])
+        os.symlink("../x/a.npy", "y/a.npy")
+        os.link("x/a.npy", "b.npy")
+        for words in ["b.npy b.npy", "b.npy x/a.npy", "x y"]:
+            self.assertIn("are the same file", self.devbuf(f"diff {words}", status=2))
+        self.assertIn("are the same directory", self.devbuf("diff x ./x/", status=2))
+
+    def test_no_map_is_drawn_of_tensors_that_were_not_compared(self) -> None:
+        np.save("a.npy", [1.0])
+        np.save("b.npy", [1.0, 2.0])
+        self.devbuf("diff a.npy b.npy --png map.png", status=1)
+        self.assertFalse(Path("map.png").exists())
+
     def test_names_are_escaped(self) -> None:
         name = 'ü"\\\n\x1b[2J\x9b\u202e'
         save_file({name: np.ones(1), "b": np.ones(1)}, "a.safetensors", metadata={name: name})
-        self.assertIn(name, [r["name"] for r in self.diff("a.safetensors a.safetensors")])
-        for words in ["show", "digest", "diff a.safetensors"]:
+        shutil.copy("a.safetensors", "b.safetensors")
+        self.assertIn(name, [r["name"] for r in self.diff("a.safetensors b.safetensors")])
+        for words in ["show", "digest", "diff b.safetensors"]:
             text = self.devbuf(words, "a.safetensors")
             self.assertIn('ü"\\\\\\u000a\\u001b[2J\\u009b\\u202e', text)
             self.assertNotIn("\x1b", text)
         np.save("\udcff.npy", [1.0])
-        self.assertEqual(self.diff("\udcff.npy \udcff.npy")[0]["file"], "\\xff.npy")
+        np.save("b.npy", [1.0])
+        self.assertEqual(self.diff("\udcff.npy b.npy")[0]["file"], "\\xff.npy")
         self.assertIn("\\u001b.npy", self.devbuf("show \x1b.npy", status=2))
 
     def test_colour_is_for_terminals_only(self) -> None:
         np.save("a.npy", [1.0])
+        np.save("b.npy", [1.0])
         for no_color, start in [("", b"a.npy: \x1b[1;32mpass"), ("1", b"a.npy: pass")]:
             ours, theirs = pty.openpty()
             env = {**os.environ, "TERM": "xterm", "NO_COLOR": no_color}
-            subprocess.run([COMMAND, "diff", "a.npy", "a.npy"], stdout=theirs, env=env, check=True)
+            subprocess.run([COMMAND, "diff", "a.npy", "b.npy"], stdout=theirs, env=env, check=True)
             self.assertTrue(os.read(ours, 100).startswith(start))
             os.close(ours)
             os.close(theirs)
@@ -152,6 +213,15 @@ class Others(Case):
         for dtype, fill, want in cases:
             self.devbuf(f"gen --dtype {dtype} --shape 2,2 --fill {fill} -o a.npy")
             self.assertEqual(np.load("a.npy").tolist(), want)
+
+    def test_the_default_fill_suits_every_type(self) -> None:
+        types = self.devbuf("gen --help").split("Types:")[1].split("Examples:")[0].split()
+        self.assertIn("u8", types)
+        for dtype in types:
+            self.devbuf(f"gen --dtype {dtype} --shape 500 -o a.safetensors")
+        for dtype, values in [("u8", [0, 1]), ("bool", [0, 1]), ("s8", [-1, 0, 1])]:
+            self.devbuf(f"gen --dtype {dtype} --shape 500 -o a.npy")
+            self.assertEqual(np.unique(np.load("a.npy")).tolist(), values)
 
     def test_gen_depends_on_the_seed_and_the_index_alone(self) -> None:
         self.devbuf("gen --shape 3,1000000 --fill normal:5,2 --seed 7 -o a.npy")
@@ -188,6 +258,33 @@ class Others(Case):
                 "   inf   7.5     2",
             ],
         )
+
+    def test_show_counts_unwritten_elements_only_where_it_can_tell(self) -> None:
+        self.devbuf("gen --shape 3 --dtype f16 --fill poison -o a.npy")
+        self.assertIn("3 never written", self.devbuf("show a.npy"))
+        self.devbuf("gen --shape 3 --dtype s8 --fill poison -o a.npy")
+        self.assertNotIn("never written", self.devbuf("show a.npy"))
+
+    def test_convert_counts_the_values_that_the_type_cannot_hold(self) -> None:
+        cases: list[tuple[str, list[float], list[float], str]] = [
+            ("s8", [127.4, -128.4, 0.5, 1.5, np.nan], [128, -129, np.inf], "at its limits"),
+            ("u4", [15, -0.4], [-1, 16], "at its limits"),
+            ("e2m1", [6.9, 5, 0.25], [9, -100], "at its limits"),
+            ("f16", [65519, 1e-30, 2049, np.inf, np.nan], [65520], "infinite"),
+            ("cf32", [1e38, 1e-60, 0.1], [1e39], "infinite"),
+            ("e4m3", [463, 2**-10, 17], [465, np.inf], "NaN"),
+            ("ue8m0", [3, 1.49, 2.0**-127], [0, -1], "NaN"),
+        ]
+        for dtype, held, lost, fate in cases:
+            with self.subTest(dtype):
+                words = f"convert a.npy --dtype {dtype} --nan-to-zero -o b.safetensors"
+                np.save("a.npy", held)
+                self.devbuf(words)
+                np.save("a.npy", held + lost)
+                self.devbuf(words, "--saturate")
+                done = self.attempt(words)
+                self.assertEqual(done.returncode, 0)
+                self.assertRegex(done.stderr.decode(), f"cannot hold {len(lost)} of .* now {fate}")
 
     def test_convert_handles_overflow_and_nan_as_told_and_works_in_place(self) -> None:
         np.save("a.npy", [1e9, np.nan])
@@ -232,6 +329,12 @@ class Others(Case):
             "gen -o x.npy": "needs --shape",
             "gen --shape 3 -o": "-o needs a value",
             "gen --shape 3x4 -o x.npy": '"3x4"',
+            "gen --shape 1,000 -o x.npy": "thousands separator",
+            "gen --shape 8,1,024 -o x.npy": "thousands separator",
+            "gen --shape 3 --fill constant:1,000 -o x.npy": "thousands separator",
+            "gen --shape 3 --fill normal:0,05 -o x.npy": "decimal comma",
+            f"gen --shape 3 --fill constant:{2**53 + 1} --dtype s64 -o x.npy": "rounded",
+            f"gen --shape 3 --fill sequence:0,{2**53 + 1} --dtype u64 -o x.npy": "rounded",
             "gen --shape 4294967296,4294967296 -o x.npy": "overflow",
             "gen --shape 100000000,100000000 -o x.npy": "cannot reserve",
             "gen --shape 3 --dtype f17 -o x.npy": "f17",
@@ -242,13 +345,14 @@ class Others(Case):
             "gen --shape 3 --fill uniform:0,1e9 --dtype f16 -o x.npy": "f16",
             "convert two.safetensors -o x.npy": "choose one with --tensor",
             "convert two.safetensors --tensor c -o x.npy": 'no tensor called "c"',
+            "diff two.safetensors a.npy --tensor a --tensor b": "given twice",
             "diff a.npy": "not a dump",
             "diff a.npy a.npy --rtol 0,5": '"0,5"',
             "diff a.npy a.npy --atol nan": '"nan"',
             "diff a.npy a.npy --ulp 1 --rtol 1": "choose one rule",
             "diff a.npy a.npy --png a.npy": "ends in .png",
             "diff a.npy empty": "only one is a directory",
-            "diff empty empty": "no tensor to compare",
+            "diff empty": "no tensor to compare",
         }
         for words, complaint in cases.items():
             with self.subTest(words):

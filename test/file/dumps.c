@@ -1,57 +1,17 @@
 /* usage: dumps COMMAND
  * A dump must give the same result under `devbuf diff` as the comparison gave. */
-#include "scratch.h"
+#include "dumping.h"
 
-#include <fcntl.h>
+#include <fenv.h>
 #include <inttypes.h>
-#include <limits.h>
-#include <spawn.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
-
-static char command[PATH_MAX], path[PATH_MAX];
-
-/* Gives the exit status. The output is in the file "out". */
-static int diff(char *first, char *second, char *third) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, 1, "out", O_WRONLY | O_CREAT | O_TRUNC, 0600);
-  posix_spawn_file_actions_adddup2(&actions, 1, 2);
-  pid_t child;
-  int status;
-  char *arguments[] = {command, "diff", first, second, third, NULL};
-  assert_int_equal(posix_spawn(&child, command, &actions, NULL, arguments, environ), 0);
-  posix_spawn_file_actions_destroy(&actions);
-  assert_int_equal(waitpid(child, &status, 0), child);
-  assert_true(WIFEXITED(status));
-  return WEXITSTATUS(status);
-}
-
-static void dump_into(const char *directory, const char *which) {
-  setenv("DEVBUF_DUMP_DIR", directory, 1);
-  setenv("DEVBUF_DUMP", which, 1);
-}
-
-static devbuf_report dump(devbuf_view got, devbuf_view want, devbuf_tolerance tolerance,
-                          const char *name) {
-  devbuf_report report = {0};
-  assert_ok(devbuf_compare(got, want, tolerance, &report));
-  assert_ok(devbuf_dump(got, want, &report, name, path, sizeof path));
-  return report;
-}
-
-static void dump_numbers(float got, float want, const char *name) {
-  const devbuf_layout one = devbuf_flat(DEVBUF_F32, 1);
-  dump(devbuf_wrap_host(&got, one), devbuf_wrap_host(&want, one), devbuf_within(0.25, 0), name);
-}
 
 static devbuf_verdict assert_repeats(devbuf_buffer *got, devbuf_buffer *want,
                                      devbuf_tolerance tolerance) {
   dump_into("repeats", "all");
   const devbuf_report r = dump(devbuf_view_of(got), devbuf_view_of(want), tolerance, "case");
-  assert_int_equal(diff(path, "--json", NULL), r.verdict != DEVBUF_PASS);
+  assert_int_equal(DIFF(dump_path, "--json"), r.verdict != DEVBUF_PASS);
   char words[256];
   snprintf(words, sizeof words, "\"verdict\": \"%s\"", devbuf_verdict_name(r.verdict));
   assert_contains(contents("out"), words);
@@ -60,7 +20,7 @@ static devbuf_verdict assert_repeats(devbuf_buffer *got, devbuf_buffer *want,
            ", \"infinities\": %" PRId64 ", \"never_written\": %" PRId64 ",",
            r.elements, r.mismatches, r.nans, r.infinities, r.never_written);
   assert_contains(contents("out"), words);
-  unlink(path);
+  unlink(dump_path);
   return r.verdict;
 }
 
@@ -107,7 +67,7 @@ TEST(a_slice_of_band_storage_keeps_its_diagonals) {
   dump_into("slices", "all");
   dump(devbuf_slice(devbuf_view_of(band), 0, 3, 4, 1), devbuf_view_of(dense), devbuf_equal_values(),
        "slice");
-  assert_int_equal(diff(path, NULL, NULL), 0);
+  assert_int_equal(DIFF(dump_path), 0);
   assert_contains(contents("out"), "all 16 values match");
   devbuf_free(band);
   devbuf_free(dense);
@@ -119,12 +79,13 @@ TEST(a_norm_sees_whole_items_that_are_larger_than_a_chunk) {
   devbuf_buffer *want = filled(devbuf_row_major(DEVBUF_F64, N, N, N), devbuf_constant(1));
   assert_ok(devbuf_set(devbuf_view_of(got), (int64_t[]){N - 1, 5}, &(double){2}));
   dump_into("norms", "all");
-  for (devbuf_rule rule = DEVBUF_RULE_FROBENIUS; rule <= DEVBUF_RULE_ONE_NORM; rule++)
+  static const devbuf_rule norms[] = {DEVBUF_RULE_FROBENIUS, DEVBUF_RULE_ONE_NORM};
+  for (int i = 0; i < COUNT(norms); i++)
     for (int fails = 0; fails < 2; fails++) { /* both norms of the error are 1 / N */
       dump(devbuf_view_of(got), devbuf_view_of(want),
-           devbuf_within_norm(rule, (fails ? 0.99 : 1.01) / N), "norm");
-      assert_int_equal(diff(path, NULL, NULL), fails);
-      unlink(path);
+           devbuf_within_norm(norms[i], (fails ? 0.99 : 1.01) / N), "norm");
+      assert_int_equal(DIFF(dump_path), fails);
+      unlink(dump_path);
     }
   devbuf_free(got);
   devbuf_free(want);
@@ -144,21 +105,23 @@ TEST(poison_and_nans_are_judged_the_same_again) {
       {DEVBUF_F32, devbuf_constant(NAN), devbuf_equal_values(), DEVBUF_FAIL},
   };
   for (int i = 0; i < COUNT(cases); i++) {
-    devbuf_buffer *both = filled(devbuf_flat(cases[i].type, 5), cases[i].pattern);
-    assert_int_equal(assert_repeats(both, both, cases[i].tolerance), cases[i].verdict);
-    devbuf_free(both);
+    devbuf_buffer *got = filled(devbuf_flat(cases[i].type, 5), cases[i].pattern);
+    devbuf_buffer *want = filled(devbuf_flat(cases[i].type, 5), cases[i].pattern);
+    assert_int_equal(assert_repeats(got, want, cases[i].tolerance), cases[i].verdict);
+    devbuf_free(got);
+    devbuf_free(want);
   }
 }
 
 TEST(the_environment_decides_what_is_dumped) {
   dump_into("", "");
   dump_numbers(1, 2, "unasked");
-  assert_string_equal(path, "");
+  assert_string_equal(dump_path, "");
   dump_into("made/on/demand", "");
   dump_numbers(1, 1, "passing");
-  assert_string_equal(path, "");
+  assert_string_equal(dump_path, "");
   dump_numbers(1, 2, "failing");
-  assert_string_equal(path, "made/on/demand/failing.safetensors");
+  assert_string_equal(dump_path, "made/on/demand/failing.safetensors");
   assert_int_equal(count_files("made/on/demand/*"), 1);
 
   const devbuf_view none = {0};
@@ -169,43 +132,81 @@ TEST(the_environment_decides_what_is_dumped) {
                  "needs DEVBUF_DUMP_DIR");
 }
 
-TEST(names_stay_in_the_directory_and_never_collide) {
-  dump_into("names", "");
-  dump_numbers(1, 2, "../a b/\033ü");
-  assert_string_equal(path, "names/%2E.%2Fa%20b%2F%1B%C3%BC.safetensors");
-  dump_numbers(1, 2, "again");
-  dump_numbers(1, 1, "again");
-  dump_numbers(1, 2, "again");
-  assert_string_equal(path, "names/again~3.safetensors");
-  char name[400] = "";
-  memset(name, '/', sizeof name - 1);
-  dump_numbers(1, 2, name);
-  name[398] = 'x';
-  dump_numbers(1, 2, name);
-  assert_null(strchr(path, '~'));
-  assert_int_equal(count_files("names/*"), 5);
+TEST(a_pass_that_is_not_saved_reads_no_view) {
+  const devbuf_view none = {0};
+  dump_into("unsaved", "");
+  assert_ok(devbuf_dump(none, none, &(devbuf_report){.verdict = DEVBUF_PASS}, "x", NULL, 0));
+  assert_int_equal(count_files("unsaved"), 0);
 }
 
-static void dump_as(const char *place, float got) {
-  dump_numbers(got, 1, "run");
-  assert_int_equal(rename(path, place), 0);
+TEST(a_failure_stays_one_when_its_dump_is_converted) {
+  dump_into("converted", "");
+  dump_numbers(4097, 4096, "rounded");
+  assert_int_equal(DEVBUF("convert", dump_path, "--dtype=f16", "-o", dump_path), 0);
+  assert_int_equal(DIFF(dump_path), 1);
+  assert_contains(contents("out"), "fail: the dump records this verdict");
+  assert_int_equal(DIFF(dump_path, "--atol=2"), 0);
 }
 
-TEST(two_runs_are_compared_under_the_recorded_tolerance) {
-  dump_into("amd/shard", "all");
-  dump_as("amd/shard/a.safetensors", 5);
-  dump_into("nvidia/shard", "all");
-  dump_as("nvidia/shard/a.safetensors", 5.125F);
-  assert_int_equal(diff("amd", "nvidia/", NULL), 0);
-  assert_int_equal(diff("amd", "nvidia", "--ulp=1"), 1);
-  assert_int_equal(diff("amd", NULL, NULL), 1);
-  assert_int_equal(diff("amd", "--atol=4.5", NULL), 1); /* inconclusive */
-  dump_as("nvidia/b.safetensors", 1);
-  assert_int_equal(diff("amd", "nvidia", NULL), 1);
-  assert_contains(contents("out"), "missing from amd");
-  dump_as("amd/b.safetensors", 2);
-  assert_int_equal(diff("amd", "nvidia", NULL), 1);
-  assert_contains(contents("out"), "1 passed, 1 failed");
+TEST(a_tolerance_is_recorded_exactly_in_any_rounding_mode) {
+  const float one = 1, two = 2;
+  const devbuf_layout layout = devbuf_flat(DEVBUF_F32, 1);
+  const devbuf_tolerance tolerance = devbuf_within(0.1, 0.3);
+  devbuf_file *file = NULL;
+  devbuf_record record = {0};
+  dump_into("rounding", "");
+  fesetround(FE_DOWNWARD);
+  dump(devbuf_wrap_host(&one, layout), devbuf_wrap_host(&two, layout), tolerance, "down");
+  fesetround(FE_UPWARD);
+  assert_ok(devbuf_file_open(dump_path, &file));
+  assert_ok(devbuf_read_record(file, &record));
+  fesetround(FE_TONEAREST);
+  assert_true(record.tolerance.atol == tolerance.atol && record.tolerance.rtol == tolerance.rtol);
+  devbuf_file_close(file);
+}
+
+/* With only the keys that every dump has. */
+static void save_plain_dump(devbuf_view both, const char *verdict, const char *seed) {
+  const char *const metadata[][2] = {{"devbuf.dump", "1"},
+                                     {"verdict", verdict},
+                                     {"device", "amd:0"},
+                                     {"seed", seed},
+                                     {"salt", "0"},
+                                     {"rule", "close"},
+                                     {"atol", "0.01"},
+                                     {"rtol", "0"},
+                                     {"ulps", "0"},
+                                     {"equal_nan", "false"},
+                                     {"triangle", "full"},
+                                     {"batched", "false"},
+                                     {NULL}};
+  assert_ok(devbuf_save_all("plain.safetensors", 2, (const char *[]){"got", "want"},
+                            (devbuf_view[]){both, both}, (const char *const *)metadata));
+}
+
+TEST(a_dump_without_the_optional_keys_keeps_its_verdict) {
+  const struct {
+    devbuf_type type;
+    devbuf_pattern pattern;
+    const char *verdict;
+  } cases[] = {
+      {DEVBUF_F32, devbuf_normal(0, 1), "pass"},
+      {DEVBUF_U8, devbuf_constant(255), "pass"},
+      {DEVBUF_F16, devbuf_constant(INFINITY), "pass"},
+      {DEVBUF_F32, devbuf_uniform(1, 1.001), "pass"},
+      {DEVBUF_F32, devbuf_uniform(0, 0.001), "inconclusive"},
+      {DEVBUF_B1, devbuf_constant(1), "inconclusive"},
+      {DEVBUF_F32, devbuf_poison(), "fail"},
+  };
+  for (int i = 0; i < COUNT(cases); i++) {
+    devbuf_buffer *both = filled(devbuf_flat(cases[i].type, 1000), cases[i].pattern);
+    save_plain_dump(devbuf_view_of(both), cases[i].verdict, i % 2 ? "7" : "0");
+    devbuf_free(both);
+    assert_int_equal(DIFF("plain.safetensors", "--json"), strcmp(cases[i].verdict, "pass") != 0);
+    assert_contains(contents("out"), cases[i].verdict);
+    assert_contains(contents("out"), "\"elements\": 1000");
+    assert_int_equal(strstr(contents("out"), "\"seed\": ") != NULL, i % 2);
+  }
 }
 
 TEST(a_dump_of_another_version_or_with_a_bad_field_is_trouble) {
@@ -213,21 +214,23 @@ TEST(a_dump_of_another_version_or_with_a_bad_field_is_trouble) {
                                          {"devbuf.dump", "1", NULL, "missing or malformed"}};
   for (int i = 0; i < COUNT(cases); i++) {
     assert_ok(devbuf_save_all("odd.safetensors", 0, NULL, NULL, cases[i]));
-    assert_int_equal(diff("odd.safetensors", NULL, NULL), 2);
+    assert_int_equal(DIFF("odd.safetensors"), 2);
     assert_contains(contents("out"), cases[i][3]);
   }
 }
 
 int main(int argc, char **argv) {
-  if (argc != 2 || !realpath(argv[1], command)) return 2;
+  if (!find_command(argc, argv)) return 2;
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(every_rule_and_storage_gives_the_same_result_again),
       cmocka_unit_test(a_slice_of_band_storage_keeps_its_diagonals),
       cmocka_unit_test(a_norm_sees_whole_items_that_are_larger_than_a_chunk),
       cmocka_unit_test(poison_and_nans_are_judged_the_same_again),
       cmocka_unit_test(the_environment_decides_what_is_dumped),
-      cmocka_unit_test(names_stay_in_the_directory_and_never_collide),
-      cmocka_unit_test(two_runs_are_compared_under_the_recorded_tolerance),
+      cmocka_unit_test(a_pass_that_is_not_saved_reads_no_view),
+      cmocka_unit_test(a_failure_stays_one_when_its_dump_is_converted),
+      cmocka_unit_test(a_tolerance_is_recorded_exactly_in_any_rounding_mode),
+      cmocka_unit_test(a_dump_without_the_optional_keys_keeps_its_verdict),
       cmocka_unit_test(a_dump_of_another_version_or_with_a_bad_field_is_trouble),
   };
   return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);

@@ -1,6 +1,7 @@
 /* Saving and loading through the library. */
 #include "scratch.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -17,7 +18,7 @@ static void assert_holds(const char *path, const char *name, devbuf_view want) {
 }
 
 TEST(every_type_and_layout_comes_back_bit_for_bit) {
-  for (devbuf_type type = DEVBUF_F64; type < DEVBUF_TYPE_END; type++) {
+  for (devbuf_type type = 1; type < DEVBUF_TYPE_END; type++) {
     const devbuf_layout layouts[] = {
         devbuf_strided(type, 0, NULL, NULL),         devbuf_row_major(type, 0, 3, DEVBUF_PACKED),
         devbuf_row_major(type, 4, 8, DEVBUF_PACKED), devbuf_vector(type, 7, -2),
@@ -169,6 +170,92 @@ TEST(a_replaced_file_keeps_its_permissions_and_its_link) {
   assert_int_equal(about.st_mode & 0777, 0600);
 }
 
+TEST(boxes_must_cover_the_tensor_exactly_once) {
+  static const struct {
+    const char *path;
+    devbuf_type type;
+  } files[] = {{"h.npy", DEVBUF_F32}, {"h.safetensors", DEVBUF_S4}, {"h.safetensors", DEVBUF_CF64}};
+  static const struct {
+    int64_t corners[4][2]; /* of 2 x 2 boxes in 4 x 4 */
+    bool complete;
+  } cases[] = {{{{2, 2}, {0, 0}, {2, 0}, {0, 2}}, true},
+               {{{0, 0}, {0, 0}, {2, 0}, {2, 2}}, false},
+               {{{0, 0}, {0, 0}, {2, 2}, {2, 2}}, false},
+               {{{0, 0}, {0, 1}, {2, 1}, {2, 2}}, false}};
+  for (int f = 0; f < COUNT(files); f++) {
+    devbuf_buffer *box = filled(devbuf_row_major(files[f].type, 2, 2, 3), devbuf_constant(1));
+    const devbuf_tensor tensors[] = {{"x", devbuf_row_major(files[f].type, 4, 4, 4)}};
+    for (int i = 0; i < COUNT(cases); i++) {
+      assert_ok(devbuf_save(files[f].path, THREE));
+      devbuf_file *file = NULL;
+      assert_ok(devbuf_file_create(files[f].path, 1, tensors, NULL, &file));
+      for (int k = 0; k < 4; k++) {
+        const devbuf_shard shard = {{4, 4}, {cases[i].corners[k][0], cases[i].corners[k][1]}};
+        assert_ok(devbuf_file_write(file, 0, &shard, devbuf_view_of(box)));
+      }
+      if (cases[i].complete) {
+        assert_ok(devbuf_file_commit(file));
+      } else {
+        assert_refused(devbuf_file_commit(file), DEVBUF_INVALID, "written twice");
+        assert_holds(files[f].path, NULL, THREE);
+      }
+      devbuf_file_close(file);
+    }
+    devbuf_free(box);
+  }
+}
+
+enum { WRITERS = 8, TURNS = 500 };
+typedef struct writer {
+  devbuf_file *file;
+  int bit;
+  pthread_t thread;
+} writer;
+
+/* A write that fails shows when the file is committed. */
+static void *write_own_bits(void *self) {
+  const writer *w = self;
+  for (int turn = 0; turn < TURNS; turn++)
+    devbuf_file_write(w->file, 0, &(devbuf_shard){{WRITERS * TURNS}, {turn * WRITERS + w->bit}},
+                      devbuf_wrap_host("\1", devbuf_flat(DEVBUF_B1, 1)));
+  return NULL;
+}
+
+TEST(threads_write_boxes_that_share_bytes) {
+  devbuf_buffer *ones = filled(devbuf_flat(DEVBUF_B1, WRITERS * TURNS), devbuf_constant(1));
+  const devbuf_tensor tensor = {"x", devbuf_view_of(ones).layout};
+  devbuf_file *file = NULL;
+  assert_ok(devbuf_file_create("i.safetensors", 1, &tensor, NULL, &file));
+  writer writers[WRITERS];
+  for (int i = 0; i < WRITERS; i++) {
+    writers[i] = (writer){file, i};
+    assert_int_equal(pthread_create(&writers[i].thread, NULL, write_own_bits, &writers[i]), 0);
+  }
+  for (int i = 0; i < WRITERS; i++) pthread_join(writers[i].thread, NULL);
+  assert_ok(devbuf_file_commit(file));
+  devbuf_file_close(file);
+  assert_holds("i.safetensors", NULL, devbuf_view_of(ones));
+  devbuf_free(ones);
+}
+
+TEST(a_load_into_a_frozen_buffer_is_no_damage) {
+  devbuf_buffer *frozen = filled(THREE.layout, devbuf_constant(7));
+  assert_ok(devbuf_freeze(frozen));
+  assert_ok(devbuf_save("j.npy", THREE));
+  assert_ok(devbuf_load("j.npy", NULL, devbuf_view_of(frozen)));
+  assert_ok(devbuf_check(device, NULL));
+  assert_same_bits(devbuf_view_of(frozen), THREE);
+  devbuf_free(frozen);
+}
+
+TEST(links_are_followed_to_a_file_that_does_not_exist_yet) {
+  assert_int_equal(mkdir("store", 0700), 0);
+  assert_int_equal(symlink("store/next.npy", "first.npy") | symlink("last.npy", "store/next.npy"),
+                   0);
+  assert_ok(devbuf_save("first.npy", THREE));
+  assert_holds("store/last.npy", NULL, THREE);
+}
+
 TEST(a_pipe_is_refused_without_waiting) {
   devbuf_file *file;
   assert_int_equal(mkfifo("pipe.npy", 0600), 0);
@@ -199,6 +286,10 @@ int main(void) {
       cmocka_unit_test(an_unfinished_file_never_replaces_the_old_one),
       cmocka_unit_test(a_save_that_runs_out_of_room_keeps_the_old_file),
       cmocka_unit_test(a_replaced_file_keeps_its_permissions_and_its_link),
+      cmocka_unit_test(boxes_must_cover_the_tensor_exactly_once),
+      cmocka_unit_test(threads_write_boxes_that_share_bytes),
+      cmocka_unit_test(a_load_into_a_frozen_buffer_is_no_damage),
+      cmocka_unit_test(links_are_followed_to_a_file_that_does_not_exist_yet),
       cmocka_unit_test(a_pipe_is_refused_without_waiting),
       cmocka_unit_test(a_file_that_shrinks_after_opening_is_an_error),
   };

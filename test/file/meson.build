@@ -1,9 +1,9 @@
-scratch = static_library('scratch', 'scratch.c', dependencies: test_support)
-foreach suite : ['csv', 'dlpack', 'dumps', 'files', 'headers']
+scratch = static_library('scratch', 'scratch.c', 'dumping.c', dependencies: test_support)
+foreach suite : ['csv', 'dlpack', 'dumps', 'files', 'headers', 'runs']
   program = executable(suite, suite + '.c', link_with: scratch, dependencies: test_support)
-  foreach device : suite == 'headers' ? ['cpu'] : test_devices
-    test('file-' + suite, program, args: suite == 'dumps' ? devbuf_command : [], suite: device,
-         env: {'DEVBUF_TEST_DEVICE': device}, timeout: 300)
+  foreach device : suite in ['headers', 'runs'] ? ['cpu'] : test_devices
+    test('file-' + suite, program, args: suite in ['dumps', 'runs'] ? devbuf_command : [],
+         suite: device, env: {'DEVBUF_TEST_DEVICE': device}, timeout: 300)
   endforeach
 endforeach
 

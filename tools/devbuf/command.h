@@ -14,23 +14,31 @@ typedef enum result { SUCCESS, DIFFERENT, TROUBLE } result;
 
 /* ---- options.c ---- */
 
+enum { MAX_EXCLUSIONS = 64 };
+
 typedef struct options {
   char **operands;
   int operand_count;
-  const char *device, *tensor, *output, *png;
+  const char *device, *tensor, *output, *png, *fill_text;
   devbuf_type type;
   int rank; /* -1 without --shape */
   int64_t extent[DEVBUF_MAX_RANK];
-  devbuf_pattern fill;
+  devbuf_pattern fill; /* for `type`, or f32 */
   uint64_t seed;
   unsigned copy_flags;
   bool has_rule;
   devbuf_tolerance tolerance;
-  bool json, exhaustive, pins, help;
+  const char *exclusions[MAX_EXCLUSIONS];
+  int exclusion_count;
+  bool meant, json, exhaustive, pins, help;
 } options;
 
 /* argv[0] is the subcommand, and `allowed` lists its options, each with a space on both sides. */
 options parse_options(int argc, char **argv, const char *allowed);
+
+/* The tensors that --tensor leaves, or all of them: from *first up to the result. */
+int chosen_tensors(const devbuf_file *file, const char *name, int *first);
+bool has_extension(const char *path, const char *extension);
 
 /* ---- The subcommands ---- */
 
@@ -62,25 +70,53 @@ void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 _Noreturn void leave(result status);
 /* Leaves with the library's message unless the call succeeded. */
 void must(devbuf_status status);
+/* As calloc, but leaves if there is no memory. */
+void *allocate(size_t count, size_t size);
 
 /* Draws a bar on a terminal once the work has taken a while. Finishing erases it. */
 void show_progress(int64_t done, int64_t total);
 
-/* ---- window.c: the device memory through which a tensor streams ---- */
+/* ---- scan.c: tensors of one shape pass through windows of device memory, a chunk at a time ----
+ *
+ *   scan s = {device, chunks};
+ *   const devbuf_view *chunk = add_source(&s, tensor);
+ *   while (next_chunk(&s)) s.status = use(*chunk, &s.chunks.shard);
+ */
+
+typedef struct operand {
+  const devbuf_file *file;
+  int index;
+} operand;
+
+static inline const devbuf_tensor *tensor_of(operand o) {
+  return devbuf_file_tensor(o.file, o.index);
+}
+
+typedef struct window {
+  devbuf_layout whole;
+  operand source; /* its file may be NULL */
+  devbuf_buffer *buffer;
+  devbuf_view chunk; /* packed in the order that `whole` has */
+} window;
+
+typedef struct scan {
+  devbuf_device *device;
+  devbuf_chunks chunks;
+  devbuf_status status; /* an error ends the scan */
+  window windows[3];
+  int count;
+  int64_t done; /* elements */
+} scan;
+
+/* Each gives the view that will show the current chunk. That of a source is read from its file. */
+devbuf_view *add_window(scan *s, devbuf_layout whole);
+devbuf_view *add_source(scan *s, operand source);
+/* Draws the progress bar, and frees the windows at the end. */
+bool next_chunk(scan *s);
 
 /* Chunks of a few megabytes that suit the files of both tensors. */
 devbuf_chunks chunks_for(devbuf_layout a, devbuf_layout b);
 /* How many elements of the wider type fit. */
 int64_t elements_in(int64_t bytes, devbuf_type a, devbuf_type b);
-/* As devbuf_next_chunk, with a progress bar. */
-bool next_chunk(devbuf_chunks *chunks, devbuf_layout whole, int64_t *done);
-
-devbuf_buffer *open_window(devbuf_device *device, devbuf_layout whole, const devbuf_chunks *chunks);
-/* The current chunk in the window, packed in the order that `whole` has. */
-devbuf_view chunk_in(devbuf_buffer *window, devbuf_layout whole, const devbuf_chunks *chunks);
-
-/* The tensors that --tensor leaves, or all of them: from *first up to the result. */
-int chosen_tensors(const devbuf_file *file, const char *name, int *first);
-bool has_extension(const char *path, const char *extension);
 
 #endif

@@ -20,18 +20,8 @@ result run_devices(const options *given, devbuf_device *device) {
   return SUCCESS;
 }
 
-/* Gives each chunk of a tensor to `visit`. */
-static void scan(devbuf_device *device, const devbuf_file *file, int index,
-                 void (*visit)(devbuf_view, const devbuf_shard *, void *), void *state) {
-  const devbuf_layout whole = devbuf_file_tensor(file, index)->layout;
-  devbuf_chunks chunks = chunks_for(whole, whole);
-  devbuf_buffer *window = open_window(device, whole, &chunks);
-  for (int64_t done = 0; next_chunk(&chunks, whole, &done);) {
-    const devbuf_view part = chunk_in(window, whole, &chunks);
-    must(devbuf_file_read(file, index, &chunks.shard, part));
-    visit(part, &chunks.shard, state);
-  }
-  devbuf_free(window);
+static scan scan_of(devbuf_device *device, operand tensor) {
+  return (scan){device, chunks_for(tensor_of(tensor)->layout, tensor_of(tensor)->layout)};
 }
 
 /* Goes on after a file that cannot be opened. */
@@ -53,18 +43,22 @@ static result for_each_file(const options *given, devbuf_device *device,
 
 /* ---- digest ---- */
 
-static void add_digest(devbuf_view part, const devbuf_shard *shard, void *state) {
-  devbuf_digest *sum = state, digest;
-  must(devbuf_digest_shard(part, shard, &digest));
-  *sum = devbuf_digest_add(*sum, digest);
+static devbuf_digest digest_of(devbuf_device *device, operand tensor) {
+  scan s = scan_of(device, tensor);
+  const devbuf_view *chunk = add_source(&s, tensor);
+  devbuf_digest sum = {{0}}, digest;
+  while (next_chunk(&s)) {
+    must(devbuf_digest_shard(*chunk, &s.chunks.shard, &digest));
+    sum = devbuf_digest_add(sum, digest);
+  }
+  must(s.status);
+  return sum;
 }
 
 static void print_digests(const options *given, devbuf_device *device, const devbuf_file *file) {
   int index;
   for (const int end = chosen_tensors(file, given->tensor, &index); index < end; index++) {
-    devbuf_digest sum = {{0}};
-    scan(device, file, index, add_digest, &sum);
-    print_digest(sum);
+    print_digest(digest_of(device, (operand){file, index}));
     fputs("  ", stdout);
     print_text(stdout, devbuf_file_path(file));
     if (devbuf_file_count(file) > 1) {
@@ -103,25 +97,33 @@ static void add_scalar(statistics *s, double value) {
   }
 }
 
-static void add_statistics(devbuf_view part, const devbuf_shard *shard, void *state) {
-  (void)shard;
-  const int parts = devbuf_format_of(part.layout.type).parts;
-  const int64_t count = devbuf_count(part.layout) * parts;
-  double *values = calloc((size_t)count, sizeof *values);
-  if (!values) DIE("out of memory");
-  const devbuf_layout wide = devbuf_packed_like(part.layout, parts == 2 ? DEVBUF_CF64 : DEVBUF_F64);
-  must(devbuf_copy(devbuf_wrap_host(values, wide), part));
-  statistics sum = *(statistics *)state;
+static statistics with_chunk(statistics sum, devbuf_view chunk) {
+  const int parts = devbuf_format_of(chunk.layout.type).parts;
+  const int64_t count = devbuf_count(chunk.layout) * parts;
+  double *values = allocate((size_t)count, sizeof *values);
+  const devbuf_layout wide =
+      devbuf_packed_like(chunk.layout, parts == 2 ? DEVBUF_CF64 : DEVBUF_F64);
+  must(devbuf_copy(devbuf_wrap_host(values, wide), chunk));
   for (int64_t i = 0; i < count; i++) add_scalar(&sum, values[i]);
-  *(statistics *)state = sum;
   free(values);
+  return sum;
 }
 
-static void print_statistics(const statistics *s) {
-  if (s->finite)
-    printf("  min %.9g, max %.9g, mean %.6Lg\n", s->least, s->greatest, s->sum / s->finite);
-  printf("  %" PRId64 " zero, %" PRId64 " NaN, %" PRId64 " infinite, %" PRId64 " never written\n",
-         s->zeros, s->nans, s->infinities, s->never_written);
+static void print_statistics(devbuf_device *device, operand tensor) {
+  scan s = scan_of(device, tensor);
+  const devbuf_view *chunk = add_source(&s, tensor);
+  statistics sum = {.least = INFINITY, .greatest = -INFINITY};
+  while (next_chunk(&s)) sum = with_chunk(sum, *chunk);
+  must(s.status);
+  if (sum.finite)
+    printf("  min %.9g, max %.9g, mean %.6Lg\n", sum.least, sum.greatest, sum.sum / sum.finite);
+  printf("  %" PRId64 " zero, %" PRId64 " NaN, %" PRId64 " infinite", sum.zeros, sum.nans,
+         sum.infinities);
+  /* In other types, poison is also a value that a kernel may write. */
+  const devbuf_format format = devbuf_format_of(tensor_of(tensor)->layout.type);
+  if (devbuf_is_marked(format, format.poison))
+    printf(", %" PRId64 " never written", sum.never_written);
+  putchar('\n');
 }
 
 /* Prints lines of CSV in aligned columns. */
@@ -180,9 +182,7 @@ static void print_contents(const options *given, devbuf_device *device, const de
     printf(": %s %s\n", devbuf_type_name(tensor->layout.type),
            SHAPE(tensor->layout.rank, tensor->layout.extent));
     if (devbuf_count(tensor->layout) == 0) continue;
-    statistics sum = {.least = INFINITY, .greatest = -INFINITY};
-    scan(device, file, index, add_statistics, &sum);
-    print_statistics(&sum);
+    print_statistics(device, (operand){file, index});
     if (end - first <= FEW) print_corner(file, index);
   }
 }

@@ -30,10 +30,11 @@ static const subcommand subcommands[] = {
      " dtype shape fill seed tensor output ", " --shape N,N,... -o FILE",
      "  --dtype TYPE       f32 by default\n"
      "  --shape N,N,...    up to 8 extents; '' for a scalar\n"
-     "  --fill PATTERN     uniform:LOW,HIGH (by default -1,1)  normal:MEAN,SIGMA\n"
+     "  --fill PATTERN     uniform:LOW,HIGH  normal:MEAN,SIGMA\n"
      "                     integer:LOW,HIGH  constant:VALUE[,IMAGINARY]  bits:CODE\n"
      "                     sequence:START,STEP  diagonal:ON,OFF  sparse-metadata:KEPT\n"
      "                     sine  cosine  random-bits  poison\n"
+     "                     (by default uniform:-1,1, or uniform:0,1 without a sign)\n"
      "  --seed N           0 by default\n"
      "  --tensor NAME      its name in a safetensors file\n"
      "  -o, --output FILE  .npy, .safetensors or .csv\n",
@@ -53,13 +54,15 @@ static const subcommand subcommands[] = {
      INT_MAX, " tensor ", " FILE...", "  --tensor NAME      only this tensor\n",
      "  devbuf digest a.npy\n"},
     {"diff", "Compare two files or directories, or repeat a dumped comparison", run_diff, THE_CPU,
-     1, 2, " rtol atol ulp bits equal-nan tensor json png ", " GOT [WANT]",
+     1, 2, " rtol atol ulp bits equal-nan meant tensor exclude json png ", " GOT [WANT]",
      "  --rtol R, --atol A pass where |got - want| <= A + R * |want|\n"
      "  --ulp N            pass within N steps of the coarser type\n"
      "  --bits             pass only equal bits\n"
      "                     (by default: equal values, or a dump's own tolerance)\n"
      "  --equal-nan        let a NaN match a NaN\n"
+     "  --meant            WANT is saturated, nearly constant or like poison on purpose\n"
      "  --tensor NAME      only this tensor\n"
+     "  --exclude PATTERN  in directories, skip the names that match; may be repeated\n"
      "  --json             print an object for each tensor, on a line of its own\n"
      "  --png FILE         draw where the first tensor with mismatches has them\n",
      "  devbuf diff a.npy b.safetensors --rtol 0.07 --atol 0.001 --png map.png\n"
@@ -88,8 +91,8 @@ static void print_subcommand_help(const subcommand *command) {
          defaults[command->device]);
   if (strstr(command->allowed, " dtype ")) {
     fputs("\nTypes:", stdout);
-    for (devbuf_type type = DEVBUF_F64; type < DEVBUF_TYPE_END; type++)
-      printf("%s %s", (type - DEVBUF_F64) % 14 ? "" : "\n ", devbuf_type_name(type));
+    for (devbuf_type type = 1; type < DEVBUF_TYPE_END; type++)
+      printf("%s %s", (type - 1) % 14 ? "" : "\n ", devbuf_type_name(type));
     putchar('\n');
   }
   printf("\nExamples:\n%s", command->examples);

@@ -47,51 +47,71 @@ result run_gen(const options *given, devbuf_device *device) {
       devbuf_strided(given->type ? given->type : DEVBUF_F32, given->rank, given->extent, NULL);
   create_output(given->output, 1, &(devbuf_tensor){given->tensor ? given->tensor : "tensor", whole},
                 NULL);
-  devbuf_chunks chunks = chunks_for(whole, whole);
-  devbuf_buffer *window = open_window(device, whole, &chunks);
-  for (int64_t done = 0; next_chunk(&chunks, whole, &done); obey_interruption()) {
-    const devbuf_view part = chunk_in(window, whole, &chunks);
+  scan s = {device, chunks_for(whole, whole)};
+  const devbuf_view *chunk = add_window(&s, whole);
+  for (; next_chunk(&s); obey_interruption()) {
     devbuf_rng unsalted = {.seed = given->seed};
-    must(devbuf_fill_shard(part, &chunks.shard, given->fill, &unsalted));
-    must(devbuf_file_write(output, 0, &chunks.shard, part));
+    must(devbuf_fill_shard(*chunk, &s.chunks.shard, given->fill, &unsalted));
+    must(devbuf_file_write(output, 0, &s.chunks.shard, *chunk));
   }
-  devbuf_free(window);
+  must(s.status);
   return commit_output();
 }
 
 /* The library knows neither the coordinates in the whole tensor nor the command's options. */
-static void blame_nan(const char *name, devbuf_view part, const devbuf_shard *shard,
+static void blame_nan(const char *name, devbuf_view chunk, const devbuf_shard *shard,
                       devbuf_type to) {
-  devbuf_report report;
-  if (devbuf_format_of(to).nan ||
-      devbuf_compare_shard(part, part, shard, devbuf_equal_values(), &report) != DEVBUF_OK ||
-      !report.mismatches)
+  devbuf_buffer *clone;
+  if (devbuf_format_of(to).nan || devbuf_clone(chunk.device, chunk, NULL, &clone) != DEVBUF_OK)
     return;
-  DIE("\"%s\" has a NaN at %s, and %s has none; --nan-to-zero stores 0 in its place", name,
-      SHAPE(report.rank, report.first[0].at), devbuf_type_name(to));
+  devbuf_report report;
+  must(devbuf_compare_shard(chunk, devbuf_view_of(clone), shard, devbuf_equal_values(), &report));
+  devbuf_free(clone);
+  if (report.mismatches)
+    DIE("\"%s\" has a NaN at %s, and %s has none; --nan-to-zero stores 0 in its place", name,
+        SHAPE(report.rank, report.first[0].at), devbuf_type_name(to));
 }
 
-static void convert_tensor(const options *given, devbuf_device *device, const devbuf_file *input,
-                           int index, int output_index) {
-  const devbuf_tensor *source = devbuf_file_tensor(input, index);
-  const devbuf_layout from = source->layout, to = devbuf_file_tensor(output, output_index)->layout;
+/* Counts the values that a conversion moved further than rounding does. */
+static int64_t count_out_of_range(devbuf_view old, devbuf_view new) {
+  const devbuf_format from = devbuf_format_of(old.layout.type),
+                      to = devbuf_format_of(new.layout.type);
+  if (from.scalar == to.scalar || to.scalar == DEVBUF_F64 || to.kind == DEVBUF_KIND_BOOL) return 0;
+  devbuf_tolerance rounding = devbuf_is_float(to) ? devbuf_within(ldexp(1, -to.bias - to.mantissa),
+                                                                  ldexp(1, -1 - to.mantissa))
+                                                  : devbuf_within(0.5, 0);
+  rounding.trust = DEVBUF_TRUST_MEANT;
+  devbuf_report report;
+  must(devbuf_compare(old, from.parts == to.parts ? new : devbuf_real(new), rounding, &report));
+  return report.mismatches - (from.nan ? report.nans : report.never_written);
+}
+
+static void convert_tensor(const options *given, devbuf_device *device, operand source,
+                           int output_index) {
+  const char *name = tensor_of(source)->name;
+  const devbuf_layout from = tensor_of(source)->layout;
+  const devbuf_layout to = devbuf_file_tensor(output, output_index)->layout;
   if (devbuf_format_of(from.type).parts > devbuf_format_of(to.type).parts)
-    DIE("\"%s\" is complex, and %s would lose its imaginary parts", source->name,
+    DIE("\"%s\" is complex, and %s would lose its imaginary parts", name,
         devbuf_type_name(to.type));
-  devbuf_chunks chunks = chunks_for(has_extension(given->output, ".csv") ? to : from, to);
-  devbuf_buffer *before = open_window(device, from, &chunks);
-  devbuf_buffer *after = open_window(device, to, &chunks);
-  for (int64_t done = 0; next_chunk(&chunks, to, &done); obey_interruption()) {
-    const devbuf_view old = chunk_in(before, from, &chunks), new = chunk_in(after, to, &chunks);
-    must(devbuf_file_read(input, index, &chunks.shard, old));
-    const devbuf_status status = devbuf_copy_with(new, old, given->copy_flags);
-    if (status != DEVBUF_OK && !(given->copy_flags & DEVBUF_NAN_TO_ZERO))
-      blame_nan(source->name, old, &chunks.shard, to.type);
+  scan s = {device, chunks_for(has_extension(given->output, ".csv") ? to : from, to)};
+  const devbuf_view *old = add_source(&s, source), *new = add_window(&s, to);
+  int64_t out_of_range = 0;
+  for (; next_chunk(&s); obey_interruption()) {
+    const devbuf_status status = devbuf_copy_with(*new, *old, given->copy_flags);
+    if (status == DEVBUF_INVALID) blame_nan(name, *old, &s.chunks.shard, to.type);
     must(status);
-    must(devbuf_file_write(output, output_index, &chunks.shard, new));
+    if (!(given->copy_flags & DEVBUF_SATURATE)) out_of_range += count_out_of_range(*old, *new);
+    must(devbuf_file_write(output, output_index, &s.chunks.shard, *new));
   }
-  devbuf_free(before);
-  devbuf_free(after);
+  must(s.status);
+  const devbuf_format format = devbuf_format_of(to.type);
+  if (out_of_range)
+    complain("note: %s cannot hold %" PRId64 " of the values of \"%s\"; they are now %s",
+             devbuf_type_name(to.type), out_of_range, name,
+             format.kind == DEVBUF_KIND_IEEE ? "infinite"
+             : format.nan                    ? "NaN"
+                                             : "at its limits");
 }
 
 result run_convert(const options *given, devbuf_device *device) {
@@ -104,8 +124,7 @@ result run_convert(const options *given, devbuf_device *device) {
   if (count > 1 && !holds_many)
     DIE("%s holds %d tensors; choose one with --tensor, or write .safetensors", given->operands[0],
         count);
-  devbuf_tensor *tensors = calloc((size_t)count + 1, sizeof *tensors);
-  if (!tensors) DIE("out of memory");
+  devbuf_tensor *tensors = allocate((size_t)count, sizeof *tensors);
   for (int i = 0; i < count; i++) {
     tensors[i] = *devbuf_file_tensor(input, first + i);
     if (given->type) tensors[i].layout.type = given->type;
@@ -113,7 +132,7 @@ result run_convert(const options *given, devbuf_device *device) {
   const bool whole_file = holds_many && count == devbuf_file_count(input);
   create_output(given->output, count, tensors, whole_file ? devbuf_file_metadata(input) : NULL);
   free(tensors);
-  for (int i = 0; i < count; i++) convert_tensor(given, device, input, first + i, i);
+  for (int i = 0; i < count; i++) convert_tensor(given, device, (operand){input, first + i}, i);
   devbuf_file_close(input);
   return commit_output();
 }

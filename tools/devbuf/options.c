@@ -45,7 +45,17 @@ static double parse_tolerance(const char *what, const char *text) {
   return value;
 }
 
+/* 1,024 is hardly meant as 1 and 24. */
+static void refuse_grouped_digits(const char *option, const char *text) {
+  for (const char *zero = text; (zero = strstr(zero, ",0")); zero++)
+    if (isdigit((unsigned char)zero[2]))
+      DIE("%s %s: commas separate numbers here, so write each with no thousands separator, "
+          "decimal comma or leading zero",
+          option, text);
+}
+
 static void parse_shape(const char *text, options *parsed) {
+  refuse_grouped_digits("--shape", text);
   parsed->rank = 0;
   for (const char *rest = text; *rest; parsed->rank++) {
     if (parsed->rank == DEVBUF_MAX_RANK) DIE("--shape takes %d extents at most", DEVBUF_MAX_RANK);
@@ -59,7 +69,21 @@ static bool is_called(const char *text, const char *name) {
   return strcspn(text, ":") == strlen(name) && strncmp(text, name, strlen(name)) == 0;
 }
 
-static devbuf_pattern parse_fill(const char *text) {
+/* The library takes these patterns' values as doubles, which have gaps beyond 2^53. */
+static void refuse_rounded_integers(const char *text) {
+  if (!is_called(text, "constant") && !is_called(text, "sequence") && !is_called(text, "diagonal"))
+    return;
+  for (const char *mark = strchr(text, ':'); mark; mark = strchr(mark + 1, ',')) {
+    const long double value = strtold(mark + 1, NULL);
+    if (fabsl(value) > 0x1p53L && value != (long double)(double)value)
+      DIE("--fill %s would be rounded to 53 bits; integer:N,N and bits:CODE are exact", text);
+  }
+}
+
+static devbuf_pattern parse_fill(const char *text, devbuf_format format) {
+  if (!text) return devbuf_uniform(format.sign ? -1 : 0, 1);
+  refuse_grouped_digits("--fill", text);
+  if (format.bits == 64 && !devbuf_is_float(format)) refuse_rounded_integers(text);
   const char *colon = strchr(text, ':'), *arguments = colon ? colon + 1 : "";
   double x[2] = {0};
   int64_t n[2] = {0};
@@ -106,25 +130,34 @@ static devbuf_tolerance *with_rule(options *parsed, devbuf_rule rule) {
 }
 
 static const struct option known[] = {
-    {"help", no_argument, NULL, 'h'},         {"device", required_argument, NULL, 'D'},
-    {"output", required_argument, NULL, 'o'}, {"tensor", required_argument, NULL, 'T'},
-    {"dtype", required_argument, NULL, 't'},  {"shape", required_argument, NULL, 's'},
-    {"fill", required_argument, NULL, 'f'},   {"seed", required_argument, NULL, 'S'},
-    {"saturate", no_argument, NULL, 'm'},     {"nan-to-zero", no_argument, NULL, 'z'},
-    {"rtol", required_argument, NULL, 'r'},   {"atol", required_argument, NULL, 'a'},
-    {"ulp", required_argument, NULL, 'u'},    {"bits", no_argument, NULL, 'b'},
-    {"equal-nan", no_argument, NULL, 'n'},    {"json", no_argument, NULL, 'j'},
-    {"png", required_argument, NULL, 'p'},    {"exhaustive", no_argument, NULL, 'e'},
-    {"pins", no_argument, NULL, 'P'},         {NULL}};
+    {"help", no_argument, NULL, 'h'},          {"device", required_argument, NULL, 'D'},
+    {"output", required_argument, NULL, 'o'},  {"tensor", required_argument, NULL, 'T'},
+    {"dtype", required_argument, NULL, 't'},   {"shape", required_argument, NULL, 's'},
+    {"fill", required_argument, NULL, 'f'},    {"seed", required_argument, NULL, 'S'},
+    {"saturate", no_argument, NULL, 'm'},      {"nan-to-zero", no_argument, NULL, 'z'},
+    {"rtol", required_argument, NULL, 'r'},    {"atol", required_argument, NULL, 'a'},
+    {"ulp", required_argument, NULL, 'u'},     {"bits", no_argument, NULL, 'b'},
+    {"equal-nan", no_argument, NULL, 'n'},     {"json", no_argument, NULL, 'j'},
+    {"png", required_argument, NULL, 'p'},     {"exhaustive", no_argument, NULL, 'e'},
+    {"pins", no_argument, NULL, 'P'},          {"meant", no_argument, NULL, 'M'},
+    {"exclude", required_argument, NULL, 'x'}, {NULL}};
 
 static void take(options *o, int letter, const char *value) {
   switch (letter) {
   case 'D': o->device = value; break;
   case 'o': o->output = value; break;
-  case 'T': o->tensor = value; break;
+  case 'T':
+    if (o->tensor) DIE("--tensor picks one tensor, and was given twice");
+    o->tensor = value;
+    break;
+  case 'x':
+    if (o->exclusion_count == MAX_EXCLUSIONS)
+      DIE("--exclude takes %d patterns at most", MAX_EXCLUSIONS);
+    o->exclusions[o->exclusion_count++] = value;
+    break;
   case 't': must(devbuf_type_named(value, &o->type)); break;
   case 's': parse_shape(value, o); break;
-  case 'f': o->fill = parse_fill(value); break;
+  case 'f': o->fill_text = value; break;
   case 'S': o->seed = parse_natural("--seed", value); break;
   case 'm': o->copy_flags |= DEVBUF_SATURATE; break;
   case 'z': o->copy_flags |= DEVBUF_NAN_TO_ZERO; break;
@@ -133,6 +166,7 @@ static void take(options *o, int letter, const char *value) {
   case 'u': with_rule(o, DEVBUF_RULE_ULP)->ulps = parse_natural("--ulp", value); break;
   case 'b': with_rule(o, DEVBUF_RULE_BITS); break;
   case 'n': o->tolerance.equal_nan = true; break;
+  case 'M': o->meant = true; break;
   case 'j': o->json = true; break;
   case 'p': o->png = value; break;
   case 'e': o->exhaustive = true; break;
@@ -142,7 +176,7 @@ static void take(options *o, int letter, const char *value) {
 }
 
 options parse_options(int argc, char **argv, const char *allowed) {
-  options parsed = {.rank = -1, .fill = devbuf_uniform(-1, 1)};
+  options parsed = {.rank = -1};
   for (int letter; (letter = getopt_long(argc, argv, ":ho:", known, NULL)) != -1;) {
     if (letter == ':') DIE("%s needs a value", argv[optind - 1]);
     const struct option *option = known;
@@ -158,7 +192,21 @@ options parse_options(int argc, char **argv, const char *allowed) {
       DIE("%s does not take --%s; see devbuf %s --help", argv[0], option->name, argv[0]);
     take(&parsed, letter, optarg);
   }
+  parsed.fill =
+      parse_fill(parsed.fill_text, devbuf_format_of(parsed.type ? parsed.type : DEVBUF_F32));
   parsed.operands = argv + optind;
   parsed.operand_count = argc - optind;
   return parsed;
+}
+
+int chosen_tensors(const devbuf_file *file, const char *name, int *first) {
+  *first = 0;
+  if (!name) return devbuf_file_count(file);
+  must(devbuf_file_find(file, name, first));
+  return *first + 1;
+}
+
+bool has_extension(const char *path, const char *extension) {
+  const char *dot = strrchr(path, '.');
+  return dot && strcasecmp(dot, extension) == 0;
 }

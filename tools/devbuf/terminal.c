@@ -112,3 +112,9 @@ void leave(result status) {
 void must(devbuf_status status) {
   if (status != DEVBUF_OK) DIE("%s", devbuf_error());
 }
+
+void *allocate(size_t count, size_t size) {
+  void *memory = calloc(count ? count : 1, size);
+  if (!memory) DIE("out of memory");
+  return memory;
+}

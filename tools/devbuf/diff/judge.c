@@ -1,15 +1,19 @@
 /* Comparing two tensors in files, chunk by chunk. */
 #include "diff.h"
 
+#include <string.h>
+
 enum { NORM_WINDOW_BYTES = 32 << 20 };
 
 /* A norm needs whole items, except that the Frobenius norm of a single one adds up. Its chunks are
  * large, because the elements that it blames are those of each chunk's worst item. */
 static devbuf_chunks chunks_of_job(const comparison *job, devbuf_layout got, devbuf_layout want) {
   const devbuf_rule rule = job->record.tolerance.rule;
-  if (rule < DEVBUF_RULE_FROBENIUS) return chunks_for(got, want);
+  if (rule != DEVBUF_RULE_FROBENIUS && rule != DEVBUF_RULE_ONE_NORM &&
+      rule != DEVBUF_RULE_INFINITY_NORM)
+    return chunks_for(got, want);
   int64_t item = 1;
-  for (int axis = got.rank > 2 ? got.rank - 2 : got.batched; axis < got.rank; axis++)
+  for (int axis = got.rank > 2 ? got.rank - 2 : job->record.batched; axis < got.rank; axis++)
     item *= got.extent[axis];
   const int64_t large = elements_in(NORM_WINDOW_BYTES, got.type, want.type);
   const bool adds_up = rule == DEVBUF_RULE_FROBENIUS && item == devbuf_count(got);
@@ -24,37 +28,59 @@ static void limit_to_band(devbuf_layout *chunk, devbuf_band band, const devbuf_s
   chunk->curve_axis = chunk->rank - 1;
 }
 
-devbuf_status judge(devbuf_device *device, const comparison *job, devbuf_report *report) {
-  enum { GOT, WANT, BOUND };
-  const operand operands[] = {job->got, job->want, job->bound};
-  const int count = job->bound.file ? 3 : 2;
-  devbuf_layout layouts[3];
-  for (int i = 0; i < count; i++) {
-    layouts[i] = tensor_of(operands[i])->layout;
-    layouts[i].batched = job->record.batched;
-  }
-  devbuf_chunks chunks = chunks_of_job(job, layouts[GOT], layouts[WANT]);
-  devbuf_buffer *windows[3];
-  for (int i = 0; i < count; i++) windows[i] = open_window(device, layouts[i], &chunks);
-
+static devbuf_status compare(devbuf_device *device, const comparison *job, devbuf_report *report) {
+  scan s = {device, chunks_of_job(job, tensor_of(job->got)->layout, tensor_of(job->want)->layout)};
+  devbuf_view *got = add_source(&s, job->got);
+  const devbuf_view *want = add_source(&s, job->want);
+  const devbuf_view *bound = job->bound.file ? add_source(&s, job->bound) : NULL;
+  devbuf_tolerance tolerance = job->record.tolerance;
   *report = (devbuf_report){0};
-  devbuf_status status = DEVBUF_OK;
-  for (int64_t done = 0; status == DEVBUF_OK && next_chunk(&chunks, layouts[GOT], &done);) {
-    devbuf_view views[3] = {0};
-    for (int i = 0; status == DEVBUF_OK && i < count; i++) {
-      views[i] = chunk_in(windows[i], layouts[i], &chunks);
-      status = devbuf_file_read(operands[i].file, operands[i].index, &chunks.shard, views[i]);
-    }
-    limit_to_band(&views[GOT].layout, job->record.stored, &chunks.shard);
-    devbuf_tolerance tolerance = job->record.tolerance;
-    tolerance.bound = views[BOUND];
+  while (next_chunk(&s)) {
+    got->layout.batched = job->record.batched;
+    limit_to_band(&got->layout, job->record.stored, &s.chunks.shard);
+    if (bound) tolerance.bound = *bound;
     devbuf_report part;
-    if (status == DEVBUF_OK)
-      status = devbuf_compare_shard(views[GOT], views[WANT], &chunks.shard, tolerance, &part);
-    if (status == DEVBUF_OK) status = devbuf_report_merge(report, &part);
+    s.status = devbuf_compare_shard(*got, *want, &s.chunks.shard, tolerance, &part);
+    if (s.status == DEVBUF_OK) s.status = devbuf_report_merge(report, &part);
   }
-  for (int i = 0; i < count; i++) devbuf_free(windows[i]);
+  report->has_seed = job->record.has_seed;
   report->seed = job->record.seed;
   report->salt = job->record.salt;
-  return status;
+  return s.status;
+}
+
+static bool same_shape(operand left, operand right, outcome *o) {
+  const devbuf_layout *a = &tensor_of(left)->layout, *b = &tensor_of(right)->layout;
+  if (a->rank == b->rank && memcmp(a->extent, b->extent, (size_t)a->rank * sizeof *a->extent) == 0)
+    return true;
+  snprintf(o->reason, sizeof o->reason, "the shapes differ: %s against %s",
+           SHAPE(a->rank, a->extent), SHAPE(b->rank, b->extent));
+  return false;
+}
+
+bool judge(tally *t, comparison job, outcome *o) {
+  *o = (outcome){devbuf_file_path(job.got.file), tensor_of(job.got)->name, job.record.device,
+                 DEVBUF_FAIL};
+  if (!same_shape(job.got, job.want, o) || (job.bound.file && !same_shape(job.got, job.bound, o)))
+    return true;
+  if (compare(t->device, &job, &o->report) != DEVBUF_OK) {
+    TROUBLE_WITH(t, "cannot compare \"%s\" of %s: %s", o->name, o->file, devbuf_error());
+    return false;
+  }
+  o->compared = true;
+  o->verdict = o->report.verdict;
+  return true;
+}
+
+comparison with_options(comparison job, const options *given) {
+  devbuf_tolerance *tolerance = &job.record.tolerance;
+  const devbuf_tolerance recorded = *tolerance;
+  if (given->has_rule) {
+    *tolerance = given->tolerance;
+    tolerance->triangle = recorded.triangle;
+    job.bound.file = NULL;
+  }
+  tolerance->equal_nan = recorded.equal_nan || given->tolerance.equal_nan;
+  tolerance->trust = given->meant ? DEVBUF_TRUST_MEANT : recorded.trust;
+  return job;
 }

@@ -17,17 +17,40 @@ static void print_place(const outcome *o) {
   fputs(": ", stdout);
 }
 
+/* All that follows its verdict. */
+static void print_report(const devbuf_report *r) {
+  char text[DEVBUF_REPORT_TEXT];
+  devbuf_report_text(r, text, sizeof text);
+  fputs(text + strlen(devbuf_verdict_name(r->verdict)) + strlen(": "), stdout);
+  if (r->doubt == DEVBUF_DOUBT_UNWRITTEN || r->doubt == DEVBUF_DOUBT_SATURATED ||
+      r->doubt == DEVBUF_DOUBT_CONSTANT)
+    puts("  hint    --meant says that the reference is like this on purpose");
+}
+
+static void print_outputs(const devbuf_report *r) {
+  fputs("  outputs ", stdout);
+  if (r->mismatches || r->failed_items)
+    print_report(r);
+  else
+    printf("apart by at most %.3g absolute, %.3g relative, %" PRIu64 " ULP; norm %.3g\n",
+           r->max_abs_error, r->max_rel_error, r->max_ulp, r->norm_error);
+}
+
 void print_outcome(const outcome *o) {
   print_place(o);
-  print_verdict(o->report ? o->report->verdict : DEVBUF_FAIL);
-  if (o->report) {
-    char text[DEVBUF_REPORT_TEXT];
-    devbuf_report_text(o->report, text, sizeof text);
-    fputs(text + strlen(devbuf_verdict_name(o->report->verdict)), stdout);
-  } else {
-    fputs(": ", stdout);
+  print_verdict(o->verdict);
+  fputs(": ", stdout);
+  if (*o->reason) {
     print_text(stdout, o->reason);
     putchar('\n');
+    if (o->compared) print_outputs(&o->report);
+  } else {
+    print_report(&o->report);
+  }
+  for (int i = 0; o->runs && i < 2; i++) {
+    if (o->runs[i].verdict == DEVBUF_PASS) continue;
+    fputs("  run     ", stdout);
+    print_outcome(&o->runs[i]);
   }
 }
 
@@ -70,18 +93,22 @@ static void print_mismatch(const char *key, const devbuf_report *r, const devbuf
   print_element_field(name, r->want_type, m->want_code, m->want);
 }
 
-void print_outcome_as_json(const outcome *o) {
-  const devbuf_report *r = o->report;
-  printf("{\"verdict\": \"%s\"", devbuf_verdict_name(r ? r->verdict : DEVBUF_FAIL));
-  print_string_field("file", o->file);
-  print_string_field("name", o->name);
-  if (!r) {
-    print_string_field("reason", o->reason);
-    puts(", \"mismatches\": null, \"first\": null, \"max_abs_error\": null, \"max_ulp\": null}");
-    return;
+static const char *doubt_name(devbuf_doubt doubt) {
+  switch (doubt) {
+  case DEVBUF_DOUBT_NONE: break;
+  case DEVBUF_DOUBT_COVERAGE: return "coverage";
+  case DEVBUF_DOUBT_UNWRITTEN: return "unwritten";
+  case DEVBUF_DOUBT_ZEROS: return "zeros";
+  case DEVBUF_DOUBT_SATURATED: return "saturated";
+  case DEVBUF_DOUBT_CONSTANT: return "constant";
   }
+  return NULL;
+}
+
+static void print_report_fields(const devbuf_report *r) {
+  print_string_field("doubt", doubt_name(r->doubt));
   print_string_field("device", r->device);
-  if (o->recorded_device) print_string_field("dumped_on", o->recorded_device);
+  if (r->has_seed) printf(", \"seed\": %" PRIu64 ", \"salt\": %" PRIu64, r->seed, r->salt);
   print_string_field("got_type", devbuf_type_name(r->got_type));
   print_string_field("want_type", devbuf_type_name(r->want_type));
   printf(", \"shape\": %s", SHAPE(r->rank, r->extent));
@@ -93,7 +120,33 @@ void print_outcome_as_json(const outcome *o) {
   print_real_field("max_abs_error", r->max_abs_error);
   print_real_field("max_rel_error", r->max_rel_error);
   print_real_field("norm_error", r->norm_error);
-  printf(", \"max_ulp\": %" PRIu64 "}\n", r->max_ulp);
+  printf(", \"max_ulp\": %" PRIu64, r->max_ulp);
+}
+
+static void print_object(const outcome *o) {
+  printf("{\"verdict\": \"%s\"", devbuf_verdict_name(o->verdict));
+  print_string_field("file", o->file);
+  print_string_field("name", o->name);
+  if (*o->reason) print_string_field("reason", o->reason);
+  if (o->recorded_device) print_string_field("dumped_on", o->recorded_device);
+  if (o->compared)
+    print_report_fields(&o->report);
+  else
+    fputs(", \"mismatches\": null, \"first\": null, \"max_abs_error\": null, \"max_ulp\": null",
+          stdout);
+  if (o->runs) {
+    fputs(", \"runs\": [", stdout);
+    print_object(&o->runs[0]);
+    fputs(", ", stdout);
+    print_object(&o->runs[1]);
+    putchar(']');
+  }
+  putchar('}');
+}
+
+void print_outcome_as_json(const outcome *o) {
+  print_object(o);
+  putchar('\n');
 }
 
 /* ---- The map: the rows and columns of all items laid over each other, then a strip of items ----

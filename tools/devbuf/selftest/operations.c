@@ -115,7 +115,7 @@ void test_fills(section *s, selftest *t) {
       {"dominant band", UNIFORM(.band = {true, 2, 1}, .dominant = true, .write_implied = true)},
   };
 #undef UNIFORM
-  for (devbuf_type type = DEVBUF_F64; type < DEVBUF_TYPE_END; type++) {
+  for (devbuf_type type = 1; type < DEVBUF_TYPE_END; type++) {
     show_progress(type - 1, DEVBUF_TYPE_END);
     const bool common = type == DEVBUF_F32 || type == DEVBUF_F16 || type == DEVBUF_BF16 ||
                         type == DEVBUF_E4M3 || type == DEVBUF_E2M1;
@@ -148,8 +148,8 @@ static devbuf_buffer *converted(devbuf_device *device, devbuf_type from, devbuf_
 }
 
 void test_copies(section *s, selftest *t) {
-  for (devbuf_type from = DEVBUF_F64; from < DEVBUF_TYPE_END; from++)
-    for (devbuf_type to = DEVBUF_F64; to < DEVBUF_TYPE_END; to++)
+  for (devbuf_type from = 1; from < DEVBUF_TYPE_END; from++)
+    for (devbuf_type to = 1; to < DEVBUF_TYPE_END; to++)
       for (int transposing = 0; transposing < 2; transposing++) {
         if (devbuf_format_of(from).parts > devbuf_format_of(to).parts) continue;
         devbuf_buffer *want = converted(t->cpu, from, to, transposing);
@@ -185,7 +185,7 @@ void test_comparisons(section *s, selftest *t) {
                                          devbuf_within_relative(0.05, 1.0 / 256),
                                          {.atol = 0.5, .rtol = 0.25, .equal_nan = true},
                                          {.triangle = DEVBUF_UPPER}};
-  for (devbuf_type type = DEVBUF_F64; type < DEVBUF_TYPE_END; type++)
+  for (devbuf_type type = 1; type < DEVBUF_TYPE_END; type++)
     for (int i = 0; i < COUNT(tolerances); i++) {
       devbuf_report reports[2];
       const devbuf_digest want = compared(t->cpu, type, tolerances[i], &reports[0]);
