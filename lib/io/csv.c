@@ -13,7 +13,10 @@ const file_format csv_format = {".csv"};
 
 static void write_element(FILE *stream, devbuf_format f, const char *data, int64_t index) {
   char text[DEVBUF_SCALAR_TEXT];
-  fputs(devbuf_scalar_text(f.scalar, load_code(data, index * f.parts, f.bits), text), stream);
+  const uint64_t code = load_code(data, index * f.parts, f.bits);
+  /* A bool that was never written must not pass for true. */
+  const bool unwritten = f.kind == DEVBUF_KIND_BOOL && devbuf_is_marked(f, code);
+  fputs(unwritten ? "nan" : devbuf_scalar_text(f.scalar, code, text), stream);
   if (f.parts == 1) return;
   devbuf_scalar_text(f.scalar, load_code(data, index * 2 + 1, f.bits), text);
   fprintf(stream, "%s%sj", *text == '-' ? "" : "+", text);

@@ -20,6 +20,7 @@ TEST(rows_are_lines_and_every_item_is_written) {
       {counting, devbuf_column_major(DEVBUF_S8, 2, 2, 3), "0,3\n1,4\n"},
       {counting, devbuf_packed_storage(DEVBUF_S8, 3, DEVBUF_UPPER), "0,1,3\n0,2,4\n0,0,5\n"},
       {"\xE1\x03", shape(DEVBUF_S4, 2, 1, 3, 0), "1,-2,3\n"},
+      {"\0\1\x5A", shape(DEVBUF_BOOL, 2, 1, 3, 0), "0,1,nan\n"},
       {(uint64_t[]){UINT64_MAX}, shape(DEVBUF_U64, 0, 0, 0, 0), "18446744073709551615\n"},
       {(float[]){0.1F, -INFINITY, NAN}, shape(DEVBUF_F32, 2, 1, 3, 0), "0.1,-inf,nan\n"},
       {(float[]){1.5F, -2, 0, 3}, shape(DEVBUF_CF32, 2, 1, 2, 0), "1.5-2j,0+3j\n"},

@@ -152,17 +152,20 @@ TEST(a_tolerance_is_recorded_exactly_in_any_rounding_mode) {
   const float one = 1, two = 2;
   const devbuf_layout layout = devbuf_flat(DEVBUF_F32, 1);
   const devbuf_tolerance tolerance = devbuf_within(0.1, 0.3);
-  devbuf_file *file = NULL;
-  devbuf_record record = {0};
+  static const int modes[] = {FE_TONEAREST, FE_DOWNWARD, FE_UPWARD};
   dump_into("rounding", "");
-  fesetround(FE_DOWNWARD);
-  dump(devbuf_wrap_host(&one, layout), devbuf_wrap_host(&two, layout), tolerance, "down");
-  fesetround(FE_UPWARD);
-  assert_ok(devbuf_file_open(dump_path, &file));
-  assert_ok(devbuf_read_record(file, &record));
-  fesetround(FE_TONEAREST);
-  assert_true(record.tolerance.atol == tolerance.atol && record.tolerance.rtol == tolerance.rtol);
-  devbuf_file_close(file);
+  for (int i = 0; i < COUNT(modes) * COUNT(modes); i++) {
+    devbuf_file *file = NULL;
+    devbuf_record record = {0};
+    fesetround(modes[i / COUNT(modes)]);
+    dump(devbuf_wrap_host(&one, layout), devbuf_wrap_host(&two, layout), tolerance, "mode");
+    fesetround(modes[i % COUNT(modes)]);
+    assert_ok(devbuf_file_open(dump_path, &file));
+    assert_ok(devbuf_read_record(file, &record));
+    fesetround(FE_TONEAREST);
+    assert_true(record.tolerance.atol == tolerance.atol && record.tolerance.rtol == tolerance.rtol);
+    devbuf_file_close(file);
+  }
 }
 
 /* With only the keys that every dump has. */

@@ -47,11 +47,13 @@ static double parse_tolerance(const char *what, const char *text) {
 
 /* 1,024 is hardly meant as 1 and 24. */
 static void refuse_grouped_digits(const char *option, const char *text) {
-  for (const char *zero = text; (zero = strstr(zero, ",0")); zero++)
-    if (isdigit((unsigned char)zero[2]))
+  for (const char *comma = text; (comma = strchr(comma, ',')); comma++) {
+    const char *number = comma + 1 + strspn(comma + 1, " ");
+    if (number[0] == '0' && isdigit((unsigned char)number[1]))
       DIE("%s %s: commas separate numbers here, so write each with no thousands separator, "
           "decimal comma or leading zero",
           option, text);
+  }
 }
 
 static void parse_shape(const char *text, options *parsed) {
@@ -70,12 +72,13 @@ static bool is_called(const char *text, const char *name) {
 }
 
 /* The library takes these patterns' values as doubles, which have gaps beyond 2^53. */
-static void refuse_rounded_integers(const char *text) {
+static void refuse_rounded_integers(const char *text, devbuf_format format) {
   if (!is_called(text, "constant") && !is_called(text, "sequence") && !is_called(text, "diagonal"))
     return;
   for (const char *mark = strchr(text, ':'); mark; mark = strchr(mark + 1, ',')) {
     const long double value = strtold(mark + 1, NULL);
-    if (fabsl(value) > 0x1p53L && value != (long double)(double)value)
+    const bool rounds_back = value == (long double)format.largest && !is_called(text, "sequence");
+    if (!rounds_back && fabsl(value) > 0x1p53L && value != (long double)(double)value)
       DIE("--fill %s would be rounded to 53 bits; integer:N,N and bits:CODE are exact", text);
   }
 }
@@ -83,7 +86,7 @@ static void refuse_rounded_integers(const char *text) {
 static devbuf_pattern parse_fill(const char *text, devbuf_format format) {
   if (!text) return devbuf_uniform(format.sign ? -1 : 0, 1);
   refuse_grouped_digits("--fill", text);
-  if (format.bits == 64 && !devbuf_is_float(format)) refuse_rounded_integers(text);
+  if (format.bits == 64 && !devbuf_is_float(format)) refuse_rounded_integers(text, format);
   const char *colon = strchr(text, ':'), *arguments = colon ? colon + 1 : "";
   double x[2] = {0};
   int64_t n[2] = {0};

@@ -26,7 +26,7 @@ void tell(tally *t, const outcome *o) {
 
 void tell_missing(tally *t, const char *file, const char *name, const char *from) {
   outcome o = {file, name, .verdict = DEVBUF_FAIL};
-  snprintf(o.reason, sizeof o.reason, "missing from %s", from);
+  GIVE_REASON(&o, "missing from %s", from);
   tell(t, &o);
 }
 

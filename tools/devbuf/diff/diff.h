@@ -14,6 +14,8 @@ typedef struct outcome {
   const struct outcome *runs; /* NULL, or for two dumps each one's own comparison */
 } outcome;
 
+#define GIVE_REASON(o, ...) snprintf((o)->reason, sizeof(o)->reason, __VA_ARGS__)
+
 /* What the command has found so far. */
 typedef struct tally {
   const options *given;

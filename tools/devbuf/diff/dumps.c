@@ -21,7 +21,7 @@ static bool repeat(tally *t, comparison job, outcome *o) {
   if (o->verdict == DEVBUF_PASS && job.record.verdict != DEVBUF_PASS && !excused) {
     o->verdict = job.record.verdict;
     o->compared = false;
-    strcpy(o->reason, "the dump records this verdict, though the tensors that it holds match");
+    GIVE_REASON(o, "the dump records this verdict, though the tensors that it holds match");
   }
   return true;
 }
@@ -75,9 +75,10 @@ static void blame_runs(outcome *o) {
   if (o->verdict != DEVBUF_FAIL)
     o->verdict = first == DEVBUF_FAIL || second == DEVBUF_FAIL ? DEVBUF_FAIL : DEVBUF_INCONCLUSIVE;
   if (!o->compared) return;
-  strcpy(o->reason, first == DEVBUF_PASS    ? "the second run does not pass"
-                    : second == DEVBUF_PASS ? "the first run does not pass"
-                                            : "neither run passes");
+  GIVE_REASON(o, "%s",
+              first == DEVBUF_PASS    ? "the second run does not pass"
+              : second == DEVBUF_PASS ? "the first run does not pass"
+                                      : "neither run passes");
 }
 
 static bool have_different_seeds(const devbuf_record *a, const devbuf_record *b) {
@@ -100,8 +101,9 @@ void diff_dumps(tally *t, const devbuf_file *a, const devbuf_file *b) {
   } else if (o.compared && o.verdict != DEVBUF_PASS && !t->given->has_rule) {
     const bool agree = one_reference_admits_both(t, jobs);
     if (agree) forgive_mismatches(&o);
-    strcpy(o.reason, agree ? "both runs match the reference"
-                           : "each run passes, but their references differ");
+    GIVE_REASON(&o, "%s",
+                agree ? "both runs match the reference"
+                      : "each run passes, but their references differ");
   }
   tell(t, &o);
 }

@@ -53,8 +53,8 @@ static bool same_shape(operand left, operand right, outcome *o) {
   const devbuf_layout *a = &tensor_of(left)->layout, *b = &tensor_of(right)->layout;
   if (a->rank == b->rank && memcmp(a->extent, b->extent, (size_t)a->rank * sizeof *a->extent) == 0)
     return true;
-  snprintf(o->reason, sizeof o->reason, "the shapes differ: %s against %s",
-           SHAPE(a->rank, a->extent), SHAPE(b->rank, b->extent));
+  GIVE_REASON(o, "the shapes differ: %s against %s", SHAPE(a->rank, a->extent),
+              SHAPE(b->rank, b->extent));
   return false;
 }
 

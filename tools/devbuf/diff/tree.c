@@ -133,10 +133,11 @@ static void diff_bytes(tally *t, const char *got, const char *want) {
     TROUBLE_WITH(t, "cannot read %s: %m", !a || ferror(a) ? got : want);
   } else if (offset >= 0) {
     outcome o = {got, .verdict = DEVBUF_FAIL};
-    snprintf(o.reason, sizeof o.reason,
-             "the files differ from byte %" PRId64 " on; only .npy and .safetensors are compared "
-             "by value, and --exclude skips a file",
-             offset);
+    GIVE_REASON(&o,
+                "the files differ from byte %" PRId64
+                " on; only .npy and .safetensors are compared "
+                "by value, and --exclude skips a file",
+                offset);
     tell(t, &o);
   }
   if (a) fclose(a);
