@@ -30,7 +30,7 @@ typedef struct options {
   devbuf_tolerance tolerance;
   const char *exclusions[MAX_EXCLUSIONS];
   int exclusion_count;
-  bool meant, json, exhaustive, pins, help;
+  bool meant, json, exhaustive, quick, pins, help;
 } options;
 
 /* argv[0] is the subcommand, and `allowed` lists its options, each with a space on both sides. */

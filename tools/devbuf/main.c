@@ -22,8 +22,9 @@ static const subcommand subcommands[] = {
     {"devices", "List the devices, and why any cannot be used", run_devices, NO_DEVICE, 0, 0, "",
      "", "", "  devbuf devices\n"},
     {"selftest", "Hold a device against the CPU and against pinned digests", run_selftest,
-     THE_FIRST_GPU, 0, 0, " exhaustive pins ", "",
+     THE_FIRST_GPU, 0, 0, " exhaustive quick pins ", "",
      "  --exhaustive       convert all 2^32 floats on the CPU too, as on a GPU\n"
+     "  --quick            leave that out, on a GPU too\n"
      "  --pins             print this build's digests as C source, and test nothing\n",
      "  devbuf selftest --device gpu\n"},
     {"gen", "Write a tensor that is the same on every machine", run_gen, THE_FIRST_GPU, 0, 0,

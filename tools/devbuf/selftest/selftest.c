@@ -65,7 +65,7 @@ static bool test_all(selftest *t, bool exhaustive) {
                   {test_rounding_boundaries, "f32 to f16 and bf16 at every rounding boundary"},
                   {test_every_float, "f32 to f16 and bf16 everywhere between them"}};
   bool passed = true;
-  for (int i = 0; i < COUNT(sections) - (!exhaustive && info->vendor == DEVBUF_CPU); i++) {
+  for (int i = 0; i < COUNT(sections) - !exhaustive; i++) {
     section s = {0};
     sections[i].run(&s, t);
     passed &= conclude(&s, sections[i].what);
@@ -91,11 +91,12 @@ static void print_pins(selftest *t) {
 result run_selftest(const options *given, devbuf_device *device) {
   selftest t = {device};
   must(devbuf_open("cpu", &t.cpu));
+  const bool is_gpu = devbuf_info(device)->vendor != DEVBUF_CPU;
   bool passed = true;
   if (given->pins)
     print_pins(&t);
   else
-    passed = test_all(&t, given->exhaustive);
+    passed = test_all(&t, given->exhaustive || (is_gpu && !given->quick));
   must(devbuf_close(t.cpu));
   return passed ? SUCCESS : DIFFERENT;
 }
