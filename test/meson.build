@@ -5,6 +5,10 @@ foreach gpu : gpus
   test_devices += gpu['name']
 endforeach
 
+# What the AMD simulator runs too. Each entry has a `name` and a `program`, and may have `args`, `env`
+# and `kernels`, the sources of the program's own.
+simulated = []
+
 subdir('support')
 subdir('conformance')
 subdir('harness')
@@ -13,3 +17,4 @@ subdir('file')
 subdir('blas')
 subdir('package')
 subdir('install')
+subdir('simulator')

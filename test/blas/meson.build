@@ -4,6 +4,7 @@ foreach name : ['reference', 'bound']
     test('gemm-' + name, program, suite: ['blas', device], depends: modules, timeout: 300,
          env: {'DEVBUF_TEST_DEVICE': device})
   endforeach
+  simulated += {'name': 'gemm-' + name, 'program': program}
 endforeach
 
 foreach blas : blas_adapters

@@ -16,6 +16,7 @@ foreach device : test_devices
          depends: modules, timeout: 900, is_parallel: false)
   endif
 endforeach
+simulated += {'name': 'conformance', 'program': conformance, 'args': '-huge_*'}
 
 foreach language, standard : {'c': ['-xc', '-std=c11'], 'cpp': ['-xc++', '-std=c++17']}
   test('fragment-misuse-' + language, find_program('misuse'),

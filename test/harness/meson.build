@@ -24,6 +24,10 @@ foreach target : [{'name': 'cpu'}] + gpus
     test('harness-@0@-@1@'.format(kind, name), harness, args: kind + '_*', suite: [name, kind],
          env: on_device, depends: modules, timeout: 300, is_parallel: false)
   endforeach
+  if name == 'amd'
+    simulated += {'name': 'harness', 'program': harness, 'args': '-huge_*', 'env': on_device,
+                  'kernels': files('kernels.cpp')}
+  endif
 
   if gtest.found()
     typed = executable('typed-buffer-' + name, sources['typed_buffer.cpp'],
