@@ -7,7 +7,8 @@
 
 DEVBUF_BEGIN
 
-/* Each random fill takes the next `fills`, so two operands never get the same data by accident. */
+/* Each random fill takes the next `fills`, so two operands never get the same data by accident.
+ * Threads may share a generator, but the order of their fills is then not repeatable. */
 typedef struct devbuf_rng {
   uint64_t seed, salt, fills;
 } devbuf_rng;
@@ -59,10 +60,14 @@ typedef struct devbuf_pattern {
   /* Entries that BLAS must not read (the other triangle, off the band, a unit diagonal) are
    * poisoned. With write_implied they get the values that they stand for. */
   bool write_implied;
+
+  /* Accepts a constant, a sequence, a wave or a normal distribution that the type cannot hold. Such
+   * values are stored as <devbuf/codec.h> says, and normal ones saturate. */
+  bool may_overflow;
   uint64_t reserved[8];
 } devbuf_pattern;
 
-/* Ranges include both ends. A range that the type cannot hold is an error. The two parts of a
+/* Ranges include both ends. Values that the type cannot hold are an error. The two parts of a
  * complex element are drawn separately. */
 DEVBUF_API devbuf_pattern devbuf_uniform(double low, double high);
 DEVBUF_API devbuf_pattern devbuf_integer(int64_t low, int64_t high);

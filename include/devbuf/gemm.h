@@ -29,7 +29,8 @@ typedef struct devbuf_gemm {
   bool truncates;         /* D may be rounded toward zero */
   double scale;           /* a factor on the allowance for errors before D is rounded; 1 */
 
-  bool zero_alpha; /* alpha may be 0, and was not just left out */
+  bool zero_alpha;    /* alpha may be 0, and was not just left out */
+  devbuf_trust trust; /* DEVBUF_TRUST_MEANT lets a saturated or nearly constant product pass */
   uint64_t reserved[16];
 } devbuf_gemm;
 

@@ -1,4 +1,5 @@
 library_sources += files(
+  'lock.c',
   'status.c',
   'text.c',
   'type.c',

@@ -4,26 +4,37 @@
 #include <stdio.h>
 #include <string.h>
 
-static _Thread_local char message[4096];
+static _Thread_local saved_error message;
 
 void set_error(const char *format, ...) {
-  char text[sizeof message];
+  char text[sizeof message.text];
   va_list arguments;
   va_start(arguments, format);
   vsnprintf(text, sizeof text, format, arguments);
   va_end(arguments);
-  memcpy(message, text, strlen(text) + 1);
+  memcpy(message.text, text, strlen(text) + 1);
 }
 
-const char *devbuf_error(void) {
+saved_error save_error(void) {
   return message;
 }
 
+const char *devbuf_error(void) {
+  return message.text;
+}
+
 const char *devbuf_status_name(devbuf_status status) {
-  static const char *const names[] = {"ok",          "invalid",       "unsupported",
-                                      "unavailable", "out of memory", "device lost",
-                                      "I/O error",   "damaged"};
-  return (unsigned)status <= DEVBUF_DAMAGED ? names[status] : "unknown status";
+  switch (status) {
+  case DEVBUF_OK: return "ok";
+  case DEVBUF_INVALID: return "invalid";
+  case DEVBUF_UNSUPPORTED: return "unsupported";
+  case DEVBUF_UNAVAILABLE: return "unavailable";
+  case DEVBUF_OUT_OF_MEMORY: return "out of memory";
+  case DEVBUF_DEVICE_LOST: return "device lost";
+  case DEVBUF_IO: return "I/O error";
+  case DEVBUF_DAMAGED: return "damaged";
+  }
+  return "unknown status";
 }
 
 const char *devbuf_version(void) {

@@ -9,6 +9,12 @@
 /* Sets this thread's message. Its arguments may include devbuf_error(). */
 void set_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* The message, for those who clean up after a failure with calls that may fail too. */
+typedef struct saved_error {
+  char text[4096];
+} saved_error;
+saved_error save_error(void);
+
 /* Sets the message and gives the status: return FAIL(DEVBUF_INVALID, "..."). */
 #define FAIL(status, ...) (set_error(__VA_ARGS__), (status))
 

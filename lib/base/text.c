@@ -27,6 +27,7 @@ void append_quoted(text *t, const char *name) {
   append_text(t, "\"");
 }
 
-void append_seed(text *t, uint64_t seed, uint64_t salt) {
-  append_text(t, "seed %" PRIu64 ", DEVBUF_SEED=%" PRIu64, seed, salt);
+void append_seed(text *t, const uint64_t *seed, uint64_t salt) {
+  if (seed) append_text(t, "seed %" PRIu64 ", ", *seed);
+  append_text(t, "DEVBUF_SEED=%" PRIu64, salt);
 }

@@ -15,7 +15,7 @@ void append_text(text *t, const char *format, ...) __attribute__((format(printf,
 /* In quotes, with control characters escaped, so that a user's name cannot drive a terminal. */
 void append_quoted(text *t, const char *name);
 
-/* What a user needs in order to replay a run. */
-void append_seed(text *t, uint64_t seed, uint64_t salt);
+/* What a user needs in order to replay a run. `seed` is NULL if it is not known. */
+void append_seed(text *t, const uint64_t *seed, uint64_t salt);
 
 #endif

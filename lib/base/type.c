@@ -1,3 +1,4 @@
+#include "float_mode.h"
 #include "status.h"
 
 #include <devbuf/codec.h>
@@ -10,8 +11,8 @@
 
 static const struct {
   const char *name, *long_name;
-} names[DEVBUF_TYPE_END] = {{"no type", ""},
-#define NAMES(id, name, long_name, ...) {name, long_name},
+} names[DEVBUF_TYPE_END] = {[DEVBUF_NO_TYPE] = {"no type", ""},
+#define NAMES(id, name, long_name, ...) [DEVBUF_##id] = {name, long_name},
                             DEVBUF_TYPES(NAMES)};
 
 const char *devbuf_type_name(devbuf_type type) {
@@ -30,7 +31,7 @@ devbuf_status devbuf_type_named(const char *name, devbuf_type *type) {
     if (!strcmp(name, aliases[i].name)) name = names[aliases[i].type].name;
 
   char known[256] = "";
-  for (int i = DEVBUF_F64, used = 0; i < DEVBUF_TYPE_END; i++) {
+  for (int i = 1, used = 0; i < DEVBUF_TYPE_END; i++) {
     if (!strcmp(name, names[i].name) || !strcmp(name, names[i].long_name)) {
       *type = (devbuf_type)i;
       return DEVBUF_OK;
@@ -41,6 +42,7 @@ devbuf_status devbuf_type_named(const char *name, devbuf_type *type) {
 }
 
 char *devbuf_scalar_text(devbuf_type type, uint64_t code, char *text) {
+  USE_DEFAULT_FLOAT_MODE();
   const devbuf_format f = devbuf_format_of(type);
   const double value = devbuf_decode(f, code);
   if (!devbuf_is_float(f)) {

@@ -1,119 +1,196 @@
 /* The life of a buffer. */
 #include "buffer.h"
 
+#include "base/float_mode.h"
 #include "base/text.h"
 #include "runtime/pool.h"
-#include "runtime/runner.h"
-
-#include <devbuf/copy.h>
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-static devbuf_status resolve_options(devbuf_buffer *b, const devbuf_options *given) {
+/* Freed buffers wait for the user's next check, which then costs no extra wait, unless this many
+ * pile up, or this share of what the pool may hold. */
+enum { MOST_FREED = 32, FREED_SHARE = 8 };
+
+static bool is_guard_page(devbuf_guard_page page) {
+  return page == DEVBUF_PAGE_DEFAULT || page == DEVBUF_PAGE_NONE || page == DEVBUF_PAGE_AFTER ||
+         page == DEVBUF_PAGE_BEFORE;
+}
+
+static devbuf_status resolve_options(buffer_state *b, const devbuf_options *options) {
   devbuf_options *o = &b->options;
-  if (given) *o = *given;
-  REQUIRE((unsigned)o->memory <= DEVBUF_HOST_MEMORY, "%d is not a devbuf_memory", (int)o->memory);
-  REQUIRE((unsigned)o->guard_page <= DEVBUF_PAGE_BEFORE, "%d is not a devbuf_guard_page",
-          (int)o->guard_page);
+  if (options) *o = *options;
+  TRY(check_memory(o->memory));
+  REQUIRE(is_guard_page(o->guard_page), "%d is not a devbuf_guard_page", (int)o->guard_page);
   REQUIRE(o->alignment >= 0 && o->alignment <= (1 << 30) && !(o->alignment & (o->alignment - 1)),
           "the alignment %" PRId64 " is not a power of two up to 2^30", o->alignment);
   REQUIRE(o->guard_bytes >= 0 && o->guard_bytes <= INT64_C(1) << 40,
           "a guard zone cannot have %" PRId64 " bytes", o->guard_bytes);
-  const bool can_fence =
-      !is_gpu(b->device) || o->memory == DEVBUF_DEVICE_MEMORY || o->memory == DEVBUF_HOST_MEMORY;
+  const bool can_fence = !is_gpu(b->ledger->device) || o->memory == DEVBUF_DEVICE_MEMORY ||
+                         o->memory == DEVBUF_HOST_MEMORY;
   if (o->guard_page == DEVBUF_PAGE_DEFAULT)
-    o->guard_page = can_fence ? b->device->guard_page : DEVBUF_PAGE_NONE;
+    o->guard_page = can_fence ? b->ledger->guard_page : DEVBUF_PAGE_NONE;
   if (o->guard_page != DEVBUF_PAGE_NONE && !can_fence)
     return FAIL(DEVBUF_UNSUPPORTED, "guard pages are unsupported in pinned and managed memory");
   return DEVBUF_OK;
 }
 
+/* ---- Names ---- */
+
 /* Cuts a long name between UTF-8 characters. */
-static void name_buffer(devbuf_buffer *b, const char *name) {
+static void name_buffer(buffer_state *b, const char *name) {
   size_t length = strnlen(name, sizeof b->name - 1);
   while (length && (name[length] & 0xC0) == 0x80) length--;
   memmove(b->name, name, length);
   b->name[length] = 0;
+  b->is_named = true;
 }
 
-/* Takes the next of the tags that the fewest buffers have. */
-static void enrol(devbuf_buffer *b) {
-  devbuf_device *device = b->device;
-  lock_device(device);
-  b->tag = device->next_tag;
-  for (int k = 1; k < POISON_TAGS && device->tag_users[b->tag]; k++) {
-    const int tag = (device->next_tag + k) % POISON_TAGS;
-    if (device->tag_users[tag] < device->tag_users[b->tag]) b->tag = tag;
-  }
-  device->tag_users[b->tag]++;
-  device->next_tag = (b->tag + 1) % POISON_TAGS;
-  const int64_t serial = ++device->serial;
-  unlock_device(device, DEVBUF_OK);
-
+const char *name_of(buffer_state *b) {
   const devbuf_layout *layout = &b->at.view.layout;
-  if (b->options.name)
-    name_buffer(b, b->options.name);
-  else
-    snprintf(b->name, sizeof b->name, "buffer %" PRId64 ", %s %.80s", serial,
+  if (!b->is_named)
+    snprintf(b->name, sizeof b->name, "buffer %" PRId64 ", %s %.80s", b->serial,
              devbuf_type_name(layout->type), TUPLE(layout->rank, layout->extent));
+  b->is_named = true;
+  return b->name;
 }
 
-static devbuf_status take_memory(devbuf_buffer *b) {
-  b->room = b->at.bytes;
-  b->block = (block){.bytes = block_bytes_for(b, &b->at),
-                     .memory = b->options.memory,
-                     .fenced = b->options.guard_page != DEVBUF_PAGE_NONE};
-  return take_block(b->device, &b->block);
+const char *devbuf_name(const devbuf_buffer *buffer) {
+  buffer_state *b = holder_of((uintptr_t)buffer);
+  if (!b) return "";
+  lock_ledger(b->ledger);
+  const char *name = name_of(b);
+  unlock_ledger(b->ledger, DEVBUF_OK);
+  return name;
 }
 
-static void release_parts(devbuf_buffer *b) {
-  unfreeze(b);
-  clear_zones(&b->margins);
-  give_block(b->device, &b->tables);
-  give_block(b->device, &b->block);
+devbuf_status devbuf_set_name(devbuf_buffer *buffer, const char *name) {
+  buffer_state *b;
+  TRY(find_buffer(buffer, &b));
+  REQUIRE_POINTER(name);
+  lock_ledger(b->ledger);
+  name_buffer(b, name);
+  return unlock_ledger(b->ledger, DEVBUF_OK);
 }
 
-static void destroy_buffer(devbuf_buffer *b) {
-  release_parts(b);
-  b->device->tag_users[b->tag]--;
-  free(b);
-}
+/* ---- Memory ---- */
 
-static devbuf_status prepare(devbuf_buffer *b, devbuf_layout layout, fill_job *job) {
+static devbuf_status prepare(buffer_state *b, devbuf_layout layout, const devbuf_rng *rng,
+                             fill_job *job) {
   devbuf_shard whole;
   TRY(measure_buffer(b, layout, &b->at));
   TRY(resolve_shard(&layout, NULL, &whole));
-  return prepare_fill(job, &b->at.view.layout, &whole, &b->options.fill, b->options.rng);
+  b->history = history_of_fill(&b->options.fill, rng);
+  return prepare_fill(job, &b->at.view.layout, &whole, &b->options.fill, rng);
+}
+
+/* Takes the memory that the buffer lacks, and a lease on it. */
+static devbuf_status take_parts(buffer_state *b) {
+  ledger *l = b->ledger;
+  if (l->freed_count >= MOST_FREED || l->freed_bytes > l->device->pool_limit / FREED_SHARE)
+    TRY(recycle_freed(l));
+  if (!b->memory.base) {
+    b->room = b->at.bytes;
+    b->memory = (allocation){.bytes = memory_bytes_for(b),
+                             .memory = b->options.memory,
+                             .fenced = b->options.guard_page != DEVBUF_PAGE_NONE};
+    TRY(take_buffer_memory(l, &b->memory));
+  }
+  if (!b->options.pointer_table) return DEVBUF_OK;
+  b->tables = (allocation){.bytes = table_bytes_for(b), .memory = b->options.memory};
+  return take_buffer_memory(l, &b->tables);
+}
+
+static void release_parts(buffer_state *b) {
+  clear_zones(&b->margins);
+  free(b->host_tables);
+  give_memory(b->ledger->device, &b->tables);
+  give_memory(b->ledger->device, &b->memory);
+}
+
+static void revoke_tokens(const buffer_state *b) {
+  revoke_token(b->token);
+  revoke_token(b->at.view.lease);
+}
+
+static void destroy_buffer(buffer_state *b) {
+  unfreeze(b);
+  release_parts(b);
+  give_tag(b->tag);
+  free(b);
+}
+
+static devbuf_status issue(buffer_state *b, uint64_t *token) {
+  *token = issue_token(b);
+  return *token ? DEVBUF_OK : FAIL(DEVBUF_OUT_OF_MEMORY, "no host memory for a buffer's record");
+}
+
+/* ---- Allocating ---- */
+
+static devbuf_status start_buffer(buffer_state *b) {
+  ledger *l = b->ledger;
+  b->serial = ++l->serial;
+  b->tag = take_tag(l->next_tag);
+  l->next_tag = b->tag + 1;
+  if (b->options.name) name_buffer(b, b->options.name);
+  TRY(issue(b, &b->token));
+  TRY(issue(b, &b->at.view.lease));
+  return take_parts(b);
+}
+
+static devbuf_status enrol(buffer_state *b, const fill_job *held) {
+  ledger *l = b->ledger;
+  if (held) TRY(hold_fill(b, held));
+  if (!l->live_count++) l->seeds = (seed_record){0};
+  merge_seeds(&l->seeds, b->history.seeds);
+  TAILQ_INSERT_TAIL(&l->live, b, link);
+  return DEVBUF_OK;
+}
+
+/* The fill runs without the lock, so that threads which share a handle work side by side. */
+static devbuf_status furnish(buffer_state *b, fill_job *job) {
+  TRY(LOCKED(b->ledger, start_buffer(b)));
+  TRY(place_buffer(b));
+  if (can_hold_fill(b)) return LOCKED(b->ledger, enrol(b, job));
+  TRY(run_fill(&b->at.view, job, NULL, b->margins.zones, b->margins.count));
+  return LOCKED(b->ledger, enrol(b, NULL));
+}
+
+static devbuf_status make_buffer(ledger *l, devbuf_layout layout, const devbuf_options *options,
+                                 const devbuf_rng *rng, devbuf_buffer **buffer) {
+  buffer_state *b = calloc(1, sizeof *b);
+  if (!b) return FAIL(DEVBUF_OUT_OF_MEMORY, "no host memory for a buffer's record");
+  b->ledger = l;
+  fill_job job;
+  devbuf_status status = resolve_options(b, options);
+  if (!status) status = prepare(b, layout, rng, &job);
+  if (status) {
+    free(b);
+    return status;
+  }
+  status = furnish(b, &job);
+  if (status) {
+    revoke_tokens(b);
+    destroy_buffer(b);
+  } else {
+    *buffer = (devbuf_buffer *)(uintptr_t)b->token;
+  }
+  return status;
 }
 
 devbuf_status devbuf_alloc_with(devbuf_device *device, devbuf_layout layout,
                                 const devbuf_options *options, devbuf_buffer **buffer) {
-  REQUIRE_POINTER(device);
+  ledger *l;
+  TRY(find_ledger(device, &l));
   REQUIRE_POINTER(buffer);
-  devbuf_buffer draft = {.device = device};
-  fill_job job;
-  TRY(resolve_options(&draft, options));
-  TRY(prepare(&draft, layout, &job));
-  devbuf_buffer *b = malloc(sizeof *b);
-  if (!b) return FAIL(DEVBUF_OUT_OF_MEMORY, "no host memory for a buffer's record");
-  *b = draft;
-  enrol(b);
-  devbuf_status status = take_memory(b);
-  if (!status) status = furnish_buffer(b, &job);
-
-  lock_device(device);
-  if (status) {
-    destroy_buffer(b);
-  } else {
-    advance_rng(&b->options.fill, b->options.rng);
-    b->options.fill = devbuf_poison();
-    b->options.rng = NULL;
-    TAILQ_INSERT_TAIL(&device->live, b, link);
-    *buffer = b;
-  }
-  return unlock_device(device, status);
+  USE_DEFAULT_FLOAT_MODE();
+  if (!options || !options->rng || !is_random(&options->fill))
+    return make_buffer(l, layout, options, NULL, buffer);
+  const devbuf_rng claimed = claim_fills(options->rng, 1);
+  const devbuf_status status = make_buffer(l, layout, options, &claimed, buffer);
+  if (status) return_fills(options->rng, claimed, 1);
+  return status;
 }
 
 devbuf_status devbuf_alloc(devbuf_device *device, devbuf_layout layout, devbuf_buffer **buffer) {
@@ -125,144 +202,145 @@ devbuf_status devbuf_alloc_filled(devbuf_device *device, devbuf_layout layout,
   return devbuf_alloc_with(device, layout, &(devbuf_options){.fill = pattern, .rng = rng}, buffer);
 }
 
-static devbuf_status clone_fetched(devbuf_device *device, devbuf_view view,
-                                   const devbuf_view *fetched, devbuf_options o,
-                                   devbuf_buffer **buffer) {
-  devbuf_layout layout = view.layout;
-  bool sliced = false;
-  o.fill = devbuf_poison();
-  o.pointer_table |= has_tables(&view);
-  for (int axis = 0; axis < layout.rank; axis++) {
-    int64_t *strides = (int64_t *)fetched->tables.strides[axis];
-    for (int64_t i = 0; strides && i < layout.extent[0]; i++) strides[i] *= layout.stride[axis];
-    if (strides) o.item_strides[axis] = strides, layout.start[axis] = 0;
-    sliced |= layout.start[axis] != 0;
-  }
-  /* Strides that cannot be allocated, those of a sliding window say, give way to packed ones. */
-  if (sliced || check_writable_view(&view)) layout = devbuf_packed_like(layout, layout.type);
-  devbuf_buffer *b;
-  TRY(devbuf_alloc_with(device, layout, &o, &b));
-  const devbuf_status status = devbuf_copy(b->at.view, view);
-  if (status)
-    devbuf_free(b);
-  else
-    *buffer = b;
-  return status;
+/* ---- Resizing ---- */
+
+static devbuf_status furnish_again(buffer_state *next, buffer_state *b, fill_job *job) {
+  next->at.view.lease = b->at.view.lease;
+  if (!next->memory.base) TRY(issue(b, &next->at.view.lease));
+  TRY(take_parts(next));
+  TRY(place_buffer(next));
+  TRY(run_fill(&next->at.view, job, NULL, next->margins.zones, next->margins.count));
+  return b->exposed ? wait_for(b->ledger->device) : DEVBUF_OK;
 }
 
-devbuf_status devbuf_clone(devbuf_device *device, devbuf_view view, const devbuf_options *options,
-                           devbuf_buffer **buffer) {
-  REQUIRE_POINTER(buffer);
-  TRY(check_view(&view));
-  devbuf_view fetched;
-  void *tables;
-  TRY(fetch_tables(&view, &fetched, &tables));
-  const devbuf_status status =
-      clone_fetched(device, view, &fetched, options ? *options : (devbuf_options){0}, buffer);
-  free(tables);
-  return status;
+static void swap_parts(buffer_state *b, buffer_state *next) {
+  const buffer_state old = *b;
+#define SWAP(member) b->member = next->member, next->member = old.member
+  SWAP(room), SWAP(memory), SWAP(tables), SWAP(host_tables), SWAP(tables_on_host);
+  SWAP(at), SWAP(margins), SWAP(history);
+#undef SWAP
 }
 
-static int64_t held_bytes(const devbuf_buffer *b) {
-  return b->block.bytes + b->tables.bytes + b->snapshot.bytes;
-}
-
-void destroy_freed(devbuf_device *device) {
-  for (devbuf_buffer *b = TAILQ_FIRST(&device->freed), *next; b; b = next) {
-    next = TAILQ_NEXT(b, link);
-    destroy_buffer(b);
-  }
-  TAILQ_INIT(&device->freed);
-  device->freed_count = device->freed_bytes = 0;
-}
-
-void devbuf_free(devbuf_buffer *buffer) {
-  if (!buffer) return;
-  devbuf_device *device = buffer->device;
-  lock_device(device);
-  buffer->freed = true;
-  TAILQ_REMOVE(&device->live, buffer, link);
-  TAILQ_INSERT_TAIL(&device->freed, buffer, link);
-  device->freed_count++;
-  device->freed_bytes += held_bytes(buffer);
-  /* If this fails, the buffers stay on the list, and the next check reports why. */
-  if (device->freed_bytes > device->pool_limit) recycle_freed(device);
-  empty_pool(device, GREATER(device->pool_limit - device->freed_bytes, 0));
-  unlock_device(device, DEVBUF_OK);
-}
-
-devbuf_status discard_buffers(devbuf_device *device, devbuf_status status) {
-  char names[2000] = "";
-  text t = {names, sizeof names, 0};
-  int64_t leaks = 0;
-  for (devbuf_buffer *b = TAILQ_FIRST(&device->live); b; b = TAILQ_NEXT(b, link)) {
-    if (leaks < 8) append_text(&t, leaks ? ", " : ""), append_quoted(&t, b->name);
-    leaks++;
-  }
-  TAILQ_CONCAT(&device->freed, &device->live, link);
-  destroy_freed(device);
-  if (!leaks) return status;
-  return FAIL(status ? status : DEVBUF_INVALID, "%s%s%" PRId64 " buffer%s leaked on %s: %s%s",
-              status ? devbuf_error() : "", status ? "\n" : "", leaks, leaks == 1 ? "" : "s",
-              device->info.name, names, leaks > 8 ? ", ..." : "");
-}
-
-/* Builds the new state beside the old one, and swaps them only when it is whole. */
-static devbuf_status reshape_buffer(devbuf_buffer *b, devbuf_layout layout, bool may_move) {
+/* Builds the new parts beside the old ones, and swaps them only when they are whole. */
+static devbuf_status reshape_buffer(buffer_state *b, devbuf_layout layout, bool may_move) {
+  USE_DEFAULT_FLOAT_MODE();
   if (has_tables(&b->at.view))
     return FAIL(DEVBUF_UNSUPPORTED, "a buffer with a stride for each item cannot be resized");
-  devbuf_buffer next = *b;
-  next.tables = next.snapshot = (block){0};
-  next.margins = next.elements = (zone_list){0};
+  buffer_state next = {.ledger = b->ledger, .options = b->options, .tag = b->tag, .room = b->room};
+  next.options.fill = devbuf_poison();
   fill_job job;
-  TRY(prepare(&next, layout, &job));
+  TRY(prepare(&next, layout, NULL, &job));
   const bool moves = next.at.bytes > b->room;
   REQUIRE(may_move || !moves,
           "the layout needs %" PRId64 " bytes, and the buffer was allocated with %" PRId64,
           next.at.bytes, b->room);
   TRY(inspect_buffer(b));
-  if (moves) TRY(take_memory(&next));
-  const devbuf_status status = furnish_buffer(&next, &job);
-  next.link = b->link;
-  devbuf_buffer old = status ? next : *b;
-  if (!status) *b = next;
-  if (!moves) old.block = (block){0};
-  release_parts(&old);
+  if (!moves) next.memory = b->memory;
+  const devbuf_status status = furnish_again(&next, b, &job);
+  if (!status) {
+    unfreeze(b);
+    swap_parts(b, &next);
+  }
+  if (moves)
+    revoke_token(next.at.view.lease);
+  else
+    next.memory = (allocation){0};
+  release_parts(&next);
   return status;
 }
 
 devbuf_status devbuf_resize(devbuf_buffer *buffer, devbuf_layout layout) {
-  REQUIRE_POINTER(buffer);
-  return LOCKED(buffer->device, reshape_buffer(buffer, layout, false));
+  buffer_state *b;
+  TRY(find_buffer(buffer, &b));
+  return LOCKED(b->ledger, reshape_buffer(b, layout, false));
 }
 
 devbuf_status devbuf_realloc(devbuf_buffer *buffer, devbuf_layout layout) {
-  REQUIRE_POINTER(buffer);
-  return LOCKED(buffer->device, reshape_buffer(buffer, layout, true));
+  buffer_state *b;
+  TRY(find_buffer(buffer, &b));
+  return LOCKED(b->ledger, reshape_buffer(b, layout, true));
 }
 
-devbuf_view devbuf_view_of(const devbuf_buffer *buffer) {
-  return buffer ? buffer->at.view
-                : (devbuf_view){.layout = bad_layout("the buffer is NULL", 0, 0, 0)};
+/* ---- Freeing ---- */
+
+static int64_t held_bytes(const buffer_state *b) {
+  return b->memory.bytes + b->tables.bytes + b->frozen.copy.bytes;
 }
 
-void *devbuf_data(const devbuf_buffer *buffer) {
-  return buffer ? buffer->at.view.data : NULL;
-}
-void *const *devbuf_pointer_table(const devbuf_buffer *buffer) {
-  return buffer ? (void *const *)buffer->tables.base : NULL;
-}
-int64_t devbuf_bytes(const devbuf_buffer *buffer) {
-  return buffer ? buffer->at.bytes : 0;
-}
-const char *devbuf_name(const devbuf_buffer *buffer) {
-  return buffer ? buffer->name : "";
+static void move_to_freed(buffer_state *b) {
+  ledger *l = b->ledger;
+  revoke_tokens(b);
+  b->freed = true;
+  TAILQ_REMOVE(&l->live, b, link);
+  TAILQ_INSERT_TAIL(&l->freed, b, link);
+  l->live_count--;
+  l->freed_count++;
+  l->freed_bytes += held_bytes(b);
 }
 
-devbuf_status devbuf_set_name(devbuf_buffer *buffer, const char *name) {
-  REQUIRE_POINTER(buffer);
-  REQUIRE_POINTER(name);
-  lock_device(buffer->device);
-  name_buffer(buffer, name);
-  return unlock_device(buffer->device, DEVBUF_OK);
+void destroy_freed(ledger *l) {
+  for (buffer_state *b = TAILQ_FIRST(&l->freed), *next; b; b = next) {
+    next = TAILQ_NEXT(b, link);
+    destroy_buffer(b);
+  }
+  TAILQ_INIT(&l->freed);
+  l->freed_count = l->freed_bytes = 0;
+}
+
+static void report_second_free(uint64_t token) {
+  ledger *l = former_ledger_of(token);
+  if (!l) return;
+  lock_ledger(l);
+  buffer_state *b = TAILQ_FIRST(&l->freed);
+  while (b && b->token != token) b = TAILQ_NEXT(b, link);
+  char name[4 * sizeof b->name + 4] = "a buffer";
+  if (b) append_quoted(&(text){name, sizeof name, 0}, name_of(b));
+  set_error("%s was freed twice on %s", name, device_name(l->device));
+  note_trouble(l, DEVBUF_INVALID);
+  unlock_ledger(l, DEVBUF_OK);
+}
+
+void devbuf_free(devbuf_buffer *buffer) {
+  if (!buffer) return;
+  buffer_state *b = holder_of((uintptr_t)buffer);
+  if (!b) {
+    report_second_free((uintptr_t)buffer);
+    return;
+  }
+  ledger *l = b->ledger;
+  const int64_t limit = l->device->pool_limit;
+  lock_ledger(l);
+  move_to_freed(b);
+  if (!l->is_open || l->freed_bytes > limit) note_trouble(l, recycle_freed(l));
+  if (!l->is_open) destroy_freed(l);
+  if (limit) shrink_pool(l->device, GREATER(limit - l->freed_bytes, 0));
+  unlock_and_retire(l);
+}
+
+void hand_over_buffer(devbuf_buffer *buffer) {
+  buffer_state *b = holder_of((uintptr_t)buffer);
+  if (!b) return;
+  lock_ledger(b->ledger);
+  b->outlives_handle = true;
+  unlock_ledger(b->ledger, DEVBUF_OK);
+}
+
+devbuf_status discard_buffers(ledger *l, devbuf_status status) {
+  enum { NAMED = 8 };
+  char names[2000] = "";
+  text t = {names, sizeof names, 0};
+  int64_t leaks = 0;
+  for (buffer_state *b = TAILQ_FIRST(&l->live), *next; b; b = next) {
+    next = TAILQ_NEXT(b, link);
+    if (b->outlives_handle) continue;
+    if (leaks < NAMED) append_text(&t, leaks ? ", " : ""), append_quoted(&t, name_of(b));
+    leaks++;
+    move_to_freed(b);
+  }
+  l->held = 0; /* if any are left, they could not be started */
+  destroy_freed(l);
+  if (!leaks) return status;
+  return FAIL(status ? status : DEVBUF_INVALID, "%s%s%" PRId64 " buffer%s leaked on %s: %s%s",
+              status ? devbuf_error() : "", status ? "\n" : "", leaks, leaks == 1 ? "" : "s",
+              device_name(l->device), names, leaks > NAMED ? ", ..." : "");
 }

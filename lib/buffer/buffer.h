@@ -1,10 +1,19 @@
-/* What the core keeps for a buffer. The device's lock guards all that a check reads. */
+/* What devbuf keeps for each buffer, and for the buffers of each handle.
+ *
+ * A ledger's lock guards the ledger and its buffers. Nobody holds two of them, except by a try that
+ * may fail, and nobody holds one while calling the public interface. */
 #ifndef BUFFER_BUFFER_H
 #define BUFFER_BUFFER_H
 
-#include "runtime/device.h"
+#include "access.h"
 
-/* Where a buffer's parts lie in its block. */
+#include <devbuf/check.h>
+
+#include <sys/queue.h>
+
+enum { REGIONS = 5, POISON_TAGS = 60, HELD_FILLS = 8 };
+
+/* Where a buffer's parts lie in its memory. */
 typedef struct placement {
   devbuf_view view;
   char *low;           /* the lowest address of the capacity */
@@ -18,60 +27,207 @@ typedef struct zone_list {
   devbuf_region *regions;
 } zone_list;
 
-struct devbuf_buffer {
-  TAILQ_ENTRY(devbuf_buffer) link;
-  devbuf_device *device;
+/* A frozen buffer has a copy of its memory, or else a checksum and a way to make the copy. */
+typedef struct frozen_state {
+  bool is_frozen;
+  zone_list elements;
+  allocation copy;
+  devbuf_digest checksum;
+  int writers; /* devbuf's own writes under way, during which checks pass over the elements */
+} frozen_state;
+
+/* What the latest inspection of a buffer found. */
+typedef struct inspection {
+  changes in[REGIONS];
+  devbuf_digest checksum;
+  bool unlocated; /* frozen elements have changed, and nothing tells which */
+} inspection;
+
+typedef struct buffer_state {
+  TAILQ_ENTRY(buffer_state) link, frozen_link;
+  struct ledger *ledger;
+  uint64_t token; /* the devbuf_buffer pointer that the user holds */
+  int64_t serial;
   char name[128];
+  bool is_named;
   devbuf_options options; /* with the defaults filled in */
   int tag;                /* picks the poison of the guards */
   int64_t room;           /* the most bytes of capacity that a resize may take */
   bool freed;
-  block block, tables, snapshot; /* the last two only with a pointer table, and while frozen */
+  bool outlives_handle; /* it has been handed to someone who will free it */
+  atomic_bool exposed;  /* its address has been asked for, so kernels may be using it */
+  atomic_bool fill_is_held;
+
+  allocation memory, tables; /* the second only with a pointer table */
+  int64_t *host_tables;
   placement at;
-  zone_list margins, elements; /* the elements' zones only while frozen */
-};
+  devbuf_tables tables_on_host; /* the view's, pointing into host_tables */
+  zone_list margins;
+  history history;
+  frozen_state frozen;
+  inspection found;
+} buffer_state;
 
-/* ---- placement.c ---- */
+TAILQ_HEAD(buffer_list, buffer_state);
 
-/* Checks a layout against the buffer's options, and works out its view and its bytes. */
-devbuf_status measure_buffer(const devbuf_buffer *buffer, devbuf_layout layout, placement *at);
-int64_t block_bytes_for(const devbuf_buffer *buffer, const placement *at);
+typedef struct ledger {
+  devbuf_device *device;
+  pthread_mutex_t lock;
+  /* All from here on starts afresh when the handle is opened. */
+  atomic_bool is_open;
+  _Atomic uint64_t opening; /* counts the handle's reuses */
+  devbuf_guard_page guard_page;
 
-/* Places a measured buffer in its block, makes its tables and zones, and fills it. */
-devbuf_status furnish_buffer(devbuf_buffer *buffer, fill_job *job);
+  struct buffer_list live, freed, frozen; /* freed ones wait here for a check */
+  int64_t live_count, freed_count, freed_bytes, serial;
+  int next_tag;
+  seed_record seeds; /* of all random fills since the ledger last had no buffers */
 
-/* ---- zones.c ---- */
+  devbuf_damage_report damage; /* found, and not yet reported */
+  devbuf_status trouble;       /* the first failure of a call that cannot return one */
+  char trouble_text[512];
 
-/* The guards, padding and gaps of a placed buffer, or else its elements. `view` has host tables. */
-devbuf_status list_zones(const devbuf_buffer *buffer, const devbuf_view *view, bool elements,
-                         zone_list *list);
-void clear_zones(zone_list *list);
+  atomic_int held;
+  buffer_state *held_for[HELD_FILLS];
+  fill_job held_fill[HELD_FILLS];
+} ledger;
 
-/* The coordinates that would address a byte at this offset from the lowest address. */
-void locate_damage(const devbuf_buffer *buffer, devbuf_damage *damage);
+static inline void lock_ledger(ledger *l) {
+  pthread_mutex_lock(&l->lock);
+}
 
-/* ---- check.c: all under the device's lock ---- */
+static inline devbuf_status unlock_ledger(ledger *l, devbuf_status status) {
+  pthread_mutex_unlock(&l->lock);
+  return status;
+}
 
-/* Puts the buffer's damage on record, and mends it so that it is not found twice. */
-devbuf_status inspect_buffer(devbuf_buffer *buffer);
+/* Evaluates a status while it holds the ledger's lock. */
+#define LOCKED(l, status) (lock_ledger(l), unlock_ledger(l, status))
 
-/* Paints the margins again, and takes the frozen elements as they are now. */
-devbuf_status mend_buffer(devbuf_buffer *buffer);
-void unfreeze(devbuf_buffer *buffer);
+static inline devbuf_device *runner_of(const buffer_state *b) {
+  return host_can_see(&b->at.view) ? host_device() : b->ledger->device;
+}
 
-/* Inspects the freed buffers, and gives their memory to the pool. */
-devbuf_status recycle_freed(devbuf_device *device);
+/* The buffer's view, with tables that the host can read. */
+static inline devbuf_view view_for_host(const buffer_state *b) {
+  devbuf_view view = b->at.view;
+  view.tables = b->tables_on_host;
+  return view;
+}
+
+/* Bytes in the same kind of memory as the buffer, as a view. */
+static inline devbuf_view byte_view(const buffer_state *b, char *base, int64_t bytes) {
+  return devbuf_wrap(b->ledger->device, b->options.memory, base, devbuf_flat(DEVBUF_U8, bytes));
+}
+
+/* ---- registry.c ---- */
+
+/* A token stands for a buffer until it is revoked, and never for another. 0 means no memory. */
+uint64_t issue_token(buffer_state *b);
+void revoke_token(uint64_t token);
+buffer_state *holder_of(uint64_t token);
+
+/* The ledger of a token that was lately revoked, if its handle has not been closed since. */
+ledger *former_ledger_of(uint64_t token);
+
+/* Refuses NULL, and buffers that have been freed. */
+devbuf_status find_buffer(const devbuf_buffer *buffer, buffer_state **found);
+
+/* The first of the tags that the fewest buffers of the process have, counting from `first`. */
+int take_tag(int first);
+void give_tag(int tag);
+
+/* ---- scope.c ---- */
+
+/* Refuses NULL, and handles that have been closed. */
+devbuf_status find_ledger(devbuf_device *device, ledger **found);
+
+/* Closes the handle if the user has, and no buffer is left. Releases the lock. */
+void unlock_and_retire(ledger *l);
+
+/* ---- All that follows needs the ledger's lock, unless it says otherwise. ---- */
+
+/* Keeps a failure and its message for the next check. */
+void note_trouble(ledger *l, devbuf_status status);
+
+/* take_memory, with the ledger's freed buffers as a last resort. */
+devbuf_status take_buffer_memory(ledger *l, allocation *memory);
 
 /* ---- buffer.c ---- */
 
-void destroy_freed(devbuf_device *device);
+const char *name_of(buffer_state *b);
+void destroy_freed(ledger *l);
 
-/* Destroys every buffer. Adds the live ones to the message of `status`, as leaks. */
-devbuf_status discard_buffers(devbuf_device *device, devbuf_status status);
+/* Destroys the buffers of a handle that closes. Adds the live ones to the message, as leaks. */
+devbuf_status discard_buffers(ledger *l, devbuf_status status);
 
-/* ---- bytes.c ---- */
+/* ---- placement.c: on a buffer that no other thread knows, so with or without the lock ---- */
 
-/* Bytes in the same kind of memory as the buffer, as a view. */
-devbuf_view byte_view(const devbuf_buffer *buffer, char *base, int64_t bytes);
+/* Checks a layout against the buffer's options, and works out its view and its bytes. */
+devbuf_status measure_buffer(const buffer_state *b, devbuf_layout layout, placement *at);
+int64_t memory_bytes_for(const buffer_state *b);
+int64_t table_bytes_for(const buffer_state *b);
+
+/* Places a measured buffer in its memory, and makes its tables and margins. */
+devbuf_status place_buffer(buffer_state *b);
+
+/* ---- first_fill.c ---- */
+
+/* Whether a new buffer's first fill should be held back. Needs no lock. */
+bool can_hold_fill(const buffer_state *b);
+devbuf_status hold_fill(buffer_state *b, const fill_job *prepared);
+devbuf_status start_held_fills(ledger *l);
+
+/* ---- zones.c ---- */
+
+/* The guards, padding and gaps of a placed buffer. */
+devbuf_status list_margins(const buffer_state *b, zone_list *list);
+/* The elements of a view of it, whose tables are in host memory. */
+devbuf_status list_elements(const buffer_state *b, const devbuf_view *view, zone_list *list);
+/* The runs of its margins that have a bit between these two of its memory. */
+devbuf_status list_margins_between(const buffer_state *b, int64_t first_bit, int64_t end_bit,
+                                   zone_list *list);
+void clear_zones(zone_list *list);
+
+/* ---- locate.c ---- */
+
+/* The coordinates that would address the byte at the damage's offset. */
+void locate_damage(const buffer_state *b, devbuf_damage *damage);
+
+/* ---- check.c ---- */
+
+/* Puts the buffer's damage on record, and mends it so that it is not found twice. */
+devbuf_status inspect_buffer(buffer_state *b);
+
+/* The same, but only if a quick look at some of its zones shows any. */
+devbuf_status inspect_if_changed(buffer_state *b, const zone_list *zones);
+
+/* Inspects the freed buffers, and gives their memory to the pool. */
+devbuf_status recycle_freed(ledger *l);
+
+/* devbuf_check. */
+devbuf_status check_ledger(ledger *l, devbuf_damage_report *report);
+
+/* ---- frozen.c ---- */
+
+/* Turns a checksum that has changed into the changes of b->found. */
+devbuf_status explain_checksum(buffer_state *b);
+
+/* Takes the frozen elements as they are now, after damage. */
+devbuf_status accept_elements(buffer_state *b);
+
+/* Two ways to watch the elements from now on. The second needs a history that can be repeated. */
+devbuf_status watch_with_copy(buffer_state *b);
+devbuf_status watch_with_checksum(buffer_state *b);
+
+void unfreeze(buffer_state *b);
+
+/* ---- history.c ---- */
+
+/* After devbuf has written a view of the buffer, with data of this history. */
+void record_write(buffer_state *b, const devbuf_view *view, const history *written);
+
+/* Whether a view of the buffer is the buffer's own. Needs no lock. */
+bool is_whole_buffer(const buffer_state *b, const devbuf_view *view);
 
 #endif

@@ -1,7 +1,17 @@
 library_sources += files(
+  'access.c',
+  'address.c',
   'buffer.c',
   'bytes.c',
   'check.c',
+  'first_fill.c',
+  'frozen.c',
+  'history.c',
+  'locate.c',
   'placement.c',
+  'registry.c',
+  'scope.c',
+  'write.c',
+  'writing.c',
   'zones.c',
 )

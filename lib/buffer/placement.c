@@ -1,7 +1,5 @@
-/* Lays a buffer out in a block of memory, and gives it its first contents. */
+/* Lays a buffer out in its memory. */
 #include "buffer.h"
-#include "runtime/pool.h"
-#include "runtime/runner.h"
 
 #include <stdlib.h>
 
@@ -54,7 +52,7 @@ static devbuf_status space_items(const devbuf_options *o, devbuf_view *view, int
   return DEVBUF_OK;
 }
 
-devbuf_status measure_buffer(const devbuf_buffer *b, devbuf_layout layout, placement *at) {
+devbuf_status measure_buffer(const buffer_state *b, devbuf_layout layout, placement *at) {
   const devbuf_options *o = &b->options;
   TRY(check_layout(&layout));
   for (int axis = 0; axis < layout.rank; axis++)
@@ -65,7 +63,7 @@ devbuf_status measure_buffer(const devbuf_buffer *b, devbuf_layout layout, place
           "the misalignment %" PRId64 " is negative, too large, or splits a scalar of %s",
           o->misalignment, devbuf_type_name(layout.type));
   if (!layout.stored.limited) layout.offset = 0;
-  *at = (placement){.view = devbuf_wrap(b->device, o->memory, NULL, layout)};
+  *at = (placement){.view = devbuf_wrap(b->ledger->device, o->memory, NULL, layout)};
   if (o->pointer_table) return space_items(o, &at->view, &at->bytes);
   for (int axis = 0; axis < DEVBUF_MAX_RANK; axis++)
     REQUIRE(!o->item_strides[axis], "item_strides needs the pointer_table option");
@@ -74,17 +72,19 @@ devbuf_status measure_buffer(const devbuf_buffer *b, devbuf_layout layout, place
   return DEVBUF_OK;
 }
 
-int64_t block_bytes_for(const devbuf_buffer *b, const placement *at) {
+int64_t memory_bytes_for(const buffer_state *b) {
+  const placement *at = &b->at;
   const devbuf_options *o = &b->options;
   const devbuf_type type = at->view.layout.type;
   return 2 * guard_of(o, type) + alignment_of(o, type) + o->misalignment + at->bytes;
 }
 
-static void place(const devbuf_buffer *b, placement *at) {
+static void place(const buffer_state *b, placement *at) {
   const devbuf_options *o = &b->options;
   devbuf_layout *layout = &at->view.layout;
-  const int64_t alignment = alignment_of(o, layout->type), base = (int64_t)(uintptr_t)b->block.base;
-  const int64_t slack = b->block.bytes - at->bytes - o->misalignment;
+  const int64_t alignment = alignment_of(o, layout->type),
+                base = (int64_t)(uintptr_t)b->memory.base;
+  const int64_t slack = b->memory.bytes - at->bytes - o->misalignment;
   /* A resize to a wider type may leave less room for guards than that type would get. */
   const int64_t guard = LESSER(guard_of(o, layout->type), (slack - alignment) / 2);
   const int64_t aligned =
@@ -92,52 +92,48 @@ static void place(const devbuf_buffer *b, placement *at) {
           ? (base + slack) / alignment * alignment
           : round_up(base + (o->guard_page == DEVBUF_PAGE_BEFORE ? 0 : guard), alignment);
   const int64_t offset = aligned - base + o->misalignment;
-  at->low = b->block.base + offset;
+  at->low = b->memory.base + offset;
   at->front = LESSER(guard, offset);
-  at->rear = LESSER(guard, b->block.bytes - offset - at->bytes);
+  at->rear = LESSER(guard, b->memory.bytes - offset - at->bytes);
   at->view.data = at->low;
   layout->offset -= has_tables(&at->view) ? 0 : storage_of(layout).lowest;
   devbuf_normalize(&at->view);
 }
 
 /* The pointers, then any strides, each with an entry for every item. */
-static devbuf_status upload_tables(devbuf_buffer *b, int64_t *host, int64_t entries) {
+int64_t table_bytes_for(const buffer_state *b) {
+  int64_t tables = 1;
+  for (int axis = 1; axis < DEVBUF_MAX_RANK; axis++)
+    tables += b->options.item_strides[axis] != NULL;
+  return tables * b->at.view.layout.extent[0] * (int64_t)sizeof(int64_t);
+}
+
+static devbuf_status make_tables(buffer_state *b) {
   devbuf_view *view = &b->at.view;
-  const int64_t items = view->layout.extent[0];
+  const int64_t items = view->layout.extent[0], bytes = table_bytes_for(b);
+  int64_t *host = b->host_tables = malloc((size_t)bytes + 1);
+  if (!host)
+    return FAIL(DEVBUF_OUT_OF_MEMORY, "no host memory for the tables of %" PRId64 " items", items);
   for (int64_t i = 0; i < items; i++) {
     void *pointer;
-    TRY(devbuf_blas_pointer(devbuf_item(view, i), &pointer));
+    TRY(find_blas_pointer(devbuf_item(view, i), &pointer));
     host[i] = (int64_t)(uintptr_t)pointer;
   }
+  b->tables_on_host = view->tables;
   for (int64_t axis = 0, used = items; axis < DEVBUF_MAX_RANK; axis++) {
     if (!view->tables.strides[axis]) continue;
     for (int64_t i = 0; i < items; i++) host[used + i] = b->options.item_strides[axis][i];
+    b->tables_on_host.strides[axis] = host + used;
     view->tables.strides[axis] = (int64_t *)b->tables.base + used;
     used += items;
   }
-  const devbuf_view to = byte_view(b, b->tables.base, entries * 8),
+  const devbuf_view to = byte_view(b, b->tables.base, bytes),
                     from = devbuf_wrap_host(host, to.layout);
   return transfer(&to, &from, false);
 }
 
-static devbuf_status make_tables(devbuf_buffer *b) {
-  int64_t entries = 0;
-  for (int axis = 0; axis < DEVBUF_MAX_RANK; axis++)
-    if (!axis || b->options.item_strides[axis]) entries += b->at.view.layout.extent[0];
-  b->tables = (block){.bytes = entries * 8, .memory = b->options.memory};
-  TRY(take_block(b->device, &b->tables));
-  int64_t *host = malloc((size_t)(entries + 1) * sizeof *host);
-  const devbuf_status status =
-      host ? upload_tables(b, host, entries)
-           : FAIL(DEVBUF_OUT_OF_MEMORY, "no host memory for a table of %" PRId64 " entries",
-                  entries);
-  free(host);
-  return status;
-}
-
-devbuf_status furnish_buffer(devbuf_buffer *b, fill_job *job) {
+devbuf_status place_buffer(buffer_state *b) {
   place(b, &b->at);
-  TRY(list_zones(b, &b->at.view, false, &b->margins));
   if (b->options.pointer_table) TRY(make_tables(b));
-  return run_fill(&b->at.view, job, NULL, b->margins.zones, b->margins.count);
+  return list_margins(b, &b->margins);
 }

@@ -1,17 +1,22 @@
-/* Works out which bits of a buffer's block are elements and which are margins. */
+/* Works out which bits of a buffer's memory are elements and which are margins. */
 #include "buffer.h"
-#include "shape/view.h"
 
 #include <stdlib.h>
 
+/* For types with no NaN to spare. As an 8-bit float it is large and finite, of either sign. No
+ * nibble is zero, so storing a zero changes it. As 4 and 15 are coprime, each tag has its own. */
+static uint8_t margin_byte(uint64_t tag) {
+  static const uint8_t high_nibbles[4] = {0x50, 0x60, 0xD0, 0xE0};
+  return high_nibbles[tag % 4] | (uint8_t)(1 + tag % 15);
+}
+
 /* Differs between live buffers, so that a kernel which reads one buffer's margin and writes it to
  * another's is seen. Floats get signalling NaNs, which any arithmetic changes. */
-static uint64_t margin_pattern(const devbuf_buffer *b) {
+static uint64_t margin_pattern(const buffer_state *b) {
   const devbuf_format f = devbuf_format_of(b->at.view.layout.type);
   const uint64_t tag = (uint64_t)b->tag + 1;
-  /* Otherwise a byte with no zero nibble, which is large when read as an 8-bit float. */
   if (f.kind != DEVBUF_KIND_IEEE || f.bits < 16)
-    return ((0xED65U >> 4 * (tag % 4) & 15) << 4 | (1 + tag % 15)) * UINT64_C(0x0101010101010101);
+    return margin_byte(tag) * UINT64_C(0x0101010101010101);
   const uint64_t base = b->options.finite_poison ? devbuf_encode(f, 1024, false)
                                                  : f.largest + (UINT64_C(1) << f.unused);
   const int shift = b->options.finite_poison ? f.mantissa - 6 + f.unused : f.unused;
@@ -21,7 +26,7 @@ static uint64_t margin_pattern(const devbuf_buffer *b) {
 typedef struct lister {
   zone_list *list;
   zone blank;
-  int64_t origin, bits; /* position p lies at bit origin + p * bits of the block */
+  int64_t origin, bits; /* position p lies at bit origin + p * bits of the memory */
   bool failed;
 } lister;
 
@@ -38,6 +43,11 @@ static void append(lister *l, zone z, devbuf_region region) {
   }
   list->zones[list->count] = z;
   list->regions[list->count++] = region;
+}
+
+/* The next zones come straight after this many elements of padding. */
+static void follow_padding(lister *l, int64_t elements) {
+  l->blank.lead = (int)LESSER(LESSER(elements, 7) * l->bits, 7);
 }
 
 static void add_bits(lister *l, int64_t start, int64_t length, devbuf_region region) {
@@ -126,7 +136,9 @@ static void add_margins(lister *l, const devbuf_layout *layout, storage s) {
                   padding = between_items ? LESSER(gap, layout->tail) : gap;
     s.axis[k].extent--;
     add_runs(l, s.lowest + span, padding, &s.axis[k], s.rank - k, DEVBUF_PADDING);
+    follow_padding(l, padding);
     add_runs(l, s.lowest + span + padding, gap - padding, &s.axis[k], s.rank - k, DEVBUF_ITEM_GAP);
+    follow_padding(l, 0);
     s.axis[k].extent++;
     span += (axis.extent - 1) * axis.stride;
   }
@@ -135,82 +147,85 @@ static void add_margins(lister *l, const devbuf_layout *layout, storage s) {
   if (layout->stored.limited && !layout->curve) add_corners(l, layout, s);
 }
 
-/* Returns the bit after the view's capacity. */
-static int64_t add_view(lister *l, const devbuf_view *view, bool elements, int64_t from) {
-  const storage s = storage_of(&view->layout);
-  if (!s.span) return from;
-  l->origin = ((char *)view->data - (char *)l->blank.base) * 8;
-  if (elements) {
-    add_runs(l, s.lowest, 1, s.axis, s.rank, DEVBUF_FROZEN);
-  } else {
-    add_bits(l, from, l->origin + s.lowest * l->bits - from, DEVBUF_ITEM_GAP);
-    add_margins(l, &view->layout, s);
-  }
-  return l->origin + (s.lowest + s.span + view->layout.tail) * l->bits;
+static lister start_list(const buffer_state *b, const devbuf_view *view, zone_list *list) {
+  return (lister){.list = list,
+                  .bits = devbuf_type_bits(view->layout.type),
+                  .blank = {.base = (any64 *)b->memory.base, .count = {1, 1}}};
 }
 
-devbuf_status list_zones(const devbuf_buffer *b, const devbuf_view *view, bool elements,
-                         zone_list *list) {
-  lister l = {.list = list,
-              .bits = devbuf_type_bits(view->layout.type),
-              .blank = {.base = (any64 *)b->block.base,
-                        .twin = elements ? (any64 *)b->snapshot.base : NULL,
-                        .pattern = margin_pattern(b),
-                        .count = {1, 1}}};
-  const int64_t low = (b->at.low - b->block.base) * 8;
-  int64_t end = low;
-  if (!elements) add_bits(&l, low - b->at.front * 8, b->at.front * 8, DEVBUF_FRONT_GUARD);
-  if (!has_tables(view)) end = add_view(&l, view, elements, end);
-  for (int64_t i = 0; has_tables(view) && i < view->layout.extent[0]; i++) {
-    const devbuf_view item = devbuf_item(view, i);
-    end = add_view(&l, &item, elements, end);
-  }
-  if (!elements) add_bits(&l, end, low + (b->at.bytes + b->at.rear) * 8 - end, DEVBUF_REAR_GUARD);
-  if (!l.failed) return DEVBUF_OK;
-  clear_zones(list);
+static devbuf_status finish_list(const lister *l) {
+  if (!l->failed) return DEVBUF_OK;
+  clear_zones(l->list);
   return FAIL(DEVBUF_OUT_OF_MEMORY, "no host memory to list the padding of a buffer");
+}
+
+/* A view with tables is listed item by item, and any other as one. */
+static int64_t count_pieces(const devbuf_view *view) {
+  return has_tables(view) ? view->layout.extent[0] : 1;
+}
+
+static devbuf_layout move_to_piece(lister *l, const devbuf_view *view, int64_t i) {
+  const devbuf_view piece = has_tables(view) ? devbuf_item(view, i) : *view;
+  l->origin = ((char *)piece.data - (char *)l->blank.base) * 8;
+  return piece.layout;
+}
+
+devbuf_status list_elements(const buffer_state *b, const devbuf_view *view, zone_list *list) {
+  lister l = start_list(b, view, list);
+  l.blank.twin = (any64 *)b->frozen.copy.base;
+  for (int64_t i = 0; i < count_pieces(view); i++) {
+    const devbuf_layout piece = move_to_piece(&l, view, i);
+    const storage s = storage_of(&piece);
+    if (s.span) add_runs(&l, s.lowest, 1, s.axis, s.rank, DEVBUF_FROZEN);
+  }
+  return finish_list(&l);
+}
+
+devbuf_status list_margins(const buffer_state *b, zone_list *list) {
+  const devbuf_view view = view_for_host(b);
+  lister l = start_list(b, &view, list);
+  l.blank.pattern = margin_pattern(b);
+  l.blank.is_margin = true;
+  const int64_t low = (b->at.low - b->memory.base) * 8;
+  int64_t end = low;
+  add_bits(&l, low - b->at.front * 8, b->at.front * 8, DEVBUF_FRONT_GUARD);
+  for (int64_t i = 0; i < count_pieces(&view); i++) {
+    const devbuf_layout piece = move_to_piece(&l, &view, i);
+    const storage s = storage_of(&piece);
+    if (!s.span) continue;
+    add_bits(&l, end, l.origin + s.lowest * l.bits - end, DEVBUF_ITEM_GAP);
+    follow_padding(&l, 0);
+    add_margins(&l, &piece, s);
+    follow_padding(&l, piece.tail);
+    end = l.origin + (s.lowest + s.span + piece.tail) * l.bits;
+  }
+  add_bits(&l, end, low + (b->at.bytes + b->at.rear) * 8 - end, DEVBUF_REAR_GUARD);
+  return finish_list(&l);
+}
+
+/* Keeps those repeats along one axis that reach between two bits. Each spans `span` of them. */
+static void clip_axis(zone *z, int k, int64_t span, int64_t first_bit, int64_t end_bit) {
+  const int64_t stride = z->count[k] > 1 ? z->stride[k] : span;
+  const int64_t first = GREATER(floor_div(first_bit - z->start - span, stride) + 1, 0),
+                last = LESSER(floor_div(end_bit - 1 - z->start, stride), z->count[k] - 1);
+  z->start += first * stride;
+  z->count[k] = GREATER(last - first + 1, 0);
+}
+
+devbuf_status list_margins_between(const buffer_state *b, int64_t first_bit, int64_t end_bit,
+                                   zone_list *list) {
+  lister l = {.list = list};
+  for (int64_t i = 0; i < b->margins.count && first_bit < end_bit; i++) {
+    zone z = b->margins.zones[i];
+    clip_axis(&z, 1, (z.count[0] - 1) * z.stride[0] + z.length, first_bit, end_bit);
+    if (z.count[1] == 1) clip_axis(&z, 0, z.length, first_bit, end_bit);
+    if (zone_runs(&z)) append(&l, z, b->margins.regions[i]);
+  }
+  return finish_list(&l);
 }
 
 void clear_zones(zone_list *list) {
   free(list->zones);
   free(list->regions);
   *list = (zone_list){0};
-}
-
-/* Deals a position out to the axes, from the largest stride down. */
-static void coordinates_of(const devbuf_layout *layout, int64_t position, int64_t *at) {
-  const storage s = storage_of(layout);
-  position -= s.lowest;
-  for (int k = s.rank; k--;) {
-    const storage_axis *a = &s.axis[k];
-    const int64_t steps = floor_div(position, a->stride);
-    position -= steps * a->stride;
-    at[a->axis] += (a->weight > 0 ? steps : a->extent - 1 - steps) * llabs(a->weight);
-  }
-  if (!layout->stored.limited) return;
-  const stored_matrix m = stored_matrix_of(layout);
-  if (!layout->curve) at[m.inner] += at[m.outer] - m.above;
-  for (int64_t n = layout->extent[m.outer];
-       layout->curve && at[m.outer] < n - 1 && at[m.inner] >= (m.above ? at[m.outer] + 1 : n);) {
-    at[m.inner] -= m.above ? at[m.outer] + 1 : n - 1 - at[m.outer];
-    at[m.outer]++;
-  }
-}
-
-void locate_damage(const devbuf_buffer *b, devbuf_damage *damage) {
-  devbuf_view view = b->at.view;
-  const int bits = devbuf_type_bits(view.layout.type);
-  int64_t *at = damage->at;
-  damage->rank = view.layout.rank;
-  if (has_tables(&view) && b->at.bytes) {
-    *at = LESSER(GREATER(damage->offset * 8 / bits / view.layout.stride[0], 0),
-                 view.layout.extent[0] - 1);
-    view = devbuf_select(view, 0, *at++);
-    if (view.layout.problem) return;
-  }
-  /* A byte of narrow elements is named after its last, which is the likelier to be out of bounds.
-   */
-  const int64_t bit = (b->at.low + damage->offset - (char *)view.data) * 8 +
-                      (damage->region == DEVBUF_FROZEN ? 0 : 7);
-  coordinates_of(&view.layout, floor_div(bit, bits), at);
 }

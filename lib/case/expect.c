@@ -1,4 +1,8 @@
+/* What the assertions of every framework do: judge, dump, and word the message. */
 #include <devbuf/expect.h>
+
+#include "io/dump.h"
+#include "reference/gemm/gemm.h"
 
 #include <devbuf/dump.h>
 
@@ -7,13 +11,20 @@
 #include <stdio.h>
 #include <string.h>
 
-static devbuf_status dump(devbuf_view got, devbuf_view want, const devbuf_report *report,
-                          devbuf_site site, char *path) {
-  const char *file = site.file ? site.file : "test", *slash = strrchr(file, '/');
+typedef struct assertion {
+  devbuf_site site;
+  devbuf_view got;
+  devbuf_report report;
+  char dump_path[PATH_MAX];
+} assertion;
+
+static devbuf_status dump(assertion *a, devbuf_view want) {
+  const devbuf_site *site = &a->site;
+  const char *file = site->file ? site->file : "test", *slash = strrchr(file, '/');
   char name[1024];
-  snprintf(name, sizeof name, "%s-%d%s%s", slash ? slash + 1 : file, site.line,
-           site.test ? "-" : "", site.test ? site.test : "");
-  return devbuf_dump(got, want, report, name, path, PATH_MAX);
+  snprintf(name, sizeof name, "%s-%d%s%s", slash ? slash + 1 : file, site->line,
+           site->test ? "-" : "", site->test ? site->test : "");
+  return devbuf_dump(a->got, want, &a->report, name, a->dump_path, sizeof a->dump_path);
 }
 
 static _Thread_local char message[DEVBUF_REPORT_TEXT + 2 * PATH_MAX];
@@ -28,19 +39,49 @@ __attribute__((format(printf, 1, 2))) static const char *append(const char *form
   return message;
 }
 
-const char *devbuf_expect(devbuf_view got, devbuf_view want, devbuf_tolerance tolerance,
-                          devbuf_site site) {
-  devbuf_report report;
-  char path[PATH_MAX] = "", text[DEVBUF_REPORT_TEXT];
-  const devbuf_status compared = devbuf_compare(got, want, tolerance, &report);
-  const devbuf_status dumped = compared ? DEVBUF_OK : dump(got, want, &report, site, path);
-  if (!compared && !dumped && report.verdict == DEVBUF_PASS) return NULL;
-
+static void start_message(const devbuf_site *site) {
   message[0] = '\0';
-  append("%.200s against %.200s: ", site.got ? site.got : "got", site.want ? site.want : "want");
-  if (compared) return append("%s: %s", devbuf_status_name(compared), devbuf_error());
-  devbuf_report_text(&report, text, sizeof text);
+  append("%.200s against %.200s: ", site->got ? site->got : "got",
+         site->want ? site->want : "want");
+}
+
+static const char *refusal(const assertion *a, devbuf_status status) {
+  start_message(&a->site);
+  return append("%s: %s", devbuf_status_name(status), devbuf_error());
+}
+
+/* The report comes first, so that trouble with the dump never hides it. */
+static const char *outcome(const assertion *a, devbuf_status dumped) {
+  if (!dumped && a->report.verdict == DEVBUF_PASS) return NULL;
+  char text[DEVBUF_REPORT_TEXT];
+  devbuf_report_text(&a->report, text, sizeof text);
+  start_message(&a->site);
   append("%s", text);
   if (dumped) return append("\n  not dumped: %s", devbuf_error());
-  return append("%s%s", *path ? "\n  dumped to " : "", path);
+  return append("%s%s", *a->dump_path ? "\n  dumped to " : "", a->dump_path);
+}
+
+const char *devbuf_expect(devbuf_view got, devbuf_view want, devbuf_tolerance tolerance,
+                          devbuf_site site) {
+  assertion a = {site, got};
+  const devbuf_status compared = devbuf_compare(got, want, tolerance, &a.report);
+  return compared ? refusal(&a, compared) : outcome(&a, dump(&a, want));
+}
+
+static devbuf_status dump_gemm(devbuf_view want, devbuf_view bound, void *argument) {
+  assertion *a = argument;
+  a->report.tolerance.bound = bound;
+  return dump(a, want);
+}
+
+const char *devbuf_expect_gemm(const devbuf_gemm *gemm, devbuf_site site) {
+  if (!site.got) site.got = "D";
+  if (!site.want) site.want = "the reference GEMM";
+  assertion a = {site};
+  const devbuf_status checked = devbuf_gemm_check(gemm, &a.report);
+  if (checked) return refusal(&a, checked);
+  a.got = gemm->d;
+  /* Only a dump that is written needs the whole reference. Any other just takes its number. */
+  return outcome(&a, dump_is_wanted(a.report.verdict) ? with_whole_reference(gemm, dump_gemm, &a)
+                                                      : dump(&a, gemm->d));
 }

@@ -2,14 +2,13 @@
 #include "base/status.h"
 #include "cpu.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/utsname.h>
 #include <unistd.h>
-
-enum { HUGE_PAGE = 2 << 20, LARGE_BLOCK = 64 << 20 };
 
 static devbuf_status enumerate(devbuf_device_info *devices, int capacity, int *count) {
   struct utsname system;
@@ -39,41 +38,66 @@ static devbuf_status measure(queue *q, int64_t *available, int64_t *total) {
   return DEVBUF_OK;
 }
 
-static char *map_fenced(allocation *b) {
-  b->page = sysconf(_SC_PAGESIZE);
-  b->bytes = ceil_div(b->bytes, b->page) * b->page;
-  const size_t length = (size_t)(b->bytes + 2 * b->page);
+/* Memory lies between stretches of unmapped addresses, so that a kernel which runs far past its
+ * guard zone faults, and cannot corrupt the heap. Each such allocation takes two of the 65,530
+ * mappings that Linux allows by default, so beyond MOST_FENCED only guard pages get fences. */
+enum { FENCE = 2 << 20, MOST_FENCED = 12288 };
+static atomic_int fenced_count;
+
+/* Small allocations get less, so that thousands of them do not need a page table each. */
+static int64_t fence_for(const allocation *a) {
+  if (!a->fenced && fenced_count >= MOST_FENCED) return 0;
+  return a->bytes >= FENCE / 2 ? FENCE : FENCE / 8;
+}
+
+static bool map_memory(allocation *a) {
+  const size_t length = (size_t)(a->bytes + 2 * a->fence);
   char *mapping = mmap(NULL, length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED) return NULL;
-  if (!mprotect(mapping + b->page, (size_t)b->bytes, PROT_READ | PROT_WRITE))
-    return mapping + b->page;
-  munmap(mapping, length);
-  return NULL;
+  if (mapping == MAP_FAILED) return false;
+  if (mprotect(mapping + a->fence, (size_t)a->bytes, PROT_READ | PROT_WRITE)) {
+    munmap(mapping, length);
+    return false;
+  }
+  a->base = mapping + a->fence;
+  if (a->bytes >= 2 * FENCE) madvise(a->base, (size_t)a->bytes, MADV_HUGEPAGE);
+  fenced_count += a->fence > 0;
+  return true;
 }
 
-static char *allocate_plain(const allocation *b) {
-  void *base;
-  const bool huge = b->bytes >= 2 * HUGE_PAGE;
-  if (posix_memalign(&base, huge ? HUGE_PAGE : 256, (size_t)b->bytes)) return NULL;
-  if (huge) madvise(base, (size_t)b->bytes, MADV_HUGEPAGE);
-  return base;
+static int64_t read_number(const char *path) {
+  char line[32] = "";
+  FILE *file = fopen(path, "re");
+  if (!file) return INT64_MAX;
+  const bool read = fgets(line, sizeof line, file);
+  fclose(file);
+  return read ? strtoll(line, NULL, 10) : INT64_MAX;
 }
 
-static devbuf_status allocate(queue *q, allocation *b) {
+/* Linux gives the same error for too many mappings as for too little memory. */
+static devbuf_status refuse(int64_t bytes) {
+  const int64_t limit = read_number("/proc/sys/vm/max_map_count");
+  if (fenced_count * INT64_C(2) >= limit - limit / 4)
+    return FAIL(DEVBUF_OUT_OF_MEMORY,
+                "%d buffers with guard pages have reached the limit on mappings, which is %" PRId64
+                "; free some, or raise vm.max_map_count",
+                fenced_count, limit);
+  return FAIL(DEVBUF_OUT_OF_MEMORY, "out of host memory for %" PRId64 " bytes", bytes);
+}
+
+static devbuf_status allocate(queue *q, allocation *a) {
   /* Linux would promise the memory, and kill the process when the poison is written. */
   int64_t available = INT64_MAX, total;
-  if (b->bytes >= LARGE_BLOCK) TRY(measure(q, &available, &total));
-  b->base = b->bytes > available ? NULL : b->fenced ? map_fenced(b) : allocate_plain(b);
-  return b->base ? DEVBUF_OK
-                 : FAIL(DEVBUF_OUT_OF_MEMORY, "out of host memory for %" PRId64 " bytes", b->bytes);
+  if (a->bytes >= 64 << 20) TRY(measure(q, &available, &total));
+  a->page = sysconf(_SC_PAGESIZE);
+  a->bytes = round_up(a->bytes, a->page);
+  a->fence = fence_for(a);
+  return a->bytes <= available && map_memory(a) ? DEVBUF_OK : refuse(a->bytes);
 }
 
-static void release(queue *q, const allocation *b) {
+static void release(queue *q, const allocation *a) {
   (void)q;
-  if (b->fenced)
-    munmap(b->base - b->page, (size_t)(b->bytes + 2 * b->page));
-  else
-    free(b->base);
+  munmap(a->base - a->fence, (size_t)(a->bytes + 2 * a->fence));
+  fenced_count -= a->fence > 0;
 }
 
 static devbuf_status submit(queue *q, const any_job *jobs, int64_t count) {
@@ -86,6 +110,7 @@ static devbuf_status submit(queue *q, const any_job *jobs, int64_t count) {
     case JOB_CHECKSUM: cpu_checksum(j->zone, j->result.hash); break;
     case JOB_COMPARE: cpu_compare(j->compare, j->result.findings); break;
     case JOB_NORM: cpu_norm(j->norm, j->result.norms); break;
+    case JOB_SPREAD: cpu_spread(j->spread, j->result.spread); break;
     case JOB_DIGEST: cpu_digest(j->digest, j->result.hash); break;
     case JOB_GEMM: cpu_gemm(j->gemm); break;
     }

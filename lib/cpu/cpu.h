@@ -36,6 +36,7 @@ void cpu_scan(const zone *z, changes *found);
 void cpu_checksum(const zone *z, devbuf_digest *sum);
 void cpu_compare(const compare_job *job, findings *found);
 void cpu_norm(const norm_job *job, norm_result *result);
+void cpu_spread(const spread_job *job, devbuf_spread *spread);
 void cpu_digest(const space *walk, devbuf_digest *digest);
 
 #endif

@@ -1,6 +1,6 @@
 /* Moving elements between a view and a box of a tensor in a file. */
+#include "buffer/access.h"
 #include "file.h"
-#include "runtime/runner.h"
 #include "shape/coverage.h"
 
 #include <devbuf/copy.h>
@@ -130,9 +130,10 @@ static bool needs_no_stage(const devbuf_view *view, const devbuf_layout *box) {
 static devbuf_status move_directly(const movement *job, const devbuf_layout *box,
                                    const devbuf_view *view) {
   if (job->writing) return move_runs(job, job->origin, box, view->data);
-  bool watched;
-  TRY(before_write(view, &watched));
-  return after_write(view, watched, move_runs(job, job->origin, box, view->data));
+  const history written = {.is_written = true};
+  writing w;
+  TRY(begin_write(&w, view, &written));
+  return end_write(&w, move_runs(job, job->origin, box, view->data));
 }
 
 static devbuf_status move(movement job, devbuf_view view) {
@@ -168,7 +169,7 @@ static const int64_t *origin_of(const devbuf_shard *shard) {
 static devbuf_status read_box(const devbuf_file *file, int index, const devbuf_shard *shard,
                               devbuf_view to) {
   REQUIRE(!file->destination, "the file is not open for reading");
-  TRY(check_writable_view(&to));
+  TRY(check_live_writable_view(&to));
   TRY(check_place(file, index, shard, &to.layout));
   for (int axis = 0; axis < to.layout.rank; axis++)
     REQUIRE(!devbuf_count(to.layout) || !repeats(&to, axis), "axis %d of the view has stride 0",
@@ -191,7 +192,7 @@ static devbuf_status write_text(const devbuf_file *file, const int64_t *origin, 
 static devbuf_status write_box(devbuf_file *file, int index, const devbuf_shard *shard,
                                devbuf_view from) {
   REQUIRE(file->temporary, "the file is not being written");
-  TRY(check_view(&from));
+  TRY(check_live_view(&from));
   TRY(check_place(file, index, shard, &from.layout));
   file_entry *entry = &file->entries[index];
   const int64_t *origin = origin_of(shard);

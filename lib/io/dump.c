@@ -2,7 +2,7 @@
 #include "dump.h"
 
 #include "base/float_mode.h"
-#include "runtime/runner.h"
+#include "buffer/access.h"
 
 #include <devbuf/codec.h>
 
@@ -51,8 +51,8 @@ static devbuf_status write_dump(const char *path, devbuf_view got, devbuf_view w
   const char *triangle = word_for(triangles, tolerance->triangle);
   const char *trust = word_for(trusts, tolerance->trust);
   REQUIRE(verdict && rule && triangle, "the report is not one that a comparison made");
-  TRY(check_view(&got));
-  TRY(check_view(&want));
+  TRY(check_live_view(&got));
+  TRY(check_live_view(&want));
   REQUIRE(same_shape(&got.layout, &want.layout), "the shapes of the views differ");
   devbuf_view views[3] = {got, want};
   devbuf_band band;

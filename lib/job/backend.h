@@ -14,8 +14,9 @@ typedef struct allocation {
   char *base; /* 256-byte aligned */
   int64_t bytes;
   devbuf_memory memory;
-  bool fenced;  /* unmapped memory touches both ends; allocating rounds `bytes` up to pages */
-  int64_t page; /* the width of that fence */
+  bool fenced;   /* unmapped memory must touch both ends */
+  int64_t page;  /* what the backend has rounded `bytes` up to, or 0 */
+  int64_t fence; /* for the backend's own use: the width of the unmapped memory */
 } allocation;
 
 typedef enum wait_scope { THE_STREAM, THE_DEVICE } wait_scope;

@@ -4,6 +4,7 @@
 #define JOB_JOB_H
 
 #include "element/compare/norm_screen.h"
+#include "element/compare/spread.h"
 #include "element/compare/tally.h"
 #include "element/fill/pattern.h"
 #include "element/hash.h"
@@ -17,6 +18,7 @@ typedef enum job_kind {
   JOB_CHECKSUM, /* hashes the bits of a zone */
   JOB_COMPARE,
   JOB_NORM,
+  JOB_SPREAD,
   JOB_DIGEST,
   JOB_GEMM
 } job_kind;
@@ -55,6 +57,7 @@ typedef struct any_job {
     const struct zone *zone; /* to paint, scan or hash */
     const compare_job *compare;
     const norm_job *norm;
+    const spread_job *spread;
     const struct space *digest;
     const struct gemm_job *gemm;
   };
@@ -65,6 +68,7 @@ typedef struct any_job {
     devbuf_digest *hash; /* of a checksum or a digest */
     struct findings *findings;
     norm_result *norms;
+    devbuf_spread *spread;
   } result;
 } any_job;
 

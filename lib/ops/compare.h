@@ -2,10 +2,11 @@
 #ifndef OPS_COMPARE_H
 #define OPS_COMPARE_H
 
-#include "runtime/runner.h"
+#include "ops.h"
 
 static inline bool is_norm(devbuf_rule rule) {
-  return rule >= DEVBUF_RULE_FROBENIUS && rule <= DEVBUF_RULE_INFINITY_NORM;
+  return rule == DEVBUF_RULE_FROBENIUS || rule == DEVBUF_RULE_ONE_NORM ||
+         rule == DEVBUF_RULE_INFINITY_NORM;
 }
 
 /* This norm comes from the sums of any comparison, so its shards may be of any shape. */
@@ -13,13 +14,12 @@ static inline bool is_single_frobenius(const devbuf_report *r) {
   return r->tolerance.rule == DEVBUF_RULE_FROBENIUS && r->map.extent[0] == 1;
 }
 
-/* How many of the last axes make up one batch item. */
-static inline int item_rank(const devbuf_layout *layout) {
-  return LESSER(layout->rank - (layout->batched && layout->rank), 2);
-}
+/* ---- tolerance.c ---- */
 
 devbuf_status make_criterion(criterion *c, devbuf_type got, devbuf_type want,
                              const devbuf_tolerance *tolerance);
+
+/* ---- norm.c ---- */
 
 /* The quotient of two sums, or of their roots. 0 / 0 is 0. */
 double norm_ratio(const devbuf_squares *error, const devbuf_squares *want, bool squared);
@@ -30,7 +30,23 @@ devbuf_status measure_items(devbuf_device *runner, const devbuf_view *views,
                             const devbuf_shard *shard, const compare_job *comparison, bool exact,
                             norm_result *result);
 
-/* Works out the norm error and the verdict from the rest. */
-void conclude(devbuf_report *report);
+/* ---- report.c ---- */
+
+void merge_findings(findings *all, const findings *more);
+
+/* Puts findings into a report whose shape, types and tolerance are set, and gives the verdict. */
+void conclude(devbuf_report *report, const criterion *c, const findings *found);
+
+/* ---- doubt.c ---- */
+
+/* Whether the totals of `count` scalars leave room for enough poison to raise a doubt. */
+bool may_be_unwritten(const criterion *c, const totals *t, int64_t count);
+
+/* Whether they leave room for one constant that matches them all. Only then is it worth a pass to
+ * measure their spread. */
+bool may_be_flat(const criterion *c, const totals *t, int64_t count);
+
+/* Why the match in a report proves nothing, if so. */
+devbuf_doubt find_doubt(const devbuf_report *report, const criterion *c);
 
 #endif

@@ -1,7 +1,5 @@
 #include "job/plan.h"
-#include "runtime/runner.h"
-
-#include <string.h>
+#include "ops.h"
 
 /* The type and the shape are hashed as words at negative indices, by the shard at the origin. */
 static devbuf_digest digest_of_header(const devbuf_layout *layout, const devbuf_shard *shard) {
@@ -19,25 +17,19 @@ static devbuf_digest digest_of_header(const devbuf_layout *layout, const devbuf_
   return first ? sum : (devbuf_digest){{0, 0}};
 }
 
-devbuf_status devbuf_digest_shard(devbuf_view view, const devbuf_shard *shard,
-                                  devbuf_digest *digest) {
-  REQUIRE_POINTER(digest);
-  TRY(check_view(&view));
+devbuf_status digest_view(const devbuf_view *view, const devbuf_shard *shard,
+                          devbuf_digest *digest) {
   devbuf_shard place;
-  TRY(resolve_shard(&view.layout, shard, &place));
-  devbuf_digest sum = digest_of_header(&view.layout, &place);
-  if (layout_count(&view.layout)) {
-    devbuf_device *runner = runner_for(&view, 1);
+  TRY(resolve_shard(&view->layout, shard, &place));
+  devbuf_digest sum = digest_of_header(&view->layout, &place);
+  if (layout_count(&view->layout)) {
+    devbuf_device *runner = runner_for(view, 1);
     space walk;
-    make_points(&walk.points, &view, 1, &place);
-    make_plan(&walk, WHOLE_INDEX, stored_band(&view.layout, &place));
-    TRY(begin_operation(runner, &view, 1));
-    TRY(run_job(runner, (any_job){JOB_DIGEST, .digest = &walk, .result.hash = &sum}));
+    make_points(&walk.points, view, 1, &place);
+    make_plan(&walk, WHOLE_INDEX, stored_band(&view->layout, &place));
+    TRY(begin_reading(runner, view, 1));
+    TRY(run_jobs(runner, &(any_job){JOB_DIGEST, .digest = &walk, .result.hash = &sum}, 1));
   }
   *digest = sum;
   return DEVBUF_OK;
-}
-
-devbuf_status devbuf_digest_of(devbuf_view view, devbuf_digest *digest) {
-  return devbuf_digest_shard(view, NULL, digest);
 }

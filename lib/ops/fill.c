@@ -1,21 +1,11 @@
 #include "job/plan.h"
-#include "runtime/runner.h"
-
-static _Thread_local devbuf_rng latest;
-
-devbuf_rng latest_rng(void) {
-  return latest.fills ? latest : devbuf_seed(0);
-}
-
-void advance_rng(const devbuf_pattern *pattern, devbuf_rng *rng) {
-  if (!is_random(pattern)) return;
-  rng->fills++;
-  latest = *rng;
-}
+#include "ops.h"
 
 /* Whether the sampler is the whole recipe. */
 static bool is_plain(const recipe *r, devbuf_band stored) {
-  const bool sampled = r->sampler.draw_bits || r->sampler.base <= DEVBUF_BASE_BITS;
+  const devbuf_base base = r->sampler.base;
+  const bool sampled = r->sampler.draw_bits || base == DEVBUF_BASE_POISON ||
+                       base == DEVBUF_BASE_CONSTANT || base == DEVBUF_BASE_BITS;
   const bool modified = r->quantum != (double)r->sampler.quantum || r->nonzero != 0 ||
                         r->alternate || r->sparsity || r->sprinkle[SPRINKLES - 1];
   const bool structured = r->symmetry || !band_covers(r->referenced, stored) || r->unit_diagonal ||
@@ -23,43 +13,29 @@ static bool is_plain(const recipe *r, devbuf_band stored) {
   return sampled && !modified && !structured;
 }
 
+void plan_fill(fill_job *job, const devbuf_view *view, const devbuf_shard *shard, const zone *zones,
+               int count) {
+  job->zones = count;
+  for (int z = 0; z < count; z++) job->zone[z] = zones[z];
+  devbuf_view once = *view;
+  for (int axis = 0; axis < view->layout.rank; axis++)
+    if (repeats(view, axis)) once.layout.extent[axis] = 1;
+  make_points(&job->space.points, &once, 1, shard);
+  const devbuf_band stored = stored_band(&view->layout, shard);
+  job->plain = is_plain(&job->recipe, stored);
+  const bool is_constant = job->plain && !job->recipe.sampler.draw_bits;
+  make_plan(&job->space, is_constant ? PARITY_INDEX : WHOLE_INDEX, stored);
+}
+
 devbuf_status run_fill(const devbuf_view *view, fill_job *job, const devbuf_shard *shard,
                        const zone *zones, int64_t count) {
   devbuf_device *runner = runner_for(view, 1);
-  const bool empty = !layout_count(&view->layout);
+  const bool empty = !layout_count(&view->layout), paints_apart = empty || count > FILL_ZONES;
   TRY(begin_operation(runner, view, 1));
-  job->zones = empty || count > FILL_ZONES ? 0 : (int)count;
-  for (int z = 0; z < job->zones; z++) job->zone[z] = zones[z];
-  for (int64_t z = job->zones; z < count; z++)
-    TRY(run_job(runner, (any_job){JOB_PAINT, .zone = &zones[z]}));
+  if (paints_apart) TRY(paint_zones(runner, zones, count));
   if (!empty) {
-    devbuf_view once = *view;
-    for (int axis = 0; axis < view->layout.rank; axis++)
-      if (repeats(view, axis)) once.layout.extent[axis] = 1;
-    make_points(&job->space.points, &once, 1, shard);
-    const devbuf_band stored = stored_band(&view->layout, shard);
-    job->plain = is_plain(&job->recipe, stored);
-    make_plan(&job->space,
-              job->plain && !job->recipe.sampler.draw_bits ? PARITY_INDEX : WHOLE_INDEX, stored);
-    TRY(run_job(runner, (any_job){JOB_FILL, .fill = job}));
+    plan_fill(job, view, shard, zones, paints_apart ? 0 : (int)count);
+    TRY(submit(runner, &(any_job){JOB_FILL, .fill = job}, 1));
   }
   return end_operation(runner, view, 1);
-}
-
-devbuf_status devbuf_fill_shard(devbuf_view view, const devbuf_shard *shard, devbuf_pattern pattern,
-                                devbuf_rng *rng) {
-  devbuf_shard place;
-  fill_job job;
-  TRY(check_writable_view(&view));
-  TRY(resolve_shard(&view.layout, shard, &place));
-  TRY(prepare_fill(&job, &view.layout, &place, &pattern, rng));
-  bool watched;
-  TRY(before_write(&view, &watched));
-  TRY(after_write(&view, watched, run_fill(&view, &job, &place, NULL, 0)));
-  advance_rng(&pattern, rng);
-  return DEVBUF_OK;
-}
-
-devbuf_status devbuf_fill(devbuf_view view, devbuf_pattern pattern, devbuf_rng *rng) {
-  return devbuf_fill_shard(view, NULL, pattern, rng);
 }

@@ -110,7 +110,7 @@ devbuf_status measure_items(devbuf_device *runner, const devbuf_view *views,
   const int64_t total = items * job.groups;
   job.count = total;
   const any_job summing = {JOB_NORM, .norm = &job, .result.norms = result};
-  if (judges_shares(&job)) return run_job(runner, summing);
+  if (judges_shares(&job)) return run_jobs(runner, &summing, 1);
 
   line_sum *sums = job.sums =
       malloc((size_t)LESSER(total * job.cuts, MAX_LINE_SUMS) * sizeof *sums);
@@ -118,7 +118,7 @@ devbuf_status measure_items(devbuf_device *runner, const devbuf_view *views,
   devbuf_status status = DEVBUF_OK;
   for (item_sum item = {0}; job.first < total && !status; job.first += job.count) {
     job.count = LESSER(total - job.first, MAX_LINE_SUMS);
-    status = run_job(runner, summing);
+    status = run_jobs(runner, &summing, 1);
     if (!status) judge_groups(&job, sums, &item, &result->items);
   }
   free(sums);

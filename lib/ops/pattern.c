@@ -1,42 +1,5 @@
-/* The pattern constructors, and generators. */
-#include "runtime/runner.h"
-
-#include <ctype.h>
-#include <errno.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/random.h>
-
-static uint32_t random_salt;
-
-static void draw_salt(void) {
-  (void)!getrandom(&random_salt, sizeof random_salt, 0);
-}
-
-devbuf_status read_salt(uint64_t *salt) {
-  const char *text = getenv("DEVBUF_SEED");
-  *salt = 0;
-  if (!text || !*text) return DEVBUF_OK;
-  if (!strcmp(text, "random")) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, draw_salt);
-    *salt = random_salt;
-    return DEVBUF_OK;
-  }
-  char *end;
-  errno = 0;
-  *salt = strtoull(text, &end, text[0] == '0' && tolower((unsigned char)text[1]) == 'x' ? 16 : 10);
-  REQUIRE(isdigit((unsigned char)*text) && !*end && !errno,
-          "DEVBUF_SEED is \"%.64s\", and must be a whole number below 2^64, or \"random\"", text);
-  return DEVBUF_OK;
-}
-
-/* devbuf_open reports a DEVBUF_SEED that makes no sense. */
-devbuf_rng devbuf_seed(uint64_t seed) {
-  devbuf_rng rng = {.seed = seed};
-  read_salt(&rng.salt);
-  return rng;
-}
+/* The pattern constructors. */
+#include "ops.h"
 
 static devbuf_pattern real_pattern(devbuf_base base, double a, double b) {
   return (devbuf_pattern){.base = base, .a = a, .b = b};
@@ -84,4 +47,15 @@ devbuf_pattern devbuf_constant_bits(uint64_t code) {
 devbuf_pattern devbuf_sparse_metadata(int kept) {
   return (devbuf_pattern){.base = kept == 1 ? DEVBUF_BASE_SPARSE_1_2 : DEVBUF_BASE_SPARSE_2_4,
                           .low = kept};
+}
+
+static bool draws(devbuf_base base) {
+  return base == DEVBUF_BASE_UNIFORM || base == DEVBUF_BASE_INTEGER || base == DEVBUF_BASE_NORMAL ||
+         base == DEVBUF_BASE_RANDOM_BITS || base == DEVBUF_BASE_SPARSE_2_4 ||
+         base == DEVBUF_BASE_SPARSE_1_2;
+}
+
+bool is_random(const devbuf_pattern *p) {
+  return draws(p->base) || p->no_zeros || p->sparsity != 0 || p->nans != 0 || p->infinities != 0 ||
+         p->subnormals != 0 || p->signed_zeros != 0;
 }

@@ -1,6 +1,6 @@
 /* Checks a pattern against a type and a shape, and works it out into a recipe. */
 #include "job/plan.h"
-#include "runtime/runner.h"
+#include "ops.h"
 
 #include <float.h>
 #include <stdlib.h>
@@ -10,13 +10,6 @@
 
 static const char *name_of(const sampler *s) {
   return devbuf_type_name(s->format.scalar);
-}
-static double highest(devbuf_format f) {
-  return devbuf_decode(f, f.largest);
-}
-
-static double lowest(devbuf_format f) {
-  return !f.sign ? 0 : devbuf_is_float(f) ? -highest(f) : -(double)f.sign;
 }
 
 /* The nearest value of a float format that is not below `value`. */
@@ -39,9 +32,9 @@ static double floor_in(devbuf_format f, double value) {
 static devbuf_status check_range(const sampler *s, double low, double high) {
   const devbuf_format f = s->format;
   REQUIRE(low <= high, "the range %.17g to %.17g is empty", low, high);
-  REQUIRE(low >= lowest(f) && high <= highest(f),
+  REQUIRE(low >= lowest_value(f) && high <= highest_value(f),
           "%s cannot hold the range %.17g to %.17g; it spans %.17g to %.17g", name_of(s), low, high,
-          lowest(f), highest(f));
+          lowest_value(f), highest_value(f));
   return DEVBUF_OK;
 }
 
@@ -128,7 +121,7 @@ static devbuf_status prepare_normal(recipe *r, double mean, double sigma) {
   TRY(check_range(s, mean, mean));
   s->wide = !devbuf_fits_f32(f);
   s->draw_bits = s->wide ? 64 : 32;
-  s->in_range = devbuf_is_float(f) && f.sign && fabs(mean) + 7 * sigma < highest(f);
+  s->in_range = devbuf_is_float(f) && f.sign && fabs(mean) + 7 * sigma < highest_value(f);
   set_scale(s, mean, sigma);
   return DEVBUF_OK;
 }
@@ -263,7 +256,8 @@ static devbuf_band intersect(devbuf_band a, devbuf_band b) {
 devbuf_status effective_band(const devbuf_view *views, int count, const devbuf_shard *shard,
                              devbuf_triangle triangle, devbuf_band *band) {
   const int rank = views[0].layout.rank;
-  REQUIRE((unsigned)triangle <= DEVBUF_LOWER, "%d is not a devbuf_triangle", (int)triangle);
+  REQUIRE(triangle == DEVBUF_FULL || triangle == DEVBUF_UPPER || triangle == DEVBUF_LOWER,
+          "%d is not a devbuf_triangle", (int)triangle);
   REQUIRE(!triangle || rank >= 2, "a view of rank %d has no triangles", rank);
   *band = (devbuf_band){triangle != DEVBUF_FULL, triangle == DEVBUF_UPPER ? 0 : INT64_MAX,
                         triangle == DEVBUF_LOWER ? 0 : INT64_MAX};
@@ -289,8 +283,8 @@ static devbuf_status prepare_dominance(recipe *r, int64_t longest, double magnit
   r->diagonal_base = devbuf_is_float(s->format) ? outweighs : ceil(outweighs);
   r->diagonal_factor = others;
   const double largest = r->diagonal_base + others * magnitude;
-  REQUIRE(largest <= highest(s->format), "%s cannot hold a dominant diagonal, which would reach %g",
-          name_of(s), largest);
+  REQUIRE(largest <= highest_value(s->format),
+          "%s cannot hold a dominant diagonal, which would reach %g", name_of(s), largest);
   return DEVBUF_OK;
 }
 
@@ -301,8 +295,8 @@ static devbuf_status prepare_structure(recipe *r, const devbuf_pattern *p,
   const bool matrix = p->symmetry || p->band.limited || p->unit_diagonal || p->dominant ||
                       p->base == DEVBUF_BASE_DIAGONAL;
   REQUIRE(!matrix || rank >= 2, "a matrix pattern needs two axes, and the rank is %d", rank);
-  REQUIRE((unsigned)p->symmetry <= DEVBUF_HERMITIAN, "%d is not a devbuf_symmetry",
-          (int)p->symmetry);
+  REQUIRE(!p->symmetry || p->symmetry == DEVBUF_SYMMETRIC || p->symmetry == DEVBUF_HERMITIAN,
+          "%d is not a devbuf_symmetry", (int)p->symmetry);
   REQUIRE(!p->band.limited || (p->band.below >= 0 && p->band.above >= 0),
           "a band cannot have %" PRId64 " diagonals below and %" PRId64 " above", p->band.below,
           p->band.above);
@@ -332,11 +326,6 @@ static devbuf_status prepare_structure(recipe *r, const devbuf_pattern *p,
   return p->dominant ? prepare_dominance(r, GREATER(rows, columns), magnitude) : DEVBUF_OK;
 }
 
-bool is_random(const devbuf_pattern *p) {
-  return p->base >= DEVBUF_BASE_UNIFORM || p->no_zeros || p->sparsity != 0 || p->nans != 0 ||
-         p->infinities != 0 || p->subnormals != 0 || p->signed_zeros != 0;
-}
-
 devbuf_status prepare_fill(fill_job *job, const devbuf_layout *layout, const devbuf_shard *shard,
                            const devbuf_pattern *p, const devbuf_rng *rng) {
   recipe *r = &job->recipe;
@@ -345,13 +334,14 @@ devbuf_status prepare_fill(fill_job *job, const devbuf_layout *layout, const dev
   *r = (recipe){.sampler = {.base = p->base, .format = f, .lift = 256U >> f.exponent},
                 .a = p->a,
                 .b = p->b,
-                .low = lowest(f),
-                .high = highest(f)};
+                .low = lowest_value(f),
+                .high = highest_value(f)};
   REQUIRE(rng || !is_random(p), "a random pattern needs a generator, and `rng` is NULL");
   if (rng) s->stream = (random_stream){rng->seed ^ rng->salt * HASH_STEP, 2 * rng->fills};
   double count = 1, magnitude;
   for (int axis = 0; axis < layout->rank; axis++) count *= (double)shard->whole[axis];
   TRY(prepare_base(r, p, count, &magnitude));
+  TRY(check_pattern_fits(f, p, count));
   s->wide = s->draw_bits == 64 || f.bits == 64;
   s->stretched = !s->wide && s->draw_bits > f.bits;
   TRY(prepare_modifiers(r, p));

@@ -1,89 +1,167 @@
-/* The verdict of a report, and the merging of two. */
+/* From findings to a report and its verdict, and the merging of reports. */
 #include "compare.h"
+
+#include "base/float_mode.h"
+#include "element/compare/spread.h"
+#include "shape/coverage.h"
 
 #include <string.h>
 
-/* Each rule is monotonic in |want|, so the largest decides whether zeros would have passed. */
-static bool zeros_would_pass(const devbuf_report *r) {
-  const devbuf_tolerance *t = &r->tolerance;
-  criterion c;
-  if (r->max_want == 0 || r->zeros_fail || t->rule == DEVBUF_RULE_BITS ||
-      make_criterion(&c, r->got_type, r->want_type, t))
-    return false;
-  if (t->rule == DEVBUF_RULE_BOUND) return true;
-  if (is_norm(t->rule)) return t->rtol >= 1;
-  const number zero = {0, 0, 0}, want = {devbuf_encode(c.want, r->max_want, true), r->max_want, 0};
-  return within_rule(&c, zero, want, difference_of(zero, want),
-                     ulp_distance(&c, zero, want, r->max_want), 0);
+static int listed_in(const tally *t) {
+  return (int)LESSER(t->mismatches, DEVBUF_LISTED_MISMATCHES);
 }
 
-void conclude(devbuf_report *r) {
-  if (!is_norm(r->tolerance.rule) || is_single_frobenius(r))
+/* Leaves *pair alone unless the findings name the index. */
+static void look_up_pair(const findings *f, int64_t index, code_pair *pair) {
+  for (int k = 0; k < listed_in(&f->tally); k++)
+    if (f->tally.first[k] == index) *pair = f->first[k];
+}
+
+void merge_findings(findings *all, const findings *more) {
+  if (!more->tally.mismatches) {
+    merge_tally(&all->tally, &more->tally);
+    return;
+  }
+  const findings before = *all;
+  merge_tally(&all->tally, &more->tally);
+  for (int k = 0; k < listed_in(&all->tally); k++) {
+    look_up_pair(&before, all->tally.first[k], &all->first[k]);
+    look_up_pair(more, all->tally.first[k], &all->first[k]);
+  }
+  if (all->tally.worst == more->tally.worst) all->worst = more->worst;
+  for (int word = 0; word < MAP_WORDS; word++) all->map[word] |= more->map[word];
+}
+
+static devbuf_mismatch describe(const devbuf_report *r, const criterion *c, int64_t index,
+                                code_pair codes) {
+  totals unused = {0};
+  devbuf_mismatch m = {.index = index,
+                       .imaginary = index % c->got.parts,
+                       .got = devbuf_decode(c->got, codes.got),
+                       .want = devbuf_decode(c->want, codes.want),
+                       .got_code = codes.got,
+                       .want_code = codes.want,
+                       .error = judge_pair(c, &unused, codes.got, codes.want, 0).error};
+  index /= c->got.parts;
+  for (int axis = r->rank; axis--; index /= r->extent[axis]) m.at[axis] = index % r->extent[axis];
+  return m;
+}
+
+static void write_findings(devbuf_report *r, const criterion *c, const findings *found) {
+  const tally *t = &found->tally;
+  r->mismatches = t->mismatches;
+  r->nans = t->nans;
+  r->infinities = t->infinities;
+  r->never_written = t->never_written;
+  r->both_poison = t->both_poison;
+  r->max_abs_error = t->totals.max_abs;
+  r->max_rel_error = t->totals.max_rel;
+  r->max_ulp = t->totals.max_ulp;
+  r->max_want = t->totals.max_want;
+  r->error_squares = t->totals.error;
+  r->want_squares = t->totals.want;
+  r->zeros_fail = t->totals.zeros_fail;
+  if (!t->mismatches) return;
+  memcpy(r->low, t->low, sizeof r->low);
+  memcpy(r->high, t->high, sizeof r->high);
+  memcpy(r->map.cells, found->map, sizeof r->map.cells);
+  memcpy(r->map.items, found->map + DEVBUF_MAP_SIZE * MAP_LINE, sizeof r->map.items);
+  r->listed = listed_in(t);
+  for (int k = 0; k < r->listed; k++) r->first[k] = describe(r, c, t->first[k], found->first[k]);
+  r->worst = describe(r, c, t->worst, found->worst);
+}
+
+/* The inverse of write_findings. */
+static findings findings_of(const devbuf_report *r) {
+  findings found = {empty_tally()};
+  tally *t = &found.tally;
+  t->mismatches = r->mismatches;
+  t->nans = r->nans;
+  t->infinities = r->infinities;
+  t->never_written = r->never_written;
+  t->both_poison = r->both_poison;
+  t->totals = (totals){.max_abs = r->max_abs_error,
+                       .max_rel = r->max_rel_error,
+                       .max_ulp = r->max_ulp,
+                       .max_want = r->max_want,
+                       .error = r->error_squares,
+                       .want = r->want_squares,
+                       .zeros_fail = r->zeros_fail};
+  if (!r->mismatches) return found;
+  memcpy(t->low, r->low, sizeof r->low);
+  memcpy(t->high, r->high, sizeof r->high);
+  memcpy(found.map, r->map.cells, sizeof r->map.cells);
+  memcpy(found.map + DEVBUF_MAP_SIZE * MAP_LINE, r->map.items, sizeof r->map.items);
+  for (int k = 0; k < listed_in(t); k++) {
+    t->first[k] = r->first[k].index;
+    found.first[k] = (code_pair){r->first[k].got_code, r->first[k].want_code};
+  }
+  t->worst = r->worst.index;
+  t->worst_error = r->worst.error;
+  found.worst = (code_pair){r->worst.got_code, r->worst.want_code};
+  return found;
+}
+
+void conclude(devbuf_report *r, const criterion *c, const findings *found) {
+  write_findings(r, c, found);
+  if (!is_norm(c->rule) || is_single_frobenius(r))
     r->norm_error = norm_ratio(&r->error_squares, &r->want_squares, true);
   if (is_single_frobenius(r))
-    r->failed_items =
-        r->norm_error > r->tolerance.rtol || (r->tolerance.rtol == 0 && r->max_abs_error > 0);
-  const bool all_poison = r->elements && r->both_poison == r->elements;
-  r->verdict = r->mismatches || r->failed_items    ? DEVBUF_FAIL
-               : all_poison || zeros_would_pass(r) ? DEVBUF_INCONCLUSIVE
-                                                   : DEVBUF_PASS;
+    r->failed_items = r->norm_error > c->rtol || (c->rtol == 0 && r->max_abs_error > 0);
+  const bool fails = r->mismatches || r->failed_items;
+  r->doubt = fails ? DEVBUF_DOUBT_NONE : find_doubt(r, c);
+  r->verdict = fails ? DEVBUF_FAIL : r->doubt ? DEVBUF_INCONCLUSIVE : DEVBUF_PASS;
 }
 
-static void merge_mismatches(devbuf_report *total, const devbuf_report *part) {
-  const bool first = !total->mismatches;
-  if (first || part->worst.error > total->worst.error ||
-      (part->worst.error == total->worst.error && part->worst.index < total->worst.index))
-    total->worst = part->worst;
-  for (int k = 0; k < 3; k++) {
-    total->low[k] = first ? part->low[k] : LESSER(total->low[k], part->low[k]);
-    total->high[k] = first ? part->high[k] : GREATER(total->high[k], part->high[k]);
-  }
-  for (int i = 0; i < part->listed; i++) {
-    int k = total->listed;
-    for (; k && total->first[k - 1].index > part->first[i].index; k--)
-      if (k < DEVBUF_LISTED_MISMATCHES) total->first[k] = total->first[k - 1];
-    if (k < DEVBUF_LISTED_MISMATCHES) total->first[k] = part->first[i];
-    total->listed = LESSER(total->listed + 1, DEVBUF_LISTED_MISMATCHES);
-  }
-  for (int word = 0; word < MAP_LINE; word++) {
-    total->map.items[word] |= part->map.items[word];
-    for (int line = 0; line < DEVBUF_MAP_SIZE; line++)
-      total->map.cells[line][word] |= part->map.cells[line][word];
-  }
+static bool same_comparison(const devbuf_report *x, const devbuf_report *y) {
+  const devbuf_tolerance *a = &x->tolerance, *b = &y->tolerance;
+  return x->rank == y->rank && !memcmp(x->extent, y->extent, sizeof x->extent) &&
+         x->got_type == y->got_type && x->want_type == y->want_type && a->rule == b->rule &&
+         a->atol == b->atol && a->rtol == b->rtol && a->ulps == b->ulps &&
+         a->equal_nan == b->equal_nan && a->triangle == b->triangle;
+}
+
+devbuf_trust lesser_trust(devbuf_trust a, devbuf_trust b) {
+  if (a == b) return a;
+  const bool nothing = a == DEVBUF_TRUST_NOTHING || b == DEVBUF_TRUST_NOTHING;
+  return nothing ? DEVBUF_TRUST_NOTHING : DEVBUF_TRUST_WRITTEN;
+}
+
+static devbuf_status add_part(devbuf_report *total, const devbuf_report *part) {
+  REQUIRE(same_comparison(total, part),
+          "the reports are of different comparisons: %s %s and %s %s, or their tolerances",
+          devbuf_type_name(total->got_type), TUPLE(total->rank, total->extent),
+          devbuf_type_name(part->got_type), TUPLE(part->rank, part->extent));
+  criterion c;
+  TRY(make_criterion(&c, total->got_type, total->want_type, &total->tolerance));
+  findings all = findings_of(total);
+  const findings more = findings_of(part);
+  merge_findings(&all, &more);
+  total->elements += part->elements;
+  total->failed_items += part->failed_items;
+  total->norm_error = fmax(total->norm_error, part->norm_error);
+  total->coverage = add_coverage(total->coverage, part->coverage);
+  total->has_seed &= part->has_seed && part->seed == total->seed && part->salt == total->salt;
+  total->tolerance.trust = lesser_trust(total->tolerance.trust, part->tolerance.trust);
+  total->varies |= part->varies;
+  for (int k = 0; k < 2; k++) merge_spread(&total->spread[k], &part->spread[k]);
+  conclude(total, &c, &all);
+  return DEVBUF_OK;
 }
 
 devbuf_status devbuf_report_merge(devbuf_report *total, const devbuf_report *part) {
   REQUIRE_POINTER(total);
   REQUIRE_POINTER(part);
-  if (!part->got_type) return DEVBUF_OK;
-  if (!total->got_type) {
+  USE_DEFAULT_FLOAT_MODE();
+  if (!total->got_type)
     *total = *part;
-    return DEVBUF_OK;
+  else if (part->got_type)
+    TRY(add_part(total, part));
+  if (total->verdict != DEVBUF_FAIL &&
+      total->coverage != coverage_of(total->rank, NULL, total->extent)) {
+    total->verdict = DEVBUF_INCONCLUSIVE;
+    total->doubt = DEVBUF_DOUBT_COVERAGE;
   }
-  const devbuf_tolerance *a = &total->tolerance, *b = &part->tolerance;
-  REQUIRE(total->rank == part->rank && !memcmp(total->extent, part->extent, sizeof total->extent) &&
-              total->got_type == part->got_type && total->want_type == part->want_type &&
-              a->rule == b->rule && a->atol == b->atol && a->rtol == b->rtol && a->ulps == b->ulps,
-          "the reports are of different comparisons: %s %s and %s %s, or their tolerances",
-          devbuf_type_name(total->got_type), TUPLE(total->rank, total->extent),
-          devbuf_type_name(part->got_type), TUPLE(part->rank, part->extent));
-  if (part->mismatches) merge_mismatches(total, part);
-  total->elements += part->elements;
-  total->mismatches += part->mismatches;
-  total->nans += part->nans;
-  total->infinities += part->infinities;
-  total->never_written += part->never_written;
-  total->both_poison += part->both_poison;
-  total->failed_items += part->failed_items;
-  total->max_abs_error = fmax(total->max_abs_error, part->max_abs_error);
-  total->max_rel_error = fmax(total->max_rel_error, part->max_rel_error);
-  total->max_ulp = GREATER(total->max_ulp, part->max_ulp);
-  total->max_want = fmax(total->max_want, part->max_want);
-  total->norm_error = fmax(total->norm_error, part->norm_error);
-  total->zeros_fail |= part->zeros_fail;
-  merge_ranged(&total->error_squares, &part->error_squares);
-  merge_ranged(&total->want_squares, &part->want_squares);
-  conclude(total);
   return DEVBUF_OK;
 }
 

@@ -1,8 +1,43 @@
 /* A report as lines of text. The first stands alone. */
+#include "base/float_mode.h"
 #include "base/text.h"
 #include "compare.h"
+#include "shape/coverage.h"
 
 enum { MAP_ROWS = 16, MAP_COLUMNS = 64, LISTED_RANGES = 12 };
+
+static void append_doubt(text *t, const devbuf_report *r) {
+  switch (r->doubt) {
+  case DEVBUF_DOUBT_NONE: break;
+  case DEVBUF_DOUBT_COVERAGE:
+    append_text(t, ", but the shards do not cover the tensor exactly once");
+    break;
+  case DEVBUF_DOUBT_UNWRITTEN:
+    append_text(t, ", but both sides are still poison in %" PRId64 " of them", r->both_poison);
+    break;
+  case DEVBUF_DOUBT_ZEROS:
+    append_text(t, ", but so would all zeros: the reference's largest magnitude is %.3g",
+                r->max_want);
+    break;
+  case DEVBUF_DOUBT_SATURATED:
+    append_text(t,
+                r->nans + r->infinities == r->elements
+                    ? ", but none of them is finite"
+                    : ", but they are saturated at the limits of %s",
+                devbuf_type_name(r->got_type));
+    break;
+  case DEVBUF_DOUBT_CONSTANT:
+    append_text(t, ", but so would one constant: the reference only spans %.7g to %.7g",
+                r->spread[0].least, r->spread[0].most);
+    break;
+  }
+}
+
+static const char *norm_name(devbuf_rule norm) {
+  return norm == DEVBUF_RULE_FROBENIUS  ? "Frobenius"
+         : norm == DEVBUF_RULE_ONE_NORM ? "one"
+                                        : "infinity";
+}
 
 static void append_headline(text *t, const devbuf_report *r) {
   append_text(t, "%s: ", devbuf_verdict_name(r->verdict));
@@ -16,19 +51,16 @@ static void append_headline(text *t, const devbuf_report *r) {
     append_text(t, "all %" PRId64 " values match", r->elements);
   if (r->never_written) append_text(t, ", %" PRId64 " never written", r->never_written);
   if (r->mismatches) append_text(t, ", the first at %s", TUPLE(r->rank, r->first[0].at));
-  if (r->verdict != DEVBUF_INCONCLUSIVE) return;
-  if (r->both_poison == r->elements)
-    append_text(t, ", but both sides are still poison");
-  else
-    append_text(t, ", but so would all zeros: the reference's largest magnitude is %.3g",
-                r->max_want);
+  if (r->doubt)
+    append_doubt(t, r);
+  else if (r->coverage != coverage_of(r->rank, NULL, r->extent))
+    append_text(t, ", in part of the tensor");
 }
 
 static void append_rule(text *t, const devbuf_tolerance *tolerance) {
-  static const char *const norms[] = {"Frobenius", "one", "infinity"};
   if (is_norm(tolerance->rule))
-    append_text(t, "relative %s norm of each item <= %.3g",
-                norms[tolerance->rule - DEVBUF_RULE_FROBENIUS], tolerance->rtol);
+    append_text(t, "relative %s norm of each item <= %.3g", norm_name(tolerance->rule),
+                tolerance->rtol);
   else if (tolerance->rule == DEVBUF_RULE_ULP)
     append_text(t, "within %" PRIu64 " ULP", tolerance->ulps);
   else if (tolerance->rule == DEVBUF_RULE_RELATIVE)
@@ -119,6 +151,7 @@ static void append_map(text *t, const devbuf_map *map) {
 }
 
 size_t devbuf_report_text(const devbuf_report *r, char *data, size_t size) {
+  USE_DEFAULT_FLOAT_MODE();
   text out = {data, data ? size : 0, 0}, *t = &out;
   if (!r || !r->got_type) {
     append_text(t, "no comparison was made\n");
@@ -127,7 +160,7 @@ size_t devbuf_report_text(const devbuf_report *r, char *data, size_t size) {
   append_headline(t, r);
   append_text(t, "\n  tensor  %s %s against %s, on %s; ", devbuf_type_name(r->got_type),
               TUPLE(r->rank, r->extent), devbuf_type_name(r->want_type), r->device);
-  append_seed(t, r->seed, r->salt);
+  append_seed(t, r->has_seed ? &r->seed : NULL, r->salt);
   append_text(t, "\n  rule    ");
   append_rule(t, &r->tolerance);
   append_text(t, "\n  errors  at most %.3g absolute, %.3g relative, %" PRIu64 " ULP; norm %.3g%s\n",
@@ -140,6 +173,9 @@ size_t devbuf_report_text(const devbuf_report *r, char *data, size_t size) {
   if (written_nans && r->mismatches && !r->tolerance.equal_nan)
     append_text(t,
                 "  hint    a NaN can come from reading padding, a guard or an unwritten output\n");
+  if (r->doubt == DEVBUF_DOUBT_SATURATED || r->doubt == DEVBUF_DOUBT_CONSTANT)
+    append_text(t, "  hint    choose data that decides; if this is meant, set `trust` to "
+                   "DEVBUF_TRUST_MEANT\n");
   if (!r->mismatches) return out.length;
 
   for (int i = 0; i < r->listed; i++) append_mismatch(t, r, i ? "" : "first", &r->first[i]);

@@ -38,6 +38,14 @@ devbuf_tolerance devbuf_tolerance_for(devbuf_type type) {
                        fmin(ldexp(1, -f.mantissa), 0.34));
 }
 
+/* rocBLAS widens narrower floats to f32 first, where 4 ULP is less than any step of theirs. */
+devbuf_tolerance devbuf_unit_tolerance(devbuf_type type) {
+  devbuf_tolerance unit =
+      devbuf_format_of(type).mantissa >= 23 ? devbuf_within_ulps(4) : devbuf_equal_values();
+  unit.equal_nan = true;
+  return unit;
+}
+
 /* An integer is coarser than a float, since a step of it is the whole difference. */
 static devbuf_format coarser_of(devbuf_format a, devbuf_format b) {
   if (!devbuf_is_float(a) || !devbuf_is_float(b)) return devbuf_is_float(a) ? b : a;
@@ -49,10 +57,14 @@ static float cautious(double tolerance) {
   return tolerance < 0x1p-120 ? 0 : (float)(fmin(tolerance, 0x1p100) * (1 - 0x1p-20));
 }
 
+static bool is_rule(devbuf_rule rule) {
+  return rule == DEVBUF_RULE_CLOSE || rule == DEVBUF_RULE_BITS || rule == DEVBUF_RULE_ULP ||
+         rule == DEVBUF_RULE_RELATIVE || rule == DEVBUF_RULE_BOUND || is_norm(rule);
+}
+
 devbuf_status make_criterion(criterion *c, devbuf_type got, devbuf_type want,
                              const devbuf_tolerance *t) {
-  REQUIRE((unsigned)t->rule <= DEVBUF_RULE_INFINITY_NORM,
-          "%d is not a devbuf_rule, or not that of a norm", (int)t->rule);
+  REQUIRE(is_rule(t->rule), "%d is not a devbuf_rule, or not that of a norm", (int)t->rule);
   REQUIRE(t->atol >= 0 && t->rtol >= 0, "a tolerance cannot be negative or NaN: atol %g, rtol %g",
           t->atol, t->rtol);
   REQUIRE(t->rule != DEVBUF_RULE_BITS || got == want, "equal bits need one type, not %s and %s",

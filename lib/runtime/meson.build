@@ -1,7 +1,10 @@
 library_sources += files(
-  'device.c',
+  'handle.c',
   'module.c',
   'pool.c',
+  'queue.c',
   'runner.c',
+  'runtime.c',
+  'staging.c',
   'transfer.c',
 )

@@ -1,81 +1,101 @@
 #include "pool.h"
 
-#include "buffer/buffer.h"
+#include "base/lock.h"
 
 #include <string.h>
 
-static devbuf_device *allocator_of(devbuf_device *device, const block *b) {
-  return b->memory == DEVBUF_HOST_MEMORY ? host_device() : device;
+static _Atomic(reclaimer *) the_reclaimer;
+
+void set_reclaimer(reclaimer *reclaim) {
+  the_reclaimer = reclaim;
 }
 
-static block remove_block(devbuf_device *device, int i) {
-  const block removed = device->pool[i];
-  memmove(&device->pool[i], &device->pool[i + 1], (size_t)(--device->pooled - i) * sizeof removed);
-  device->pooled_bytes -= removed.bytes;
+static devbuf_device *allocator_of(devbuf_device *device, const allocation *memory) {
+  return memory->memory == DEVBUF_HOST_MEMORY ? host_device() : device;
+}
+
+static allocation remove_entry(runtime *r, int i) {
+  const allocation removed = r->pool[i];
+  memmove(&r->pool[i], &r->pool[i + 1], (size_t)(--r->pooled - i) * sizeof removed);
+  r->pooled_bytes -= removed.bytes;
   return removed;
 }
 
-static void release_block(devbuf_device *device, block b) {
-  devbuf_device *allocator = allocator_of(device, &b);
-  allocator->backend->release(allocator->context, &b);
-}
-
-void empty_pool(devbuf_device *device, int64_t keep) {
-  while (device->pooled && device->pooled_bytes > keep)
-    release_block(device, remove_block(device, 0));
-}
-
-/* The newest block that fits with less than half of it to spare. */
-static bool reuse(devbuf_device *device, block *wanted) {
-  for (int i = device->pooled; i--;) {
-    const block *b = &device->pool[i];
-    if (b->memory == wanted->memory && b->fenced == wanted->fenced && b->bytes >= wanted->bytes &&
-        b->bytes - wanted->bytes <= GREATER(LESSER(wanted->bytes / 2, 64 << 20), b->page)) {
-      *wanted = remove_block(device, i);
-      return true;
-    }
+void shrink_pool(devbuf_device *device, int64_t keep) {
+  runtime *r = device->runtime;
+  for (;;) {
+    lock_process();
+    const allocation oldest = r->pooled_bytes > keep ? remove_entry(r, 0) : (allocation){0};
+    unlock_process();
+    if (!oldest.base) return;
+    release_memory(allocator_of(device, &oldest), &oldest);
   }
-  return false;
 }
 
-/* Freed buffers wait for the user's next check, which then costs no extra wait, unless they pile
- * up. */
-static devbuf_status find_block(devbuf_device *device, block *wanted) {
-  if (reuse(device, wanted)) return DEVBUF_OK;
-  if (device->freed_count >= 32 || device->freed_bytes > device->pool_limit / 8) {
-    TRY(recycle_freed(device));
-    if (reuse(device, wanted)) return DEVBUF_OK;
-  }
+int64_t pooled_bytes(const devbuf_device *device) {
+  lock_process();
+  const int64_t bytes = device->runtime->pooled_bytes;
+  unlock_process();
+  return bytes;
+}
+
+void reclaim_memory(devbuf_device *device) {
+  lock_process();
+  devbuf_device *handle = device->runtime->handles;
+  unlock_process();
+  for (; handle && the_reclaimer; handle = handle->next) the_reclaimer(handle);
+  shrink_pool(device, 0);
+}
+
+/* Less than a third of it may be to spare. */
+static bool suits(const allocation *pooled, const allocation *wanted) {
+  const int64_t spare = pooled->bytes - wanted->bytes;
+  return pooled->memory == wanted->memory && pooled->fenced == wanted->fenced && spare >= 0 &&
+         spare <= GREATER(LESSER(wanted->bytes / 2, 64 << 20), pooled->page);
+}
+
+/* Takes the newest, which is the likeliest to be in a cache. */
+static bool reuse(runtime *r, allocation *wanted) {
+  lock_process();
+  int i = r->pooled - 1;
+  while (i >= 0 && !suits(&r->pool[i], wanted)) i--;
+  if (i >= 0) *wanted = remove_entry(r, i);
+  unlock_process();
+  return i >= 0;
+}
+
+static devbuf_status find_memory(devbuf_device *device, allocation *wanted) {
+  if (device->pool_limit && reuse(device->runtime, wanted)) return DEVBUF_OK;
   devbuf_device *allocator = allocator_of(device, wanted);
-  const devbuf_status status = allocator->backend->allocate(allocator->context, wanted);
+  const devbuf_status status = allocate_memory(allocator, wanted);
   if (status != DEVBUF_OUT_OF_MEMORY) return status;
-  TRY(devbuf_trim(device));
-  return allocator->backend->allocate(allocator->context, wanted);
+  reclaim_memory(device);
+  if (is_gpu(device) && wanted->memory != DEVBUF_DEVICE_MEMORY) reclaim_memory(host_device());
+  return allocate_memory(allocator, wanted);
 }
 
-devbuf_status take_block(devbuf_device *device, block *b) {
-  block wanted = *b;
-  wanted.bytes = ceil_div(GREATER(b->bytes, 1), 256) * 256;
-  lock_device(device);
-  const devbuf_status status = find_block(device, &wanted);
-  if (!status) {
-    *b = wanted;
-    device->taken_bytes += b->bytes;
-  }
-  return unlock_device(device, status);
+devbuf_status take_memory(devbuf_device *device, allocation *memory) {
+  allocation wanted = *memory;
+  wanted.bytes = round_up(GREATER(wanted.bytes, 1), 256);
+  TRY(find_memory(device, &wanted));
+  *memory = wanted;
+  device->taken_bytes += wanted.bytes;
+  return DEVBUF_OK;
 }
 
-void give_block(devbuf_device *device, const block *b) {
-  if (!b->base) return;
-  lock_device(device);
-  device->taken_bytes -= b->bytes;
-  if (b->bytes > device->pool_limit) {
-    release_block(device, *b);
-  } else {
-    if (device->pooled == POOL_BLOCKS) release_block(device, remove_block(device, 0));
-    empty_pool(device, device->pool_limit - b->bytes);
-    device->pool[device->pooled++] = *b;
-    device->pooled_bytes += b->bytes;
+void give_memory(devbuf_device *device, allocation *memory) {
+  if (!memory->base) return;
+  runtime *r = device->runtime;
+  allocation surplus = *memory;
+  device->taken_bytes -= memory->bytes;
+  if (memory->bytes <= device->pool_limit) {
+    shrink_pool(device, device->pool_limit - memory->bytes);
+    lock_process();
+    surplus = r->pooled == POOL_SLOTS ? remove_entry(r, 0) : (allocation){0};
+    r->pool[r->pooled++] = *memory;
+    r->pooled_bytes += memory->bytes;
+    unlock_process();
   }
-  unlock_device(device, DEVBUF_OK);
+  if (surplus.base) release_memory(allocator_of(device, &surplus), &surplus);
+  *memory = (allocation){0};
 }

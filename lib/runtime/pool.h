@@ -1,17 +1,26 @@
-/* Blocks of memory, kept for reuse. Work that used a block is ordered before its next use by the
- * stream; whoever gives back a block that the host can see waits for the device first. */
+/* Memory that is kept for reuse. All handles of a runtime share its pool, whatever their streams,
+ * so memory is given back only after a wait for the jobs that use it. */
 #ifndef RUNTIME_POOL_H
 #define RUNTIME_POOL_H
 
-#include "device.h"
+#include "handle.h"
 
-/* Fills in the block's base, and may round its size up. */
-devbuf_status take_block(devbuf_device *device, block *block);
+/* Fills in the base, and may round the size up. After a failure the allocation is as it was. */
+devbuf_status take_memory(devbuf_device *device, allocation *memory);
 
-/* Ignores a block that was never taken. */
-void give_block(devbuf_device *device, const block *block);
+/* Ignores an allocation that was never taken, and leaves any other like that. */
+void give_memory(devbuf_device *device, allocation *memory);
 
-/* Releases blocks, oldest first, until at most `keep` bytes are pooled. */
-void empty_pool(devbuf_device *device, int64_t keep);
+/* Releases memory, oldest first, until at most `keep` bytes are pooled. */
+void shrink_pool(devbuf_device *device, int64_t keep);
+int64_t pooled_bytes(const devbuf_device *device);
+
+/* Asks each open handle of the runtime to give back what it can spare, and empties the pool. */
+void reclaim_memory(devbuf_device *device);
+
+/* How a handle is asked. Any thread may call it with any locks held, so it must not block on one
+ * that a caller of take_memory can hold. */
+typedef void reclaimer(devbuf_device *device);
+void set_reclaimer(reclaimer *reclaim);
 
 #endif

@@ -1,7 +1,7 @@
 #include "runner.h"
 
 static bool same_gpu(const devbuf_device *a, const devbuf_device *b) {
-  return is_gpu(b) && a->info.vendor == b->info.vendor && a->info.index == b->info.index;
+  return b && a->runtime == b->runtime;
 }
 
 bool can_read(const devbuf_device *runner, const devbuf_view *view) {
@@ -25,13 +25,32 @@ devbuf_device *runner_for(const devbuf_view *views, int count) {
 
 devbuf_status begin_operation(devbuf_device *runner, const devbuf_view *views, int count) {
   for (int v = 0; v < count; v++)
-    if (is_gpu(views[v].device) && views[v].device != runner)
-      TRY(devbuf_synchronize(views[v].device));
+    if (is_gpu(views[v].device) && views[v].device != runner) TRY(wait_for_stream(views[v].device));
   return DEVBUF_OK;
 }
 
 devbuf_status end_operation(devbuf_device *runner, const devbuf_view *views, int count) {
   for (int v = 0; v < count; v++)
-    if (views[v].device != runner || host_can_see(&views[v])) return devbuf_synchronize(runner);
+    if (views[v].device != runner || host_can_see(&views[v])) return wait_for(runner);
+  return DEVBUF_OK;
+}
+
+/* One wait for a whole GPU serves all its handles. */
+static bool waited_already(const devbuf_view *views, int v) {
+  for (int earlier = 0; earlier < v; earlier++) {
+    devbuf_device *device = views[earlier].device;
+    if (device == views[v].device || (same_gpu(views[v].device, device) && !devbuf_stream(device)))
+      return true;
+  }
+  return false;
+}
+
+devbuf_status begin_reading(devbuf_device *runner, const devbuf_view *views, int count) {
+  for (int v = 0; v < count; v++) {
+    devbuf_device *device = views[v].device;
+    if (!is_gpu(device) || waited_already(views, v)) continue;
+    const bool in_order = device == runner && devbuf_stream(device);
+    if (!in_order) TRY(wait_for_kernels(device));
+  }
   return DEVBUF_OK;
 }

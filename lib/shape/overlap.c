@@ -1,48 +1,20 @@
 /* Whether two views share memory. */
 #include "view.h"
 
-#include <devbuf/copy.h>
-
 #include <stdlib.h>
 
-devbuf_status fetch_tables(const devbuf_view *view, devbuf_view *fetched, void **owned) {
-  const int64_t items = view->layout.extent[0];
-  *fetched = *view;
-  *owned = NULL;
-  if (!has_tables(view)) return DEVBUF_OK;
-  int tables = 1;
-  for (int axis = 1; axis < view->layout.rank; axis++) tables += view->tables.strides[axis] != NULL;
-  int64_t *next = *owned = malloc((size_t)(tables * items + 1) * sizeof *next);
-  if (!next)
-    return FAIL(DEVBUF_OUT_OF_MEMORY, "no host memory for the tables of %" PRId64 " items", items);
+/* Addresses in bits. The top byte of a pointer may be a tag. */
+static int64_t bit_address(const void *pointer) {
+  return (int64_t)((uintptr_t)pointer << 8 >> 5);
+}
 
-  for (int axis = 0; axis < view->layout.rank; axis++) {
-    const void *table = axis ? view->tables.strides[axis] : (const void *)view->tables.pointers;
-    if (!table) continue;
-    const devbuf_type type = axis && view->tables.stride_bytes == 4 ? DEVBUF_S32 : DEVBUF_S64;
-    const devbuf_status status =
-        devbuf_copy(devbuf_wrap_host(next, devbuf_flat(DEVBUF_S64, items)),
-                    devbuf_wrap(view->device, view->memory, (void *)table,
-                                devbuf_vector(type, items, view->tables.step)));
-    if (status) {
-      free(*owned);
-      *owned = NULL;
-      return status;
-    }
-    if (axis)
-      fetched->tables.strides[axis] = next;
-    else
-      fetched->tables.pointers = (void *const *)next;
-    next += items;
-  }
-  fetched->tables.stride_bytes = sizeof *next;
-  fetched->tables.step = 1;
-  return DEVBUF_OK;
+static int64_t origin_of(const devbuf_view *view) {
+  return bit_address(view->data) + view->layout.offset * devbuf_type_bits(view->layout.type);
 }
 
 bool same_places(const devbuf_view *a, const devbuf_view *b) {
   const devbuf_layout *x = &a->layout, *y = &b->layout;
-  bool same = a->data == b->data && x->offset == y->offset &&
+  bool same = origin_of(a) == origin_of(b) &&
               devbuf_type_bits(x->type) == devbuf_type_bits(y->type) &&
               devbuf_format_of(x->type).parts == devbuf_format_of(y->type).parts &&
               a->tables.pointers == b->tables.pointers &&
@@ -54,11 +26,6 @@ bool same_places(const devbuf_view *a, const devbuf_view *b) {
     same &= (x->stride[axis] == y->stride[axis] || (x->extent[axis] == 1 && !x->start[axis])) &&
             x->start[axis] == y->start[axis] && a->tables.strides[axis] == b->tables.strides[axis];
   return same;
-}
-
-/* Addresses in bits. The top byte of a pointer may be a tag. */
-static int64_t bit_address(const void *pointer) {
-  return (int64_t)((uintptr_t)pointer << 8 >> 5);
 }
 
 typedef struct interval {
@@ -167,20 +134,14 @@ static bool batches_overlap(const devbuf_view *a, const devbuf_view *b, interval
   return false;
 }
 
-devbuf_status views_overlap(const devbuf_view *a, const devbuf_view *b, bool *overlap) {
+devbuf_status host_views_overlap(const devbuf_view *a, const devbuf_view *b, bool *overlap) {
   if (!has_tables(a) && !has_tables(b)) {
     *overlap = items_overlap(a, b);
     return DEVBUF_OK;
   }
   interval *hulls = malloc((size_t)(item_count(a) + item_count(b)) * sizeof *hulls);
   if (!hulls) return FAIL(DEVBUF_OUT_OF_MEMORY, "no host memory to check two batches for overlap");
-  devbuf_view x, y;
-  void *tables[2] = {NULL, NULL};
-  devbuf_status status = fetch_tables(a, &x, &tables[0]);
-  if (!status) status = fetch_tables(b, &y, &tables[1]);
-  if (!status) *overlap = batches_overlap(&x, &y, hulls);
-  free(tables[0]);
-  free(tables[1]);
+  *overlap = batches_overlap(a, b, hulls);
   free(hulls);
-  return status;
+  return DEVBUF_OK;
 }

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static devbuf_view bad_view(const char *problem, int64_t a, int64_t b, int64_t c) {
+devbuf_view bad_view(const char *problem, int64_t a, int64_t b, int64_t c) {
   return (devbuf_view){.layout = bad_layout(problem, a, b, c)};
 }
 
@@ -28,11 +28,20 @@ bool same_shape(const devbuf_layout *a, const devbuf_layout *b) {
   return a->rank == b->rank && !memcmp(a->extent, b->extent, (size_t)a->rank * sizeof *a->extent);
 }
 
+devbuf_status check_memory(devbuf_memory memory) {
+  switch (memory) {
+  case DEVBUF_DEVICE_MEMORY:
+  case DEVBUF_PINNED_MEMORY:
+  case DEVBUF_MANAGED_MEMORY:
+  case DEVBUF_HOST_MEMORY: return DEVBUF_OK;
+  }
+  return FAIL(DEVBUF_INVALID, "%d is not a devbuf_memory", (int)memory);
+}
+
 devbuf_status check_view(const devbuf_view *view) {
   const devbuf_layout *layout = &view->layout;
   TRY(check_layout(layout));
-  REQUIRE((unsigned)view->memory <= DEVBUF_HOST_MEMORY, "%d is not a devbuf_memory",
-          (int)view->memory);
+  TRY(check_memory(view->memory));
   REQUIRE(view->data || view->tables.pointers || !layout_count(layout),
           "the view of shape %s has a NULL address", TUPLE(layout->rank, layout->extent));
   REQUIRE(layout->rank || !has_tables(view), "a view with tables needs a batch axis");
@@ -176,18 +185,8 @@ static devbuf_view rearranged(const devbuf_view *view, int rank, const int *from
   return result;
 }
 
-devbuf_view devbuf_select(devbuf_view view, int axis, int64_t index) {
-  view = devbuf_slice(view, axis, index, 1, 1);
-  if (check_layout(&view.layout)) return view;
-  if (axis == 0 && has_tables(&view)) {
-    devbuf_view fetched;
-    void *tables;
-    if (fetch_tables(&view, &fetched, &tables))
-      return bad_view("the tables of item %lld could not be read", index, 0, 0);
-    view = devbuf_item(&fetched, 0);
-    free(tables);
-    return view;
-  }
+devbuf_view drop_axis(devbuf_view view, int axis) {
+  if (axis == 0 && has_tables(&view)) return devbuf_item(&view, 0);
   if (view.tables.strides[axis] && view.layout.start[axis])
     return bad_view("axis %lld takes its strides from a table, so select the item first", axis, 0,
                     0);
@@ -329,14 +328,11 @@ devbuf_view devbuf_reinterpret(devbuf_view view, devbuf_type type) {
   return view;
 }
 
-devbuf_status devbuf_blas_pointer(devbuf_view view, void **pointer) {
-  REQUIRE_POINTER(pointer);
-  TRY(check_view(&view));
-  if (has_tables(&view) && layout_count(&view.layout)) view = devbuf_select(view, 0, 0);
-  TRY(check_layout(&view.layout));
+devbuf_status find_blas_pointer(devbuf_view view, void **pointer) {
   const devbuf_layout *layout = &view.layout;
-  int64_t position =
-      layout->offset - layout->stored.limited * !layout->curve * layout->stored.above;
+  int64_t position = layout->offset;
+  /* BLAS takes the array of band storage, which begins above element zero. */
+  if (layout->stored.limited && !layout->curve) position -= layout->stored.above;
   for (int axis = 0; axis < layout->rank; axis++) {
     const bool increment =
         axis == layout->rank - 1 && layout->rank > layout->batched && layout->stride[axis] < 0;

@@ -1,9 +1,13 @@
-/* Checks on views, and their tables. */
+/* Checks on views, and how they lie in memory. None of it reads a device. */
 #ifndef SHAPE_VIEW_H
 #define SHAPE_VIEW_H
 
 #include "storage.h"
 
+/* A view that carries a problem; see bad_layout. */
+devbuf_view bad_view(const char *problem, int64_t a, int64_t b, int64_t c);
+
+devbuf_status check_memory(devbuf_memory memory);
 devbuf_status check_view(const devbuf_view *view);
 devbuf_status check_writable_view(const devbuf_view *view);
 
@@ -18,14 +22,24 @@ bool has_tables(const devbuf_view *view);
 /* Whether all coordinates of an axis name the same memory, and there are several. */
 bool repeats(const devbuf_view *view, int axis);
 
-/* Gives the view with its tables copied to host memory, which the caller frees through *owned. */
-devbuf_status fetch_tables(const devbuf_view *view, devbuf_view *fetched, void **owned);
+/* How many of the last axes make up one batch item. */
+static inline int item_rank(const devbuf_layout *layout) {
+  return LESSER(layout->rank - (layout->batched && layout->rank), 2);
+}
+
+/* Removes an axis of extent 1. Any tables must be in host memory. */
+devbuf_view drop_axis(devbuf_view view, int axis);
+
+/* devbuf_blas_pointer for a view without tables. */
+devbuf_status find_blas_pointer(devbuf_view view, void **pointer);
+
+/* ---- overlap.c ---- */
 
 /* Whether each element of one view lies exactly where that of the other does. */
 bool same_places(const devbuf_view *a, const devbuf_view *b);
 
-/* Whether two views have a bit in common. It errs towards yes for band, packed and ragged storage.
- */
-devbuf_status views_overlap(const devbuf_view *a, const devbuf_view *b, bool *overlap);
+/* Whether two views that are not empty, and whose tables are in host memory, have a bit in common.
+ * It errs towards yes for band, packed and ragged storage. */
+devbuf_status host_views_overlap(const devbuf_view *a, const devbuf_view *b, bool *overlap);
 
 #endif

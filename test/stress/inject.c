@@ -1,9 +1,9 @@
 #include "inject.h"
 
 #include "cpu/cpu.h"
-#include "runtime/device.h"
+#include "runtime/runtime.h"
 
-#include <errno.h>
+#include <sys/mman.h>
 
 static atomic_int countdown, outstanding;
 static atomic_uint injected;
@@ -43,16 +43,28 @@ static void *counted(void *memory) {
 // clang-format off
 FORWARD(open, (int index, queue **c), index, c)
 FORWARD(measure, (queue *c, int64_t *spare, int64_t *total), c, spare, total)
-FORWARD(allocate, (queue *c, block *b), c, b)
 FORWARD(submit, (queue *c, const any_job *jobs, int64_t count), c, jobs, count)
 FORWARD(wait, (queue *c, wait_scope scope), c, scope)
 // clang-format on
+
+static unsigned exhausted;
+
+void exhaust_memory(unsigned kinds) {
+  exhausted = kinds;
+}
+
+static devbuf_status failing_allocate(queue *q, allocation *memory) {
+  if (fails(DEVBUF_DEVICE_LOST)) return FAIL(DEVBUF_DEVICE_LOST, "injected into allocate");
+  if (exhausted >> memory->memory & 1) return FAIL(DEVBUF_OUT_OF_MEMORY, "out of memory");
+  return cpu_backend.allocate(q, memory);
+}
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names
 void *__real_malloc(size_t size);
 void *__real_calloc(size_t count, size_t size);
 void *__real_realloc(void *old, size_t size);
-int __real_posix_memalign(void **memory, size_t alignment, size_t size);
+void *__real_mmap64(void *address, size_t size, int protection, int flags, int file, off_t offset);
+int __real_munmap(void *address, size_t size);
 void __real_free(void *memory);
 
 void *__wrap_malloc(size_t size) {
@@ -68,11 +80,16 @@ void *__wrap_realloc(void *old, size_t size) {
   return fails(DEVBUF_OUT_OF_MEMORY) ? NULL : __real_realloc(old, size);
 }
 
-int __wrap_posix_memalign(void **memory, size_t alignment, size_t size) {
-  const int error =
-      fails(DEVBUF_OUT_OF_MEMORY) ? ENOMEM : __real_posix_memalign(memory, alignment, size);
-  outstanding += !error;
-  return error;
+void *__wrap_mmap64(void *address, size_t size, int protection, int flags, int file, off_t offset) {
+  if (fails(DEVBUF_OUT_OF_MEMORY)) return MAP_FAILED;
+  void *mapping = __real_mmap64(address, size, protection, flags, file, offset);
+  outstanding += mapping != MAP_FAILED;
+  return mapping;
+}
+
+int __wrap_munmap(void *address, size_t size) {
+  outstanding--;
+  return __real_munmap(address, size);
 }
 
 void __wrap_free(void *memory) {
@@ -81,7 +98,8 @@ void __wrap_free(void *memory) {
 }
 
 /* Every GPU is the CPU's backend in disguise, so the core takes its paths for GPUs. */
-const backend *__wrap_find_backend(devbuf_vendor vendor, const char **problem) {
+const backend *__wrap_load_backend(devbuf_vendor vendor) {
+  (void)vendor;
   static backend gpu;
   gpu = cpu_backend;
   gpu.open = failing_open;
@@ -89,7 +107,6 @@ const backend *__wrap_find_backend(devbuf_vendor vendor, const char **problem) {
   gpu.allocate = failing_allocate;
   gpu.submit = failing_submit;
   gpu.wait = failing_wait;
-  *problem = "";
-  return vendor == DEVBUF_CPU ? &cpu_backend : &gpu;
+  return &gpu;
 }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

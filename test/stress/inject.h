@@ -11,6 +11,9 @@ void inject(int nth, bool lasting);
 /* Stops, and gives a bit for each status that a call was made to fail with. */
 unsigned stop_injecting(void);
 
+/* The GPU has no more memory of these kinds: a bit for each devbuf_memory. */
+void exhaust_memory(unsigned kinds);
+
 int64_t outstanding_allocations(void);
 
 #endif

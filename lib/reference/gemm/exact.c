@@ -1,8 +1,8 @@
 /* Data on which a correct kernel makes no error. See "Exact data" in docs/gemm.md. */
 #include "operands.h"
 
-#include "base/status.h"
-#include "ops/compare.h"
+#include "base/float_mode.h"
+#include "ops/ops.h"
 
 static devbuf_format format_of(devbuf_view view) {
   return devbuf_format_of(view.layout.type);
@@ -17,64 +17,119 @@ static devbuf_pattern whole_numbers(devbuf_view view, double top) {
   return pattern;
 }
 
+/* The fills are listed first, so that they can be claimed from the generator all at once. */
+typedef struct fill_list {
+  int count;
+  devbuf_view view[4];
+  devbuf_pattern pattern[4];
+} fill_list;
+
+static void add_fill(fill_list *fills, devbuf_view view, devbuf_pattern pattern) {
+  fills->view[fills->count] = view;
+  fills->pattern[fills->count++] = pattern;
+}
+
 /* Both factors alternate in sign, so the terms of an element share a sign, and the second half of
  * B is negated. Partial sums then grow as far as they can, while the result stays small. */
-static devbuf_status fill_cancelling(devbuf_view a, devbuf_view b, int axis, int64_t top,
-                                     devbuf_rng *rng) {
+static void add_cancelling(fill_list *fills, devbuf_view a, devbuf_view b, int64_t top) {
+  const int axis = b.layout.rank - 2;
   const int64_t k = b.layout.extent[axis], half = k / 2;
   devbuf_pattern rising = devbuf_integer(1, top);
   devbuf_pattern falling = half % 2 ? rising : devbuf_integer(-top, -1);
   rising.alternate = falling.alternate = true;
-  TRY(devbuf_fill(a, rising, rng));
-  TRY(devbuf_fill(devbuf_slice(b, axis, 0, half, 1), rising, rng));
-  return devbuf_fill(devbuf_slice(b, axis, half, k - half, 1), falling, rng);
+  add_fill(fills, a, rising);
+  add_fill(fills, devbuf_slice(b, axis, 0, half, 1), rising);
+  add_fill(fills, devbuf_slice(b, axis, half, k - half, 1), falling);
 }
 
-static devbuf_status fill_exact(const devbuf_gemm *gemm, const gemm_job *job, devbuf_rng *rng) {
+/* The sizes that decide how large the values may be. */
+typedef struct sizes {
+  double k;
+  double weight, c_weight; /* what one k and C add to a result, if every value is 1 */
+  bool cancels;            /* terms have both signs */
+} sizes;
+
+/* A size that results seldom pass, if `terms` products of values up to `top` are summed. With one
+ * sign and a top of 1, the values are 0 and 1. */
+static double likely_result(sizes s, double terms, double top) {
+  const double mean = top > 1 ? (top + 1) * (top + 1) / 4 : 0.25;
+  const double deviation = sqrt(terms) * (s.cancels ? fmax(mean, 1) : mean);
+  return s.weight * ((s.cancels ? 0 : terms * mean) + 2 * deviation) + s.c_weight * top;
+}
+
+/* Beyond this, results saturate; or those of one sign, whose deviation is about the root of their
+ * mean, all round to the same few values. */
+static double telling_result(sizes s, devbuf_format output) {
+  const double whole = largest_whole(output);
+  return fmin(highest_value(output), s.cancels ? INFINITY : whole * whole);
+}
+
+static devbuf_status plan_exact(const devbuf_gemm *gemm, const gemm_job *job, fill_list *fills) {
   const error_model *model = &job->model;
-  const devbuf_format a = format_of(gemm->a), b = format_of(gemm->b);
-  const double k = (double)job->factor[0].view.layout.extent[job->factor[0].view.layout.rank - 1];
-  const double grain = scalar_grain(gemm), alpha = fmax(alpha_magnitude(gemm), grain);
-  const double weight = alpha * a.parts * b.parts; /* of one k, if every value is 1 */
-  const double c_weight = job->has_c ? beta_magnitude(gemm) * format_of(gemm->c).parts : 0;
+  const devbuf_format a = format_of(gemm->a), b = format_of(gemm->b), output = model->output;
+  const devbuf_layout *factor = &job->factor[0].view.layout;
+  const double grain = scalar_grain(gemm);
+  const sizes s = {(double)factor->extent[factor->rank - 1],
+                   fmax(alpha_magnitude(gemm), grain) * a.parts * b.parts,
+                   job->has_c ? beta_magnitude(gemm) * format_of(gemm->c).parts : 0,
+                   a.sign || b.sign};
 
   double limit = model->exact_below;
   if (gemm->accumulator && !devbuf_is_float(devbuf_format_of(gemm->accumulator)))
     limit = fmin(limit, largest_whole(devbuf_format_of(gemm->accumulator)));
-  REQUIRE(2 * (weight + c_weight) < limit,
+  REQUIRE(2 * (s.weight + s.c_weight) < limit,
           "no data is exact with alpha (%g, %g) and beta (%g, %g) in this accumulator; use short "
           "binary fractions, such as 1, -2 or 0.5",
           gemm->alpha, gemm->alpha_imaginary, gemm->beta, gemm->beta_imaginary);
+  REQUIRE(s.weight + s.c_weight <= highest_value(output) &&
+              (output.sign || s.cancels || gemm->alpha >= 0),
+          "with alpha %g and beta %g, the results would all saturate %s", gemm->alpha, gemm->beta,
+          devbuf_type_name(output.scalar));
 
   /* The largest values for which every partial sum is exact and D holds the likely results. */
   const double top_of_types = fmin(fmin(largest_whole(a), largest_whole(b)), model->largest_whole);
-  const double top_of_sums = floor(sqrt((limit - grain) / (weight * k + c_weight + grain)));
-  const double spread = a.sign && b.sign ? 2 * sqrt(k) : k;
-  const double room = largest_whole(model->output) * (devbuf_is_float(model->output) ? grain : 1);
-  const double top_of_result = floor(sqrt(room / (weight * fmax(spread, 1) + c_weight)));
-  const double top = fmin(fmin(top_of_types, top_of_sums), fmax(top_of_result, 2));
+  const double top_of_sums = floor(sqrt((limit - grain) / (s.weight * s.k + s.c_weight + grain)));
+  const double spread = a.sign && b.sign ? 2 * sqrt(s.k) : s.k;
+  const double room = largest_whole(output) * (devbuf_is_float(output) ? grain : 1);
+  const double top_of_result = floor(sqrt(room / (s.weight * fmax(spread, 1) + s.c_weight)));
+  double top = fmin(fmin(top_of_types, top_of_sums), fmax(top_of_result, 2));
 
-  if (job->has_c) TRY(devbuf_fill(gemm->c, whole_numbers(gemm->c, fmax(top, 1)), rng));
+  /* If even a sum of ones would round, or would not tell, only some of B's are kept. */
+  double terms = top < 1 ? fmin((limit - s.c_weight) / (2 * s.weight), s.k) : s.k;
+  top = fmax(top, 1);
+  const double telling = telling_result(s, output);
+  if (top_of_result < 2 && likely_result(s, terms, top) > telling) top = 1;
+  while (top == 1 && terms >= 2 && likely_result(s, terms, 1) > telling) terms /= 2;
+
+  if (job->has_c) add_fill(fills, gemm->c, whole_numbers(gemm->c, top));
   const bool matrices_only = item_rank(&gemm->a.layout) == 2 && item_rank(&gemm->b.layout) == 2;
-  if (top >= 2 && a.sign && b.sign && matrices_only)
-    return fill_cancelling(gemm->a, gemm->b, gemm->b.layout.rank - 2, (int64_t)top, rng);
-
-  /* If even a sum of ones would round, only some of B's are kept. */
-  devbuf_pattern second = whole_numbers(gemm->b, fmax(top, 1));
-  if (top < 1) second.sparsity = fmax(1 - (limit - c_weight) / (2 * weight * k), 0);
-  TRY(devbuf_fill(gemm->a, whole_numbers(gemm->a, fmax(top, 1)), rng));
-  return devbuf_fill(gemm->b, second, rng);
+  if (top >= 2 && a.sign && b.sign && matrices_only) {
+    add_cancelling(fills, gemm->a, gemm->b, (int64_t)top);
+    return DEVBUF_OK;
+  }
+  devbuf_pattern second = whole_numbers(gemm->b, top);
+  if (terms < s.k) second.sparsity = 1 - terms / s.k;
+  add_fill(fills, gemm->a, whole_numbers(gemm->a, top));
+  add_fill(fills, gemm->b, second);
+  return DEVBUF_OK;
 }
 
 devbuf_status devbuf_gemm_fill_exact(const devbuf_gemm *gemm, devbuf_rng *rng) {
   REQUIRE_POINTER(gemm);
   REQUIRE_POINTER(rng);
-  gemm_plan product;
-  TRY(plan_gemm(gemm, gemm->d, &product));
+  USE_DEFAULT_FLOAT_MODE();
+  gemm_call call;
+  fill_list fills = {0};
+  TRY(plan_gemm(gemm, gemm->d, &call));
   TRY(check_writable_view(&gemm->a));
   TRY(check_writable_view(&gemm->b));
-  devbuf_rng next = *rng;
-  TRY(fill_exact(gemm, &product.job, &next));
-  *rng = next;
-  return DEVBUF_OK;
+  TRY(plan_exact(gemm, &call.job, &fills));
+
+  const devbuf_rng claimed = claim_fills(rng, fills.count);
+  devbuf_rng own = claimed;
+  devbuf_status status = DEVBUF_OK;
+  for (int i = 0; i < fills.count && !status; i++)
+    status = devbuf_fill(fills.view[i], fills.pattern[i], &own);
+  if (status) return_fills(rng, claimed, fills.count);
+  return status;
 }

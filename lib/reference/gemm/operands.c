@@ -1,8 +1,7 @@
 #include "operands.h"
 
 #include "base/status.h"
-#include "ops/compare.h"
-#include "shape/view.h"
+#include "buffer/access.h"
 
 /* Beyond this K, |A| * |B| is bounded group by group, for an eighth of the arithmetic. */
 enum { LONGEST_SHORT_SUM = 2048 };
@@ -44,12 +43,13 @@ static matrices matrices_of(devbuf_view view, bool conjugate) {
   };
 }
 
-matrices result_matrices(const gemm_plan *product, devbuf_view view) {
-  return matrices_of(as_matrices(view, product->item_rank, product->row_vector), false);
+matrices result_matrices(const gemm_call *call, devbuf_view view) {
+  return matrices_of(as_matrices(view, call->item_rank, call->row_vector), false);
 }
 
 static devbuf_status check_operand(const char *name, devbuf_view view, bool complex_result) {
-  if (check_view(&view)) return FAIL(DEVBUF_INVALID, "%s: %s", name, devbuf_error());
+  const devbuf_status status = check_live_view(&view);
+  if (status) return FAIL(status, "%s: %s", name, devbuf_error());
   REQUIRE(complex_result || devbuf_format_of(view.layout.type).parts == 1,
           "%s is %s, but the result is real", name, devbuf_type_name(view.layout.type));
   return DEVBUF_OK;
@@ -80,10 +80,12 @@ static void count_work(gemm_job *job) {
   }
 }
 
-devbuf_status plan_gemm(const devbuf_gemm *gemm, devbuf_view d, gemm_plan *product) {
-  *product = (gemm_plan){.job.has_c = beta_magnitude(gemm) != 0};
-  gemm_job *job = &product->job;
+devbuf_status plan_gemm(const devbuf_gemm *gemm, devbuf_view d, gemm_call *call) {
+  *call = (gemm_call){.job.has_c = beta_magnitude(gemm) != 0};
+  gemm_job *job = &call->job;
   job->paired = devbuf_format_of(d.layout.type).parts - 1;
+  REQUIRE(alpha_magnitude(gemm) != 0 || gemm->zero_alpha,
+          "alpha is 0, so A and B would not count; set it, or set zero_alpha if that is meant");
   TRY(check_operand("the result", d, true));
   TRY(check_operand("A", gemm->a, job->paired));
   TRY(check_operand("B", gemm->b, job->paired));
@@ -94,9 +96,9 @@ devbuf_status plan_gemm(const devbuf_gemm *gemm, devbuf_view d, gemm_plan *produ
   const devbuf_view a = as_matrices(gemm->a, item_rank(&gemm->a.layout), true);
   const devbuf_view b = as_matrices(gemm->b, item_rank(&gemm->b.layout), false);
   const int64_t m = rows(&a), k = columns(&a), n = columns(&b);
-  product->item_rank = item_rank(&d.layout);
-  product->row_vector = n != 1;
-  d = as_matrices(d, product->item_rank, product->row_vector);
+  call->item_rank = item_rank(&d.layout);
+  call->row_vector = n != 1;
+  d = as_matrices(d, call->item_rank, call->row_vector);
   REQUIRE(rows(&b) == k && rows(&d) == m && columns(&d) == n,
           "the shapes do not agree: A is %" PRId64 " x %" PRId64 ", B is %" PRId64 " x %" PRId64
           " and the result is %" PRId64 " x %" PRId64,
@@ -107,7 +109,7 @@ devbuf_status plan_gemm(const devbuf_gemm *gemm, devbuf_view d, gemm_plan *produ
   TRY(spread("A", a, d.layout, m, k, gemm->conjugate_a, &job->factor[0]));
   TRY(spread("B", devbuf_transpose(b), d.layout, n, k, gemm->conjugate_b, &job->factor[1]));
   if (job->has_c) {
-    const devbuf_view c = as_matrices(gemm->c, item_rank(&gemm->c.layout), product->row_vector);
+    const devbuf_view c = as_matrices(gemm->c, item_rank(&gemm->c.layout), call->row_vector);
     TRY(spread("C", c, d.layout, m, n, false, &job->c));
   }
   count_work(job);
@@ -127,10 +129,10 @@ static void slice(matrices *of, int axis, int64_t start, int64_t count) {
   *of = matrices_of(devbuf_slice(of->view, axis, start, count, 1), of->conjugate);
 }
 
-void slice_gemm(gemm_plan *product, int axis, int64_t start, int64_t count) {
-  gemm_job *job = &product->job;
+void slice_gemm(gemm_call *call, int axis, int64_t start, int64_t count) {
+  gemm_job *job = &call->job;
   const int row_axis = job->factor[0].view.layout.rank - 2;
-  if (axis == row_axis && product->item_rank == 1 && product->row_vector) axis++;
+  if (axis == row_axis && call->item_rank == 1 && call->row_vector) axis++;
   if (axis <= row_axis) slice(&job->factor[0], axis, start, count);
   if (axis != row_axis) slice(&job->factor[1], LESSER(axis, row_axis), start, count);
   if (job->has_c) slice(&job->c, axis, start, count);

@@ -4,19 +4,19 @@
 
 #include "model.h"
 
-typedef struct gemm_plan {
+typedef struct gemm_call {
   gemm_job job;
   int item_rank;   /* of D: 2 for matrices, 1 for vectors, 0 for scalars */
   bool row_vector; /* D's last axis is then the columns, not the rows */
-} gemm_plan;
+} gemm_call;
 
 /* Checks the call, for a result that has the shape of `d`. The job has no want and no bound yet. */
-devbuf_status plan_gemm(const devbuf_gemm *gemm, devbuf_view d, gemm_plan *product);
+devbuf_status plan_gemm(const devbuf_gemm *gemm, devbuf_view d, gemm_call *call);
 
 /* A view of D's shape as the job sees it. */
-matrices result_matrices(const gemm_plan *product, devbuf_view view);
+matrices result_matrices(const gemm_call *call, devbuf_view view);
 
 /* Limits the job to `count` coordinates of one of D's axes. */
-void slice_gemm(gemm_plan *product, int axis, int64_t start, int64_t count);
+void slice_gemm(gemm_call *call, int axis, int64_t start, int64_t count);
 
 #endif
