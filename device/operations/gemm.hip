@@ -1,4 +1,4 @@
-/* The reference product on a GPU. A team of SIDE x SIDE threads makes one tile of D, each thread
+/* The reference GEMM on a GPU. A team of SIDE x SIDE threads makes one tile of D, each thread
  * REACH x REACH of it, from terms that are decoded once into shared memory. */
 #include "runtime/gpu.h"
 
@@ -14,7 +14,8 @@ template <int SIDE, int REACH> struct team_shape {
   /* A thread's lines come in adjacent pairs: one wide load, and both parts of a complex element. */
   static __device__ int line(int thread, int i) { return i / 2 * 2 * SIDE + 2 * thread + i % 2; }
 
-  /* Adds the products of one row of a slab to `sum`, and their magnitudes to any `magnitude`. */
+  /* Adds the products of one row of a slab to `sum`, and if BOTH their magnitudes too. */
+  template <bool BOTH>
   static __device__ void add(const double *a, const double *b, int row, double (*sum)[REACH],
                              double (*magnitude)[REACH] = nullptr) {
     double value[2][REACH];
@@ -27,7 +28,7 @@ template <int SIDE, int REACH> struct team_shape {
     EACH_LANE(i, REACH)
       EACH_LANE(j, REACH) {
         sum[i][j] = fma(value[0][i], value[1][j], sum[i][j]);
-        if (magnitude) magnitude[i][j] = fma(fabs(value[0][i]), fabs(value[1][j]), magnitude[i][j]);
+        if (BOTH) magnitude[i][j] = fma(fabs(value[0][i]), fabs(value[1][j]), magnitude[i][j]);
       }
   }
 };
@@ -48,7 +49,8 @@ static __device__ tile_origin origin_of(const tile_grid &grid, int64_t tile, int
 
 template <int SIDE, int REACH>
 static __global__ void __launch_bounds__(THREADS, 2)
-    gemm_kernel(const gemm_job job, const tile_grid grid) {
+    gemm_kernel(const gemm_job argument, const tile_grid grid) {
+  const gemm_job &job = in_place(argument);
   using T = team_shape<SIDE, REACH>;
   __shared__ __align__(16) double slabs[2][T::SLABS][SLAB_ROWS][T::PITCH];
   __shared__ unsigned fractional[2][T::LINES];
@@ -88,10 +90,10 @@ static __global__ void __launch_bounds__(THREADS, 2)
         const double *a = &slabs[0][s][0][team * T::TILE + T::line(own[0], 0)];
         const double *b = &slabs[1][s][0][team * T::TILE + T::line(own[1], 0)];
         if (job.long_sum) {
-          EACH_LANE(row, SLAB_ROWS) T::add(a, b, row, row < SLAB ? sum : magnitude);
+          EACH_LANE(row, SLAB_ROWS) T::template add<false>(a, b, row, row < SLAB ? sum : magnitude);
         } else {
           ROLLED for (int four = 0; four < SLAB; four += 4) {
-            EACH_LANE(row, 4) T::add(a, b, four + row, sum, magnitude);
+            EACH_LANE(row, 4) T::template add<true>(a, b, four + row, sum, magnitude);
           }
         }
       }
@@ -112,8 +114,8 @@ static __global__ void __launch_bounds__(THREADS, 2)
       const result_rows rows = result_rows_of(&job, at.item, at.line[0] + row);
       ROLLED for (int j = 0; j < REACH; j += 1 + job.paired) {
         const int column = T::line(own[1], j);
-        const double2 real = totals[i][j];
-        const double2 imaginary = job.paired ? totals[i][j + 1] : make_double2(0, 0);
+        const double2 real = register_at(totals, i, j);
+        const double2 imaginary = job.paired ? register_at(totals, i, j + 1) : make_double2(0, 0);
         const bool all_whole =
             !fractional[0][team * T::TILE + row] && !fractional[1][team * T::TILE + column];
         write_result(&job, &rows, (at.line[1] + column) >> job.paired,

@@ -57,6 +57,18 @@ template <class T> static DEVICE const T &in_place(const T &first) {
 #endif
 }
 
+/* array[i][j] for an array in registers, which indexing would move to scratch memory. */
+template <int N> static DEVICE double2 register_at(const double2 (&array)[N][N], int i, int j) {
+  double x = 0, y = 0;
+#pragma unroll
+  for (int k = 0; k < N * N; k++) {
+    const double next_x = array[k / N][k % N].x, next_y = array[k / N][k % N].y;
+    x = k == i * N + j ? next_x : x;
+    y = k == i * N + j ? next_y : y;
+  }
+  return make_double2(x, y);
+}
+
 /* Asks for memory that will soon be needed. These chips have no instruction for it. */
 static DEVICE void prefetch(uint64_t) {}
 
@@ -105,6 +117,10 @@ static DEVICE float settled(float value) {
 
 template <class T> static DEVICE const T &in_place(const T &first) {
   return first;
+}
+
+template <int N> static DEVICE double2 register_at(const double2 (&array)[N][N], int i, int j) {
+  return array[i][j];
 }
 
 static DEVICE void prefetch(uint64_t address) {

@@ -82,8 +82,7 @@ ELEMENT void write_tile(const gemm_job *job, const gemm_tile *t) {
   for (int i = 0; i < t->lines[0]; i++) {
     const result_rows rows = result_rows_of(job, t->item, t->first[0] + i);
     for (int j = 0; j < t->lines[1]; j += 1 + job->paired) {
-      product_sums sums = {
-          {t->sum[i][j]}, t->magnitude[i][j], is_whole(t, 0, i) && is_whole(t, 1, j)};
+      gemm_sums sums = {{t->sum[i][j]}, t->magnitude[i][j], is_whole(t, 0, i) && is_whole(t, 1, j)};
       if (job->paired) {
         sums.part[1] = t->sum[i][j + 1];
         sums.magnitude += t->magnitude[i][j + 1];

@@ -1,8 +1,8 @@
-/* The reference product: how its factors are read, and how sums become a result and its bound.
+/* The reference GEMM: how its factors are read, and how sums become a result and its bound.
  *
  * A backend does only real arithmetic. For each line of A and each line of B it forms, in order and
  * from zero, sum = fma(a, b, sum) over the terms, and magnitude = fma(|a|, |b|, magnitude) over the
- * terms too or, in a long sum, over the sizes of their groups. In a complex product every k gives
+ * terms too or, in a long sum, over the sizes of their groups. In a complex GEMM every k gives
  * two terms, (re, im) on A's side, and every column of B gives two adjacent lines, (re, -im) and
  * (im, re), one for each part of D. */
 #ifndef ELEMENT_GEMM_H
@@ -28,7 +28,7 @@ typedef struct error_model {
   bool integer;              /* A, B, C, alpha and beta are real integers */
   bool truncates;
   double early_relative,
-      early_absolute; /* if not 0, the product may be rounded before C is added */
+      early_absolute; /* if not 0, alpha * A * B may be rounded before C is added */
   devbuf_format output;
 } error_model;
 
@@ -45,7 +45,7 @@ typedef struct matrices {
 typedef struct gemm_job {
   matrices factor[2], c, want, bound; /* of one rank, and with the same leading extents */
   bool has_c, has_bound, long_sum;
-  int paired; /* 1 if the product is complex, else 0 */
+  int paired; /* 1 if the GEMM is complex, else 0 */
   int64_t items, lines[2], terms;
   divisor items_per_step[DEVBUF_MAX_RANK]; /* of each leading axis */
   double alpha[2], beta[2];
@@ -115,7 +115,7 @@ ELEMENT double row_value(const matrices *of, const matrix_row *row, int64_t colu
 
 /* ---- Reading the factors ---- */
 
-/* The even or the odd terms of a line of A (side 0) or of B (side 1); in a real product, any. */
+/* The even or the odd terms of a line of A (side 0) or of B (side 1); in a real GEMM, any. */
 ELEMENT matrix_row line_of(const gemm_job *job, int side, int64_t item, int64_t line, int odd) {
   const matrices *of = &job->factor[side];
   const int line_part = side & job->paired & (int)line, part = (odd & job->paired) ^ line_part;
@@ -141,7 +141,7 @@ typedef struct group_reader {
   devbuf_type plain; /* the scalar type, if `first` and `step` can stand for the line */
   const char *first; /* the group of slab 0 */
   int64_t step;      /* bytes from one of its terms to the next */
-  bool packed;       /* a slab is an aligned run of 16-bit scalars */
+  bool in_one_run;   /* a slab is an aligned run of 16-bit scalars */
   bool whole;        /* so is every term so far */
 } group_reader;
 
@@ -153,7 +153,7 @@ ELEMENT group_reader reader_of(const gemm_job *job, int side, int64_t item, int6
   r.plain = of->format.scalar;
   r.first = (const char *)r.line.base + column_position(of, &r.line, odd >> job->paired) * bytes;
   r.step = 2 * r.line.stride * bytes * of->format.parts >> job->paired;
-  r.packed = !job->paired && bytes == 2 && r.step == 4 && (uintptr_t)r.first % 16 == 2U * odd;
+  r.in_one_run = !job->paired && bytes == 2 && r.step == 4 && (uintptr_t)r.first % 16 == 2U * odd;
   return r;
 }
 
@@ -165,7 +165,7 @@ ELEMENT void read_plain(devbuf_type type, const group_reader *r, int64_t slab, d
   const devbuf_format f = devbuf_format_of(type);
   const char *at = r->first + slab * GROUP * r->step;
   uint64_t codes[GROUP]; /* all loads are under way before the first is needed */
-  if (f.bits == 16 && r->packed) {
+  if (f.bits == 16 && r->in_one_run) {
     const term_pairs pairs = *(const term_pairs *)(at - 2 * r->odd);
     EACH_LANE(j, GROUP) codes[j] = pairs.pair[j] >> 16 * r->odd & 0xFFFF;
   } else {
@@ -233,10 +233,10 @@ ELEMENT void read_group(const gemm_job *job, int side, group_reader *r, int64_t 
 /* ---- Writing the result ---- */
 
 /* The sums for one element of D. A real one has zeros for its imaginary part. */
-typedef struct product_sums {
+typedef struct gemm_sums {
   double part[2], magnitude;
   bool whole; /* so is every value in its row of A and its column of B */
-} product_sums;
+} gemm_sums;
 
 /* Formats with no infinity saturate, as kernels do. A NaN that the format lacks is never met. */
 ELEMENT uint64_t result_code(devbuf_format f, double value) {
@@ -303,7 +303,7 @@ ELEMENT result_rows result_rows_of(const gemm_job *job, int64_t item, int64_t ro
 }
 
 ELEMENT void write_result(const gemm_job *job, const result_rows *rows, int64_t column,
-                          product_sums sums) {
+                          gemm_sums sums) {
   const error_model *model = &job->model;
   const devbuf_format f = job->want.format;
   if (!row_stores(&rows->want, column)) return;
@@ -335,9 +335,9 @@ ELEMENT void write_result(const gemm_job *job, const result_rows *rows, int64_t 
     if (wide && f.scalar == model->output.scalar && !devbuf_is_float(f)) continue;
     double slack = allowance;
     if (model->early_relative != 0) {
-      const double product = value - (part ? c_imaginary : c_real);
-      slack += exact ? reach(model, product, product)
-                     : model->early_relative * (fabs(product) + allowance) + model->early_absolute;
+      const double early = value - (part ? c_imaginary : c_real);
+      slack += exact ? reach(model, early, early)
+                     : model->early_relative * (fabs(early) + allowance) + model->early_absolute;
     }
     ROLLED for (int side = -1; side <= 1; side += 2) {
       const double distance = reach(model, value + side * slack, stored);

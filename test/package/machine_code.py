@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""The hot kernels of the AMD module use 16-byte global accesses and no scratch memory.
+"""No kernel of the AMD module uses scratch memory, and the hot ones use 16-byte global accesses.
 
 usage: machine_code.py MODULE HIPCC ARCHITECTURE...
 """
@@ -24,8 +24,12 @@ HOT: dict[str, list[str]] = {
     r"transposing_kernel<.*\bFill\b": [STORE],
     r"transposing_kernel<.*\bCopy\b": [LOAD, STORE],
     r"square_kernel<Fill<(32|64),": [STORE],
-    r"square_kernel": [],  # the rest store four 16-bit values at once
 }
+
+
+def scratch_allowed(name: str, architecture: str) -> int:
+    """From gfx11 on, the large GEMM tile is a few registers short while it reads its factors."""
+    return 128 if "gemm_kernel<16" in name and re.match("gfx1[1-9]", architecture) else 0
 
 
 def code_objects(module: bytes, architecture: str) -> Iterator[bytes]:
@@ -36,7 +40,8 @@ def code_objects(module: bytes, architecture: str) -> Iterator[bytes]:
         for _ in range(entries):
             offset, size, length = struct.unpack_from("<3Q", module, at)
             at += 24 + length
-            if module[at - length : at].split(b":")[0].endswith(architecture.encode()):
+            chip, *features = module[at - length : at].decode().split("--")[-1].split(":")
+            if {chip, *features} == set(architecture.split(":")):
                 yield module[bundle.start() + offset :][:size]
 
 
@@ -58,14 +63,15 @@ def kernels(code_object: bytes, llvm: Path) -> Iterator[tuple[str, str, int]]:
 
 def faults(module: bytes, llvm: Path, architecture: str) -> Iterator[str]:
     found = [k for code in code_objects(module, architecture) for k in kernels(code, llvm)]
+    for name, _, scratch in found:
+        if scratch > scratch_allowed(name, architecture):
+            yield f"{architecture}: {name} uses {scratch} bytes of scratch"
     for pattern, instructions in HOT.items():
         hot = [kernel for kernel in found if re.search(pattern, kernel[0])]
         print(f"{architecture}: {len(hot)} of {len(found)} kernels match {pattern}")
         if not hot:
             yield f"{architecture}: no kernel matches {pattern}"
-        for name, body, scratch in hot:
-            if scratch:
-                yield f"{architecture}: {name} uses {scratch} bytes of scratch"
+        for name, body, _ in hot:
             for instruction in instructions:
                 if not re.search(instruction, body):
                     yield f"{architecture}: {name} has no {instruction}"

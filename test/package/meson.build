@@ -67,7 +67,7 @@ foreach module : modules
   # A debug build makes no promise about its machine code.
   if module.name().endswith('amd') and get_option('optimization') == '3'
     amd = gpus[0]
-    test('hot AMD kernels use wide accesses and no scratch', find_program('machine_code.py'),
+    test('AMD kernels use no scratch, and hot ones wide accesses', find_program('machine_code.py'),
          args: [module, amd['compiler'], amd['architectures']],
          suite: ['machine-code', 'package'], timeout: 600)
   endif
