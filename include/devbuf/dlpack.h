@@ -14,9 +14,27 @@ DEVBUF_API devbuf_status devbuf_from_dlpack(devbuf_device *device, const DLTenso
                                             devbuf_view *view);
 
 /* Describes an evenly strided view, after waiting for its device. The consumer calls the deleter,
- * which also frees `owner` unless that is NULL. The device must stay open until then. */
+ * which also frees `owner` unless that is NULL. The device must stay open until then.
+ *
+ * e2m1 goes in pairs, as PyTorch has it, if its contiguous axis has an even extent and every pair
+ * starts a byte. That axis is halved, or dropped if it is the last of several and holds one pair.
+ */
 DEVBUF_API devbuf_status devbuf_to_dlpack(devbuf_view view, devbuf_buffer *owner,
                                           DLManagedTensor **tensor);
+
+/* The same for the tensors of DLPack 1, which have flags. Earlier headers do not declare these. */
+struct DLManagedTensorVersioned;
+
+/* `writable` says that you will write to the view, which a read-only tensor refuses. Types of 1, 2
+ * or 4 bits that are padded to a byte each can only be read. */
+DEVBUF_API devbuf_status devbuf_from_dlpack_versioned(devbuf_device *device,
+                                                      const struct DLManagedTensorVersioned *tensor,
+                                                      bool writable, devbuf_view *view);
+
+/* Unless `writable`, the tensor is marked as read-only. */
+DEVBUF_API devbuf_status devbuf_to_dlpack_versioned(devbuf_view view, devbuf_buffer *owner,
+                                                    bool writable,
+                                                    struct DLManagedTensorVersioned **tensor);
 
 DEVBUF_END
 #endif

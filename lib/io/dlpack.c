@@ -1,6 +1,5 @@
+#include "dlpack_1.h"
 #include "file.h"
-
-#include <devbuf/dlpack.h>
 
 #include <stdlib.h>
 
@@ -58,11 +57,21 @@ static devbuf_status import_layout(const DLTensor *tensor, devbuf_layout *layout
   return devbuf_validate(*layout);
 }
 
-devbuf_status devbuf_from_dlpack(devbuf_device *device, const DLTensor *tensor, devbuf_view *view) {
-  REQUIRE_POINTER(tensor);
+/* Each element lies in the low bits of a byte of its own. A store could not clear the others. */
+static devbuf_status pad_to_bytes(DLDataType dtype, bool writable, devbuf_layout *layout) {
+  if (dtype.bits * dtype.lanes % 8 == 0) return DEVBUF_OK;
+  if (writable || dtype.lanes > 1 || 8 % dtype.bits)
+    return FAIL(DEVBUF_UNSUPPORTED, "cannot %s %s elements that are padded to whole bytes",
+                writable ? "write" : "read", devbuf_type_name(layout->type));
+  for (int axis = 0; axis < layout->rank; axis++)
+    REQUIRE(!__builtin_mul_overflow(layout->stride[axis], 8 / dtype.bits, &layout->stride[axis]),
+            "the stride of axis %d overflows", axis);
+  return devbuf_validate(*layout);
+}
+
+static devbuf_status import_view(devbuf_device *device, const DLTensor *tensor,
+                                 devbuf_layout layout, devbuf_view *view) {
   REQUIRE_POINTER(view);
-  devbuf_layout layout;
-  TRY(import_layout(tensor, &layout));
   int row = 0;
   while (places[row].kind != kDLCPU && places[row].kind != tensor->device.device_type) row++;
   if (places[row].kind != tensor->device.device_type)
@@ -84,14 +93,64 @@ devbuf_status devbuf_from_dlpack(devbuf_device *device, const DLTensor *tensor, 
   return DEVBUF_OK;
 }
 
+devbuf_status devbuf_from_dlpack(devbuf_device *device, const DLTensor *tensor, devbuf_view *view) {
+  REQUIRE_POINTER(tensor);
+  devbuf_layout layout;
+  TRY(import_layout(tensor, &layout));
+  return import_view(device, tensor, layout, view);
+}
+
+devbuf_status devbuf_from_dlpack_versioned(devbuf_device *device,
+                                           const struct DLManagedTensorVersioned *tensor,
+                                           bool writable, devbuf_view *view) {
+  REQUIRE_POINTER(tensor);
+  if (tensor->version.major != 1)
+    return FAIL(DEVBUF_UNSUPPORTED, "the tensor is of DLPack %u, and devbuf reads DLPack 1",
+                tensor->version.major);
+  REQUIRE(!writable || !(tensor->flags & TENSOR_IS_READ_ONLY), "the tensor is read-only");
+  devbuf_layout layout;
+  TRY(import_layout(&tensor->dl_tensor, &layout));
+  if (tensor->flags & TENSOR_IS_PADDED)
+    TRY(pad_to_bytes(tensor->dl_tensor.dtype, writable, &layout));
+  return import_view(device, &tensor->dl_tensor, layout, view);
+}
+
+/* The consumer gets one of the two tensors, whose context is this. */
 typedef struct exported {
-  DLManagedTensor managed;
+  DLManagedTensor plain;
+  struct DLManagedTensorVersioned versioned;
+  devbuf_buffer *owner;
   int64_t extent[DEVBUF_MAX_RANK], stride[DEVBUF_MAX_RANK];
 } exported;
 
-static void delete_exported(DLManagedTensor *managed) {
-  devbuf_free(managed->manager_ctx);
-  free(managed);
+static void delete_exported(exported *made) {
+  devbuf_free(made->owner);
+  free(made);
+}
+
+static void delete_plain(DLManagedTensor *tensor) {
+  delete_exported(tensor->manager_ctx);
+}
+
+static void delete_versioned(struct DLManagedTensorVersioned *tensor) {
+  delete_exported(tensor->manager_ctx);
+}
+
+/* Gives the tensor two lanes if its elements pair up in bytes along one axis. */
+static void pair_up(DLTensor *tensor) {
+  const int last = tensor->ndim - 1;
+  int paired = last;
+  while (paired >= 0 && (tensor->strides[paired] != 1 || tensor->shape[paired] % 2)) paired--;
+  if (paired < 0) return;
+  for (int axis = 0; axis <= last; axis++)
+    if (axis != paired && tensor->shape[axis] > 1 && tensor->strides[axis] % 2) return;
+
+  for (int axis = 0; axis <= last; axis++)
+    if (axis != paired) tensor->strides[axis] /= 2;
+  tensor->shape[paired] /= 2;
+  tensor->dtype.lanes = 2;
+  /* An import makes this axis of the lanes. */
+  if (paired == last && last > 0 && tensor->shape[last] == 1) tensor->ndim--;
 }
 
 static DLDevice place_of(const devbuf_view *view) {
@@ -104,8 +163,7 @@ static DLDevice place_of(const devbuf_view *view) {
   return (DLDevice){places[row].kind, numbered ? info->index : 0};
 }
 
-devbuf_status devbuf_to_dlpack(devbuf_view view, devbuf_buffer *owner, DLManagedTensor **tensor) {
-  REQUIRE_POINTER(tensor);
+static devbuf_status export_view(devbuf_view view, devbuf_buffer *owner, exported **result) {
   const devbuf_layout *layout = &view.layout;
   TRY(check_view(&view));
   int row = 0;
@@ -128,14 +186,35 @@ devbuf_status devbuf_to_dlpack(devbuf_view view, devbuf_buffer *owner, DLManaged
     made->stride[axis] = layout->stride[axis];
   }
   /* The offset goes into the pointer, because PyTorch takes no byte_offset. */
-  made->managed.dl_tensor = (DLTensor){.data = view.data ? (char *)view.data + first / 8 : NULL,
-                                       .device = place_of(&view),
-                                       .ndim = layout->rank,
-                                       .dtype = {types[row].code, (uint8_t)bits, 1},
-                                       .shape = made->extent,
-                                       .strides = made->stride};
-  made->managed.manager_ctx = owner;
-  made->managed.deleter = delete_exported;
-  *tensor = &made->managed;
+  DLTensor tensor = {.data = view.data ? (char *)view.data + first / 8 : NULL,
+                     .device = place_of(&view),
+                     .ndim = layout->rank,
+                     .dtype = {types[row].code, (uint8_t)bits, 1},
+                     .shape = made->extent,
+                     .strides = made->stride};
+  if (layout->type == DEVBUF_E2M1) pair_up(&tensor);
+  made->owner = owner;
+  made->plain = (DLManagedTensor){tensor, made, delete_plain};
+  /* Version 1.1 named the narrow floats. */
+  made->versioned = (struct DLManagedTensorVersioned){{1, 1}, made, delete_versioned, 0, tensor};
+  *result = made;
+  return DEVBUF_OK;
+}
+
+devbuf_status devbuf_to_dlpack(devbuf_view view, devbuf_buffer *owner, DLManagedTensor **tensor) {
+  REQUIRE_POINTER(tensor);
+  exported *made;
+  TRY(export_view(view, owner, &made));
+  *tensor = &made->plain;
+  return DEVBUF_OK;
+}
+
+devbuf_status devbuf_to_dlpack_versioned(devbuf_view view, devbuf_buffer *owner, bool writable,
+                                         struct DLManagedTensorVersioned **tensor) {
+  REQUIRE_POINTER(tensor);
+  exported *made;
+  TRY(export_view(view, owner, &made));
+  made->versioned.flags = writable ? 0 : TENSOR_IS_READ_ONLY;
+  *tensor = &made->versioned;
   return DEVBUF_OK;
 }

@@ -1,6 +1,6 @@
 #include "scratch.h"
 
-#include <devbuf/dlpack.h>
+#include "../../lib/io/dlpack_1.h"
 
 static int64_t live_buffers(void) {
   devbuf_usage usage = {0};
@@ -68,6 +68,92 @@ TEST(an_import_follows_the_byte_offset_and_the_lanes) {
   assert_memory_equal(values, ((float[]){0.5F, 1, -6, -6}), sizeof values);
 }
 
+TEST(fp4_is_exported_in_pairs_wherever_they_fill_bytes) {
+  const struct {
+    devbuf_layout layout;
+    int lanes, rank;
+    int64_t shape[2], strides[2];
+  } cases[] = {
+      {devbuf_flat(DEVBUF_E2M1, 2), 2, 1, {1}, {1}},
+      {devbuf_row_major(DEVBUF_E2M1, 3, 8, 10), 2, 2, {3, 4}, {5, 1}},
+      {devbuf_column_major(DEVBUF_E2M1, 8, 3, 10), 2, 2, {4, 3}, {1, 5}},
+      {devbuf_row_major(DEVBUF_E2M1, 3, 7, 8), 1, 2, {3, 7}, {8, 1}},
+      {devbuf_row_major(DEVBUF_E2M1, 3, 8, 9), 1, 2, {3, 8}, {9, 1}},
+  };
+  uint8_t memory[16];
+  for (int i = 0; i < COUNT(cases); i++) {
+    DLManagedTensor *managed;
+    assert_ok(devbuf_to_dlpack(devbuf_wrap_host(memory, cases[i].layout), NULL, &managed));
+    const DLTensor *tensor = &managed->dl_tensor;
+    assert_memory_equal(&tensor->dtype, &((DLDataType){17, 4, cases[i].lanes}), sizeof(DLDataType));
+    assert_int_equal(tensor->ndim, cases[i].rank);
+    assert_memory_equal(tensor->shape, cases[i].shape, cases[i].rank * sizeof(int64_t));
+    assert_memory_equal(tensor->strides, cases[i].strides, cases[i].rank * sizeof(int64_t));
+    managed->deleter(managed);
+  }
+}
+
+TEST(imported_pairs_are_exported_as_they_came) {
+  uint8_t memory[16];
+  const DLTensor pairs = {memory, {kDLCPU}, 2, {17, 4, 2}, (int64_t[]){3, 4}, (int64_t[]){5, 1}};
+  devbuf_view view;
+  DLManagedTensor *managed;
+  assert_ok(devbuf_from_dlpack(NULL, &pairs, &view));
+  assert_ok(devbuf_to_dlpack(view, NULL, &managed));
+  assert_int_equal(managed->dl_tensor.ndim, 2);
+  assert_int_equal(managed->dl_tensor.dtype.lanes, 2);
+  assert_memory_equal(managed->dl_tensor.shape, pairs.shape, 2 * sizeof(int64_t));
+  assert_memory_equal(managed->dl_tensor.strides, pairs.strides, 2 * sizeof(int64_t));
+  managed->deleter(managed);
+}
+
+TEST(a_read_only_tensor_can_only_be_read) {
+  for (int writable = 0; writable < 2; writable++) {
+    devbuf_buffer *buffer = filled(devbuf_flat(DEVBUF_F32, 4), devbuf_normal(0, 1));
+    struct DLManagedTensorVersioned *tensor;
+    devbuf_view view;
+    assert_ok(devbuf_to_dlpack_versioned(devbuf_view_of(buffer), buffer, writable, &tensor));
+    assert_int_equal(tensor->version.major, 1);
+    assert_int_equal(tensor->flags, writable ? 0 : 1);
+    assert_ok(devbuf_from_dlpack_versioned(device, tensor, false, &view));
+    assert_ptr_equal(view.data, devbuf_data(buffer));
+    if (writable)
+      assert_ok(devbuf_from_dlpack_versioned(device, tensor, true, &view));
+    else
+      assert_refused(devbuf_from_dlpack_versioned(device, tensor, true, &view), DEVBUF_INVALID,
+                     "read-only");
+    tensor->version.major = 2;
+    assert_refused(devbuf_from_dlpack_versioned(device, tensor, false, &view), DEVBUF_UNSUPPORTED,
+                   "DLPack 2");
+    tensor->deleter(tensor);
+    assert_int_equal(live_buffers(), 0);
+  }
+}
+
+TEST(padded_elements_are_read_one_from_each_byte) {
+  uint8_t bytes[] = {0x01, 0x07, 0x0A};
+  struct DLManagedTensorVersioned tensor = {
+      {1, 1}, .flags = 4, .dl_tensor = {bytes, {kDLCPU}, 1, {17, 4, 1}, (int64_t[]){3}}};
+  float values[3];
+  const devbuf_view out = devbuf_wrap_host(values, devbuf_flat(DEVBUF_F32, 3));
+  devbuf_view view;
+  assert_ok(devbuf_from_dlpack_versioned(NULL, &tensor, false, &view));
+  assert_ok(devbuf_copy(out, view));
+  assert_memory_equal(values, ((float[]){0.5F, 6, -1}), sizeof values);
+  assert_refused(devbuf_from_dlpack_versioned(NULL, &tensor, true, &view), DEVBUF_UNSUPPORTED,
+                 "cannot write e2m1 elements that are padded");
+
+  tensor.flags = 0;
+  assert_ok(devbuf_from_dlpack_versioned(NULL, &tensor, true, &view));
+  assert_ok(devbuf_copy(out, view));
+  assert_memory_equal(values, ((float[]){0.5F, 0, 6}), sizeof values);
+
+  tensor.flags = 4;
+  tensor.dl_tensor.dtype = (DLDataType){15, 6, 1};
+  assert_refused(devbuf_from_dlpack_versioned(NULL, &tensor, false, &view), DEVBUF_UNSUPPORTED,
+                 "cannot read e2m3");
+}
+
 TEST(a_tensor_that_the_device_cannot_reach_is_refused) {
   int64_t one = 1;
   const struct {
@@ -109,6 +195,10 @@ int main(void) {
       cmocka_unit_test(an_export_describes_the_same_memory_and_frees_its_owner),
       cmocka_unit_test(types_have_the_codes_of_dlpack_1),
       cmocka_unit_test(an_import_follows_the_byte_offset_and_the_lanes),
+      cmocka_unit_test(fp4_is_exported_in_pairs_wherever_they_fill_bytes),
+      cmocka_unit_test(imported_pairs_are_exported_as_they_came),
+      cmocka_unit_test(a_read_only_tensor_can_only_be_read),
+      cmocka_unit_test(padded_elements_are_read_one_from_each_byte),
       cmocka_unit_test(a_tensor_that_the_device_cannot_reach_is_refused),
       cmocka_unit_test(a_view_that_dlpack_cannot_describe_is_refused),
   };
