@@ -51,7 +51,8 @@ DEVBUF_API devbuf_status devbuf_clone(devbuf_device *device, devbuf_view view,
                                       const devbuf_options *options, devbuf_buffer **buffer);
 
 /* Never fails, and waits only if the pool is full or off. The memory is still checked, and damage
- * stays on record until the next check. NULL is ignored. */
+ * stays on record until the next check, as does a second free. NULL is ignored, and so is a buffer
+ * whose device has been closed. */
 DEVBUF_API void devbuf_free(devbuf_buffer *buffer);
 
 /* Both give the buffer a new layout, thaw it and poison it, so that old results cannot pass a new
@@ -61,7 +62,8 @@ DEVBUF_API devbuf_status devbuf_resize(devbuf_buffer *buffer, devbuf_layout layo
 DEVBUF_API devbuf_status devbuf_realloc(devbuf_buffer *buffer, devbuf_layout layout);
 
 DEVBUF_API devbuf_view devbuf_view_of(const devbuf_buffer *buffer);
-/* Element zero's address; for band storage, the array's. See also devbuf_blas_pointer. */
+/* Element zero's address; for band storage, the array's. See also devbuf_blas_pointer. With no
+ * stream set, these wait until the buffer is ready for a kernel on any stream. */
 DEVBUF_API void *devbuf_data(const devbuf_buffer *buffer);
 /* Each item's BLAS pointer, in the buffer's memory. NULL without the pointer_table option. */
 DEVBUF_API void *const *devbuf_pointer_table(const devbuf_buffer *buffer);
@@ -70,7 +72,7 @@ DEVBUF_API const char *devbuf_name(const devbuf_buffer *buffer);
 DEVBUF_API devbuf_status devbuf_set_name(devbuf_buffer *buffer, const char *name);
 
 /* Raw bytes, at offsets from the buffer's lowest address. Padding keeps its poison: bytes written
- * there are dropped. */
+ * there are dropped, so a write over padding must be all the storage, one item or one row. */
 DEVBUF_API devbuf_status devbuf_upload(devbuf_buffer *to, int64_t offset, const void *from,
                                        int64_t bytes);
 DEVBUF_API devbuf_status devbuf_download(void *to, const devbuf_buffer *from, int64_t offset,

@@ -19,7 +19,7 @@ typedef struct devbuf_damage {
   char name[128];
   bool freed;
   devbuf_region region;
-  int64_t bytes;  /* how many changed */
+  int64_t bytes;  /* how many changed; 0 if frozen data changed and nothing tells where */
   int64_t offset; /* of the first, from the buffer's lowest address; negative in the front guard */
   /* The coordinates that would address it, which lie outside the shape unless it is frozen. */
   int rank;
@@ -40,7 +40,7 @@ typedef struct devbuf_damage_report {
 DEVBUF_API devbuf_status devbuf_check(devbuf_device *device, devbuf_damage_report *report);
 
 /* From now on any change to the elements is damage, unless devbuf itself made it. A frozen buffer
- * keeps a second copy of its memory. */
+ * keeps a second copy of its memory, unless one fill made all its data. */
 DEVBUF_API devbuf_status devbuf_freeze(devbuf_buffer *buffer);
 /* Earlier changes stay on record. */
 DEVBUF_API devbuf_status devbuf_thaw(devbuf_buffer *buffer);

@@ -2,7 +2,8 @@
  *
  * Conversion rounds once, to nearest even. Overflow gives infinity, else NaN, else the largest
  * value; with `saturate`, always the largest value. Integers always saturate. A NaN gives code 0 in
- * a type that has none, so test for it first (devbuf_copy does). */
+ * a type that has none, so test for it first (devbuf_copy does). Being inline, these functions need
+ * the default floating-point mode: no flushing to zero, and rounding to nearest. */
 #ifndef DEVBUF_CODEC_H
 #define DEVBUF_CODEC_H
 

@@ -142,7 +142,8 @@ typedef struct devbuf_report {
   uint64_t reserved[32];
 } devbuf_report;
 
-/* A mismatch is a result, not an error. Either view may be in plain host memory. */
+/* A mismatch is a result, not an error. Either view may be in plain host memory. Views of the
+ * same elements are refused. */
 DEVBUF_API devbuf_status devbuf_compare(devbuf_view got, devbuf_view want,
                                         devbuf_tolerance tolerance, devbuf_report *report);
 
@@ -152,7 +153,8 @@ DEVBUF_API devbuf_status devbuf_compare_shard(devbuf_view got, devbuf_view want,
                                               const devbuf_shard *shard, devbuf_tolerance tolerance,
                                               devbuf_report *report);
 
-/* Adds the report of another shard of the same comparison. `total` may start zeroed. */
+/* Adds the report of another shard of the same comparison. `total` may start zeroed, and does not
+ * pass until its shards cover the whole exactly once. */
 DEVBUF_API devbuf_status devbuf_report_merge(devbuf_report *total, const devbuf_report *part);
 
 /* Writes the report as lines of text, as snprintf does. DEVBUF_REPORT_TEXT bytes always suffice. */

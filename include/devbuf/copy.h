@@ -17,7 +17,8 @@ typedef enum devbuf_copy_flags {
 DEVBUF_API devbuf_status devbuf_copy(devbuf_view to, devbuf_view from);
 DEVBUF_API devbuf_status devbuf_copy_with(devbuf_view to, devbuf_view from, unsigned flags);
 
-/* One element. `value` is one double, or two for a complex type. */
+/* One element. `value` is one double, or two for a complex type. Setting one that the type
+ * cannot hold is an error. */
 DEVBUF_API devbuf_status devbuf_get(devbuf_view view, const int64_t *at, double *value);
 DEVBUF_API devbuf_status devbuf_set(devbuf_view view, const int64_t *at, const double *value);
 
