@@ -12,6 +12,7 @@ simulated = []
 subdir('support')
 subdir('conformance')
 subdir('harness')
+subdir('backend')
 subdir('stress')
 subdir('file')
 subdir('blas')

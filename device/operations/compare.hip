@@ -3,15 +3,14 @@
 
 /* For formats that fit a float. */
 template <int WIDTH, devbuf_type TYPE, int VIEWS = 2> struct Screen : judging<WIDTH, TYPE, VIEWS> {
-  static constexpr int CHUNKS = VIEWS > 2 || (TYPE && WIDTH == 8) ? 2 : WIDTH / 8, ROUNDS = 8,
-                       RESIDENT = TYPE || VIEWS > 2 ? 3 : 2, RESULT_BYTES = sizeof(screen);
-  screen *results;
+  static constexpr int PACKETS = VIEWS > 2 || (TYPE && WIDTH == 8) ? 2 : WIDTH / 8, ROUNDS = 8,
+                       RESIDENT = TYPE || VIEWS > 2 ? 3 : 2;
+  screen *parts = nullptr;
 
-  Screen(const compare_job &job, char *to)
-      : judging<WIDTH, TYPE, VIEWS>(job), results((screen *)to) {}
+  explicit Screen(const compare_job &job) : judging<WIDTH, TYPE, VIEWS>(job) {}
   DEVICE screen start() const { return {}; }
   DEVICE bool gives_up(const screen &s) const { return s.suspect; }
-  DEVICE void finish(const screen &s) const { merger<screen, merge_screen>::store(s, results); }
+  DEVICE void finish(const screen &s) const { merger<screen, merge_screen>::store(s, parts); }
 
   /* Lanes that are not valid hold zeros, which match. */
   template <int N, class Indices>
@@ -27,17 +26,16 @@ template <int WIDTH, devbuf_type TYPE, int VIEWS = 2> struct Screen : judging<WI
 template <int WIDTH, devbuf_type TYPE, int VIEWS = 2>
 struct WideScreen : judging<WIDTH, TYPE, VIEWS> {
   static constexpr int LANES = TYPE ? 128 / WIDTH : 4,
-                       CHUNKS = TYPE        ? WIDTH / 16
-                                : VIEWS > 2 ? 1
-                                            : 2,
-                       ROUNDS = 16, RESIDENT = WIDTH == 64 ? 2 : 3, RESULT_BYTES = sizeof(totals);
-  totals *results;
+                       PACKETS = TYPE        ? WIDTH / 16
+                                 : VIEWS > 2 ? 1
+                                             : 2,
+                       ROUNDS = 16, RESIDENT = WIDTH == 64 ? 2 : 3;
+  totals *parts = nullptr;
 
-  WideScreen(const compare_job &job, char *to)
-      : judging<WIDTH, TYPE, VIEWS>(job), results((totals *)to) {}
+  explicit WideScreen(const compare_job &job) : judging<WIDTH, TYPE, VIEWS>(job) {}
   DEVICE totals start() const { return {}; }
   DEVICE bool gives_up(const totals &t) const { return t.suspect; }
-  DEVICE void finish(const totals &t) const { merger<totals, merge_totals>::store(t, results); }
+  DEVICE void finish(const totals &t) const { merger<totals, merge_totals>::store(t, parts); }
 
   template <class Lane, int N, class Indices>
   DEVICE void apply(totals &t, Lane (&codes)[VIEWS][N], Indices, uint32_t valid) const {
@@ -52,57 +50,73 @@ struct WideScreen : judging<WIDTH, TYPE, VIEWS> {
   }
 };
 
-/* Sets *wide if the results are totals, not screens. */
-static devbuf_status launch_screen(gpu_queue *gpu, const compare_job &job, bool *wide,
-                                   int *blocks) {
+static totals totals_of(const criterion &c, const screen &part) {
+  return totals_of_screen(&c, &part);
+}
+static totals totals_of(const criterion &, const totals &part) {
+  return part;
+}
+
+/* Walks the views with an operation of either width. */
+template <class Op, class Walk>
+static devbuf_status screen_with(queue *q, const compare_job &job, totals *sum, Walk walk) {
+  Op op(job);
+  int blocks = 0;
+  TRY(find_room(q, MAX_PARTS, &op.parts));
+  TRY(walk(op, &blocks));
+  merge_at_wait(q, op.parts, blocks, [sum, c = job.criterion](const auto &part) {
+    const totals more = totals_of(c, part);
+    merge_totals(sum, &more);
+  });
+  return DEVBUF_OK;
+}
+
+template <class Op>
+static devbuf_status screen_runs(queue *q, const compare_job &job, totals *sum) {
+  return screen_with<Op>(
+      q, job, sum, [&](const Op &op, int *blocks) { return walk_runs(q, job.space, op, blocks); });
+}
+
+template <class Op>
+static devbuf_status screen_tiles(queue *q, const compare_job &job, totals *sum) {
+  return screen_with<Op>(q, job, sum, [&](const Op &op, int *blocks) {
+    return walk_tiles(q, job.space, op, all_views(job.space), blocks);
+  });
+}
+
+static devbuf_status first_pass(queue *q, const compare_job &job, totals *sum) {
   constexpr devbuf_type ANY = DEVBUF_NO_TYPE;
   const space &walk = job.space;
   const bool bounded = walk.points.views > 2;
-  char *to = gpu->results;
-  const auto in_runs = [&](const auto &op) { return walk_runs(gpu, walk, op, blocks); };
-  const auto in_tiles = [&](const auto &op) {
-    return walk_tiles(gpu, walk, op, all_views(walk), blocks);
-  };
-  *wide = job.wide || (bounded && !suits_runs(walk));
+  if (!has_walker(walk)) {
+    sum->suspect = true;
+    return DEVBUF_OK;
+  }
   if (!suits_runs(walk))
-    return *wide ? in_tiles(WideScreen<64, ANY, 3>(job, to)) : in_tiles(Screen<32, ANY>(job, to));
+    return job.wide || bounded ? screen_tiles<WideScreen<64, ANY, 3>>(q, job, sum)
+                               : screen_tiles<Screen<32, ANY>>(q, job, sum);
   if (bounded)
-    return *wide ? in_runs(WideScreen<64, ANY, 3>(job, to)) : in_runs(Screen<32, ANY, 3>(job, to));
+    return job.wide ? screen_runs<WideScreen<64, ANY, 3>>(q, job, sum)
+                    : screen_runs<Screen<32, ANY, 3>>(q, job, sum);
 
   devbuf_status status = DEVBUF_OK;
   const auto typed = [&](auto width, auto type) {
     if constexpr (type == DEVBUF_F64 || type == DEVBUF_S32)
-      status = in_runs(WideScreen<width, type>(job, to));
+      status = screen_runs<WideScreen<width, type>>(q, job, sum);
     else
-      status = in_runs(Screen<width, type>(job, to));
+      status = screen_runs<Screen<width, type>>(q, job, sum);
   };
   if (with_hot_type<DEVBUF_F64, DEVBUF_S32, DEVBUF_E4M3, DEVBUF_E5M2, DEVBUF_S8>(common_type(job),
                                                                                  typed))
     return status;
-  return with_lane_width(walk, *wide, [&](auto width) {
+  return with_lane_width(walk, job.wide, [&](auto width) {
     if constexpr (width == 64)
-      return in_runs(WideScreen<64, ANY>(job, to));
+      return screen_runs<WideScreen<64, ANY>>(q, job, sum);
     else
-      return in_runs(Screen<width, ANY>(job, to));
+      return screen_runs<Screen<width, ANY>>(q, job, sum);
   });
 }
 
-static devbuf_status first_pass(gpu_queue *gpu, const compare_job &job, totals *sum) {
-  bool wide = false;
-  int blocks = 0;
-  sum->suspect |= !has_walker(job.space);
-  if (sum->suspect) return DEVBUF_OK;
-  TRY(launch_screen(gpu, job, &wide, &blocks));
-  TRY(gpu_synchronize(gpu));
-  for (int b = 0; b < blocks; b++) {
-    const totals part = wide ? ((const totals *)gpu->results)[b]
-                             : totals_of_screen(&job.criterion, (const screen *)gpu->results + b);
-    merge_totals(sum, &part);
-  }
-  return DEVBUF_OK;
-}
-
-devbuf_status gpu_compare(queue *q, const compare_job *job, tally *result, uint32_t *map) {
-  return job->exact ? gpu_tally(gpu_of(q), *job, result, map)
-                    : first_pass(gpu_of(q), *job, &result->totals);
+devbuf_status gpu_compare(queue *q, const compare_job *job, findings *found) {
+  return job->exact ? gpu_tally(q, *job, found) : first_pass(q, *job, &found->tally.totals);
 }

@@ -3,7 +3,7 @@
 
 template <int WIDTH> struct Copy : operation<WIDTH, 2> {
   static constexpr bool WRITES = true;
-  static constexpr int ROUNDS = 4, CHUNKS = WIDTH == 8 ? 1 : WIDTH == 32 ? 4 : 2;
+  static constexpr int ROUNDS = 4, PACKETS = WIDTH == 8 ? 1 : WIDTH == 32 ? 4 : 2;
   conversion c;
 
   explicit Copy(const copy_job &job) : operation<WIDTH, 2>(job.space.points), c(job.conversion) {}
@@ -23,8 +23,7 @@ template <int WIDTH> struct Copy : operation<WIDTH, 2> {
 devbuf_status gpu_copy(queue *q, const copy_job *job) {
   const space &walk = job->space;
   const int bits = job->conversion.to.bits;
-  int blocks;
-  if (!has_walker(walk)) return walk_points(q, walk, Copy<64>(*job), &blocks);
+  if (!has_walker(walk)) return walk_points(q, walk, Copy<64>(*job));
   /* The copy engines are the quickest over the bus. */
   const bool over_bus = walk.points.view[0].memory != walk.points.view[1].memory;
   if (over_bus && copies_bytes(job))
@@ -35,10 +34,10 @@ devbuf_status gpu_copy(queue *q, const copy_job *job) {
   const bool wide = is_wide_conversion(&job->conversion);
   const int across = axis_across(walk, 1);
   if (!across && !suits_written_runs(walk))
-    return wide ? walk_tiles(q, walk, Copy<64>(*job), all_views(walk), &blocks)
-                : walk_tiles(q, walk, Copy<32>(*job), all_views(walk), &blocks);
+    return wide ? walk_tiles(q, walk, Copy<64>(*job), all_views(walk))
+                : walk_tiles(q, walk, Copy<32>(*job), all_views(walk));
   return with_lane_width(walk, wide, [&](auto width) {
     const Copy<width> op(*job);
-    return across ? walk_transposed(q, walk, op, across) : walk_runs(q, walk, op, &blocks);
+    return across ? walk_transposed(q, walk, op, across) : walk_runs(q, walk, op);
   });
 }

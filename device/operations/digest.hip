@@ -1,26 +1,22 @@
 #include "walkers/walk.h"
 
-DEVBUF_INLINE void merge_digest(devbuf_digest *sum, const devbuf_digest *more) {
-  *sum = devbuf_digest_add(*sum, *more);
-}
-
 /* Unless FULL, the codes may be narrower than WIDTH. */
 template <int WIDTH, bool FULL> struct Digest : operation<WIDTH, 1> {
   static constexpr bool INDEXED = true;
-  static constexpr int CHUNKS = WIDTH > 8 ? 4 : FULL ? 2 : 1, RESULT_BYTES = sizeof(devbuf_digest);
-  devbuf_digest *results;
+  static constexpr int PACKETS = WIDTH > 8 ? 4 : FULL ? 2 : 1;
+  devbuf_digest *parts;
 
-  Digest(const points &s, devbuf_digest *to) : operation<WIDTH, 1>(s), results(to) {}
+  Digest(const points &s, devbuf_digest *to) : operation<WIDTH, 1>(s), parts(to) {}
   DEVICE int bits(int) const { return FULL ? WIDTH : this->view_bits[0]; }
   DEVICE devbuf_digest start() const { return {{0, 0}}; }
   DEVICE void finish(const devbuf_digest &sum) const {
-    merger<devbuf_digest, merge_digest>::store(sum, results);
+    merger<devbuf_digest, merge_hash>::store(sum, parts);
   }
 
   /* Lanes that are not valid hold zeros, which add nothing. */
   template <class Lane, int N>
-  static DEVICE void hash_chunk(devbuf_digest &sum, const Lane *codes, int64_t first,
-                                int64_t step) {
+  static DEVICE void hash_packet(devbuf_digest &sum, const Lane *codes, int64_t first,
+                                 int64_t step) {
     if constexpr (WIDTH > 8) {
       uint64_t ticket = hash_ticket(first);
       EACH_LANE(j, N) {
@@ -54,7 +50,7 @@ template <int WIDTH, bool FULL> struct Digest : operation<WIDTH, 1> {
                     uint32_t valid) const {
     EACH_LANE(c, LANES / N)
       if (!c || valid >> c * N & 1)
-        hash_chunk<Lane, N>(sum, codes[0] + c * N, indices[c * N], unhoisted(indices.step));
+        hash_packet<Lane, N>(sum, codes[0] + c * N, indices[c * N], unhoisted(indices.step));
   }
   template <class Lane, int N>
   DEVICE void apply(devbuf_digest &sum, Lane (&codes)[1][N], tile_indices indices, uint32_t) const {
@@ -82,10 +78,10 @@ static devbuf_status launch_digest(queue *q, const space &walk, devbuf_digest *t
 }
 
 devbuf_status gpu_digest(queue *q, const space *walk, devbuf_digest *digest) {
-  devbuf_digest *results = (devbuf_digest *)gpu_of(q)->results;
+  devbuf_digest *parts;
   int blocks = 0;
-  TRY(launch_digest(q, *walk, results, &blocks));
-  TRY(gpu_synchronize(q));
-  for (int b = 0; b < blocks; b++) merge_digest(digest, &results[b]);
+  TRY(find_room(q, MAX_PARTS, &parts));
+  TRY(launch_digest(q, *walk, parts, &blocks));
+  merge_at_wait(q, parts, blocks, [=](const devbuf_digest &part) { merge_hash(digest, &part); });
   return DEVBUF_OK;
 }

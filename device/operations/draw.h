@@ -24,7 +24,7 @@ static DEVICE void draw_runs(random_stream stream, int64_t first, int64_t apart,
   static_assert(N % PER_BLOCK == 0, "whole blocks");
   uint32_t words[RUNS][WORDS + BLOCK_WORDS];
   const auto make = [&](int r, int b, uint64_t block) {
-    const random_block made = philox_block(stream, block), more = block_times(made, STRETCH_FACTOR);
+    const philox_block made = philox_at(stream, block), more = philox_times(made, STRETCH_FACTOR);
     EACH_LANE(k, 4) words[r][BLOCK_WORDS * b + k] = made.word[k];
     if constexpr (BLOCK_WORDS == 8)
       EACH_LANE(k, 4) words[r][8 * b + 4 + k] = more.word[k];
@@ -70,7 +70,7 @@ static DEVICE void draw_runs(random_stream stream, int64_t first, int64_t apart,
     }
 }
 
-/* The step is 1 or -1, and a chunk takes one Philox block. */
+/* The step is 1 or -1, and a packet takes one Philox block. */
 template <int BITS, int LANES, int N, class Gap, class Lane>
 static DEVICE void draw_lanes(const sampler &s, run_indices<N, Gap> indices, uint32_t,
                               Lane *draws) {
@@ -94,7 +94,7 @@ static DEVICE void draw_lanes(const sampler &s, tile_indices indices, uint32_t v
   const int mine = (int)(indices.origin + indices.offset - start * (1 << shift));
   __syncthreads();
   for (int b = threadIdx.x; b < blocks; b += BLOCK_THREADS) {
-    const random_block made = block_of_draws(&s, (uint64_t)(start + b));
+    const philox_block made = draws_at(&s, (uint64_t)(start + b));
     ((uint4 *)indices.shared)[b] =
         make_uint4(made.word[0], made.word[1], made.word[2], made.word[3]);
   }

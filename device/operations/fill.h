@@ -4,6 +4,7 @@
 #define DEVICE_OPERATIONS_FILL_H
 
 #include "draw.h"
+#include "walkers/words.h"
 
 /* A fill paints its buffer's margins in the same launch. */
 template <int WIDTH> struct painter : operation<WIDTH, 1> {
@@ -27,8 +28,8 @@ constexpr devbuf_base ANY_BASE = DEVBUF_BASE_POISON;
 template <int WIDTH, devbuf_type TYPE, int DRAW, devbuf_base BASE = ANY_BASE>
 struct Fill : painter<WIDTH> {
   static constexpr int DRAW_BITS = DRAW,
-                       CHUNKS =
-                           !TYPE && DRAW == 32 && WIDTH == 16 ? 1 : operation<WIDTH, 1>::CHUNKS,
+                       PACKETS =
+                           !TYPE && DRAW == 32 && WIDTH == 16 ? 1 : operation<WIDTH, 1>::PACKETS,
                        RESIDENT =
                            BASE == DEVBUF_BASE_NORMAL || (BASE == ANY_BASE && WIDTH == 8) ? 3 : 4;
   sampler s;
@@ -61,7 +62,7 @@ struct Fill : painter<WIDTH> {
   }
 };
 
-/* Returns run(op), with the most special Fill that suits the sampler. A chunk takes one Philox
+/* Returns run(op), with the most special Fill that suits the sampler. A packet takes one Philox
  * block, which stretches to twice its bits and no more. */
 template <class Run> static devbuf_status with_fill(const fill_job &job, Run run) {
   constexpr devbuf_type ANY = DEVBUF_NO_TYPE;

@@ -3,7 +3,7 @@
 
 /* Any pattern. */
 struct Pattern : painter<64> {
-  static constexpr int LANES = WIDE_LANES, CHUNKS = 1, ROUNDS = 32, RESIDENT = 3;
+  static constexpr int LANES = WIDE_LANES, PACKETS = 1, ROUNDS = 32, RESIDENT = 3;
   recipe r;
 
   explicit Pattern(const fill_job &job) : painter(job), r(job.recipe) {}
@@ -15,17 +15,15 @@ struct Pattern : painter<64> {
 };
 
 static devbuf_status fill_pattern(queue *q, const fill_job &job) {
-  int blocks;
-  return suits_runs(job.space) ? walk_runs(q, job.space, Pattern(job), &blocks)
-                               : walk_points(q, job.space, Pattern(job), &blocks);
+  return suits_runs(job.space) ? walk_runs(q, job.space, Pattern(job))
+                               : walk_points(q, job.space, Pattern(job));
 }
 
 static devbuf_status fill_tiles(queue *q, const fill_job &job) {
   const sampler &s = job.recipe.sampler;
   const auto run = [&](auto width) {
-    int blocks;
     return walk_tiles(q, job.space, Fill<width, DEVBUF_NO_TYPE, width>(job),
-                      s.draw_bits ? 1 | 1U << INDEX : 1, &blocks);
+                      s.draw_bits ? 1 | 1U << INDEX : 1);
   };
   return s.wide                                     ? run(int_constant<64>())
          : GREATER(s.format.bits, s.draw_bits) > 16 ? run(int_constant<32>())

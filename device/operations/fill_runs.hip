@@ -1,6 +1,5 @@
 #include "fill.h"
 
 devbuf_status fill_runs(queue *q, const fill_job &job) {
-  int blocks;
-  return with_fill(job, [&](const auto &op) { return walk_runs(q, job.space, op, &blocks); });
+  return with_fill(job, [&](const auto &op) { return walk_runs(q, job.space, op); });
 }

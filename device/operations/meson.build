@@ -9,5 +9,6 @@ device_sources += files(
   'digest.hip',
   'norm.hip',
   'gemm.hip',
+  'fill_batch.hip',
   'zones.hip',
 )

@@ -1,11 +1,6 @@
 /* The line walker, for norms. A team of threads takes a share: some lines side by side, each in
  * some phases. Threads that are neighbours read neighbouring memory. */
-#include "runtime/gpu.h"
-
-enum {
-  SUMS_BYTES = MAX_LINE_SUMS * sizeof(line_sum),
-  MAX_LINE_BLOCKS = (RESULT_BYTES - SUMS_BYTES) / sizeof(norm_result)
-};
+#include "runtime/queue.h"
 
 struct line_walk {
   norm_job job;
@@ -75,8 +70,11 @@ static int shift_within(int64_t limit, int most) {
   return limit < 2 ? 0 : LESSER(63 - __builtin_clzll((uint64_t)limit), most);
 }
 
-devbuf_status gpu_sum_lines(queue *q, const norm_job *job, line_sum *sums, norm_result *result) {
-  char *room = gpu_of(q)->results;
+devbuf_status gpu_norm(queue *q, const norm_job *job, norm_result *result) {
+  line_sum *sums = job->sums;
+  const int64_t stored = sums ? job->count * job->cuts : 0;
+  char *room;
+  TRY(find_room(q, stored * sizeof(line_sum) + MAX_PARTS * sizeof(norm_result), &room));
   line_walk walk = {*job,
                     0,
                     0,
@@ -84,7 +82,7 @@ devbuf_status gpu_sum_lines(queue *q, const norm_job *job, line_sum *sums, norm_
                     divisor_of(job->count),
                     divisor_of(job->groups),
                     (line_sum *)room,
-                    (norm_result *)(room + SUMS_BYTES)};
+                    (norm_result *)(room + stored * sizeof(line_sum))};
   const int64_t lines = ceil_div(job->per_item, job->groups), length = job->length / job->cuts;
   const int64_t shares = job->count * job->cuts;
   /* A team is no larger than it takes to fill the GPU a few times, or to read whole cache lines. */
@@ -103,10 +101,11 @@ devbuf_status gpu_sum_lines(queue *q, const norm_job *job, line_sum *sums, norm_
                                   : line_kernel<false, false>;
   const int blocks =
       (int)LESSER(ceil_div(shares << (walk.phase_shift + walk.side_shift), BLOCK_THREADS),
-                  LESSER(2 * gpu_of(q)->multiprocessors, (int)MAX_LINE_BLOCKS));
+                  LESSER(2 * gpu_of(q)->multiprocessors, (int)MAX_PARTS));
   TRY(launch(q, kernel, blocks, BLOCK_THREADS, walk));
-  TRY(gpu_synchronize(q));
-  if (sums) memcpy(sums, walk.sums, shares * sizeof *sums);
-  for (int b = 0; b < blocks; b++) merge_norm_result(result, &walk.results[b]);
+  deliver_at_wait(q, walk.results + blocks, [=, from = walk.sums, parts = walk.results] {
+    if (sums) memcpy(sums, from, stored * sizeof *sums);
+    for (int b = 0; b < blocks; b++) merge_norm_result(result, &parts[b]);
+  });
   return DEVBUF_OK;
 }

@@ -3,15 +3,15 @@
 
 template <int WIDTH, devbuf_type TYPE, int VIEWS> struct Tally : judging<WIDTH, TYPE, VIEWS> {
   static constexpr bool INDEXED = true, PREFETCHES = WIDTH == 16;
-  static constexpr int LANES = TYPE ? 256 / WIDTH : WIDE_LANES, CHUNKS = 1, ROUNDS = 16,
-                       RESIDENT = 2, RESULT_BYTES = sizeof(tally);
+  static constexpr int LANES = TYPE ? 256 / WIDTH : WIDE_LANES, PACKETS = 1, ROUNDS = 16,
+                       RESIDENT = 2;
   geometry g;
-  tally *results;
+  tally *parts;
   uint32_t *map;
 
   Tally(const compare_job &job, const gpu_queue &gpu)
-      : judging<WIDTH, TYPE, VIEWS>(job), g(job.geometry), results((tally *)gpu.results),
-        map(gpu.map) {}
+      : judging<WIDTH, TYPE, VIEWS>(job), g(job.geometry), parts(gpu.scratch->parts),
+        map(gpu.scratch->map) {}
 
   static DEVICE uint32_t *block_map() {
     __shared__ uint32_t words[MAP_WORDS];
@@ -26,7 +26,7 @@ template <int WIDTH, devbuf_type TYPE, int VIEWS> struct Tally : judging<WIDTH, 
     __syncthreads();
     for (int word = threadIdx.x; word < MAP_WORDS; word += BLOCK_THREADS)
       if (block_map()[word]) atomicOr(&map[word], block_map()[word]);
-    merger<tally, merge_tally>::store(t, results);
+    merger<tally, merge_tally>::store(t, parts);
   }
 
   /* `errors` are those of the lanes from `first` on. Few are the worst so far. */
@@ -117,14 +117,51 @@ static devbuf_status launch_tally(gpu_queue *gpu, const compare_job &job, int *b
                             : walk_tiles(gpu, walk, op, all_views(walk), blocks);
 }
 
-devbuf_status gpu_tally(gpu_queue *gpu, const compare_job &job, tally *sum, uint32_t *map) {
-  uint32_t marks[MAP_WORDS];
+struct conclusion {
+  tally_scratch *scratch;
+  int parts;
+  findings *found;
+  struct points points;
+};
+
+/* One block, behind the tally. It leaves the scratch map clear for the next one. */
+static __global__ BOUNDS(1) void conclude_kernel(const conclusion arguments) {
+  constexpr int LISTED = DEVBUF_LISTED_MISMATCHES;
+  const conclusion &c = in_place(arguments);
+  for (int word = threadIdx.x; word < MAP_WORDS; word += BLOCK_THREADS) {
+    c.found->map[word] = c.scratch->map[word];
+    c.scratch->map[word] = 0;
+  }
+
+  tally sum = empty_tally();
+  for (int k = threadIdx.x; k < c.parts; k += BLOCK_THREADS)
+    merge_tally(&sum, &c.scratch->parts[k]);
+  sum = block_reduce<BLOCK_THREADS>(sum, merger<tally, merge_tally>());
+  __shared__ int64_t named[LISTED + 1]; /* the listed mismatches, then the worst */
+  if (threadIdx.x == 0) {
+    c.found->tally = sum;
+    EACH_LANE(k, LISTED) named[k] = sum.first[k];
+    named[LISTED] = sum.mismatches ? sum.worst : INT64_MAX;
+  }
+  __syncthreads();
+
+  if (threadIdx.x > LISTED) return;
+  const int64_t index = named[threadIdx.x];
+  code_pair &pair = threadIdx.x < LISTED ? c.found->first[threadIdx.x] : c.found->worst;
+  pair = index < INT64_MAX ? pair_at(&c.points, index) : code_pair{0, 0};
+}
+
+devbuf_status gpu_tally(queue *q, const compare_job &job, findings *found) {
+  gpu_queue *gpu = gpu_of(q);
+  findings *room;
   int blocks = 0;
-  HIP_TRY(hipMemsetAsync(gpu->map, 0, sizeof marks, stream_of(gpu)));
+  TRY(find_room(q, 1, &room));
+  if (!gpu->map_is_clear)
+    HIP_TRY(hipMemsetAsync(gpu->scratch->map, 0, sizeof(tally_scratch::map), stream_of(q)));
+  gpu->map_is_clear = false;
   TRY(launch_tally(gpu, job, &blocks));
-  HIP_TRY(hipMemcpyAsync(marks, gpu->map, sizeof marks, hipMemcpyDeviceToHost, stream_of(gpu)));
-  TRY(gpu_synchronize(gpu));
-  for (int b = 0; b < blocks; b++) merge_tally(sum, (const tally *)gpu->results + b);
-  for (int word = 0; word < MAP_WORDS; word++) map[word] |= marks[word];
+  TRY(launch(q, conclude_kernel, 1, BLOCK_THREADS, {gpu->scratch, blocks, room, job.space.points}));
+  gpu->map_is_clear = true;
+  merge_at_wait(q, room, 1, [=](const findings &all) { *found = all; });
   return DEVBUF_OK;
 }

@@ -1,71 +1,94 @@
-/* Painting and scanning zones, a batch of them in each launch. */
-#include "runtime/gpu.h"
+/* Painting, scanning and hashing zones, in batches. */
+#include "zones.h"
 
-enum { BATCH_ZONES = 24, BATCH_BLOCKS = 4096 };
+enum { MOST_JOBS = 4096, SHORT_BATCH = 16 };
 
-struct zone_batch {
-  int count, blocks_each;
-  zone at[BATCH_ZONES];
+struct zone_job {
+  job_kind kind;
+  struct zone zone;
+  void *result; /* for the host */
 };
 
-static zone_batch batch_of(const zone *zones, int64_t left) {
-  zone_batch batch;
-  batch.count = (int)LESSER(left, BATCH_ZONES);
-  batch.blocks_each = 1;
-  for (int z = 0; z < batch.count; z++) {
-    batch.at[z] = zones[z];
-    const int blocks = (int)LESSER(ceil_div(zone_blocks(zones[z]), 4), BATCH_BLOCKS / batch.count);
-    batch.blocks_each = GREATER(batch.blocks_each, blocks);
+/* One block's part of a result. All zeros is the empty one of either kind. */
+union zone_part {
+  changes changed;
+  devbuf_digest sum;
+};
+static_assert(sizeof(changes) == sizeof(devbuf_digest), "each kind sees an array of its own parts");
+
+/* A short batch travels in the kernel's arguments, which are quicker to read than the pinned memory
+ * that holds a long one. */
+struct short_batch {
+  zone_part *parts;
+  int count, first_block[SHORT_BATCH + 1];
+  zone_job job[SHORT_BATCH];
+};
+
+struct long_batch {
+  zone_part *parts;
+  int count;
+  const int *first_block;
+  const zone_job *job;
+};
+
+template <class Batch>
+static __global__ BOUNDS(BATCH_RESIDENT) void zones_kernel(const Batch arguments) {
+  const Batch &batch = in_place(arguments);
+  const batch_place mine = place_in_batch(batch.first_block, batch.count);
+  const zone_job job = batch.job[mine.job];
+  if (job.kind == JOB_PAINT) {
+    paint_tiles(job.zone, mine);
+  } else if (job.kind == JOB_SCAN) {
+    const changes found = scan_tiles(job.zone, mine);
+    if (__syncthreads_or(found.bytes != 0))
+      merger<changes, merge_changes>::store(found, &batch.parts->changed);
+  } else {
+    merger<devbuf_digest, merge_hash>::store(checksum_tiles(job.zone, mine), &batch.parts->sum);
   }
-  return batch;
 }
 
-static __global__ __launch_bounds__(BLOCK_THREADS) void paint_kernel(const zone_batch zones) {
-  const zone_batch &batch = in_place(zones);
-  for (int z = 0; z < batch.count; z++) paint_zone(batch.at[z]);
+static void deliver(const zone_job &job, const zone_part &part) {
+  if (job.kind == JOB_SCAN) merge_changes((changes *)job.result, &part.changed);
+  if (job.kind == JOB_CHECKSUM) merge_hash((devbuf_digest *)job.result, &part.sum);
 }
 
-/* The results start as zeros, and only a block that finds damage stores its own. */
-static __global__ __launch_bounds__(BLOCK_THREADS) void scan_kernel(const zone_batch zones,
-                                                                    changes *results) {
-  const zone_batch &batch = in_place(zones);
-  const zone &z = batch.at[blockIdx.x / batch.blocks_each];
-  const int64_t words = zone_words(&z), count = words * zone_runs(&z);
-  changes found = {0, 0};
-  for (int64_t n = blockIdx.x % batch.blocks_each * BLOCK_THREADS + threadIdx.x; n < count;
-       n += batch.blocks_each * BLOCK_THREADS) {
-    const int64_t run = count > words ? n / words : 0;
-    scan_word(&z, run_start(&z, run), n - run * words, &found);
-  }
-  if (__syncthreads_or(found.bytes != 0)) merger<changes, merge_changes>::store(found, results);
+/* Jobs that read may depend on the paints beside them, and the other way round. */
+static bool share_launch(job_kind first, job_kind next) {
+  return first == JOB_PAINT ? next == JOB_PAINT : next == JOB_SCAN || next == JOB_CHECKSUM;
 }
 
-devbuf_status gpu_paint(queue *q, const zone *zones, int64_t count) {
-  for (int64_t done = 0; done < count; done += BATCH_ZONES) {
-    const zone_batch batch = batch_of(zones + done, count - done);
-    TRY(launch(q, paint_kernel, batch.count * batch.blocks_each, BLOCK_THREADS, batch));
-  }
-  return DEVBUF_OK;
-}
+devbuf_status gpu_zones(queue *q, const any_job *jobs, int64_t left, int *taken) {
+  int count = 1;
+  while (count < LESSER(left, MOST_JOBS) && share_launch(jobs[0].kind, jobs[count].kind)) count++;
+  *taken = count;
 
-/* Launches batches until their results fill the room for them, then waits once. */
-devbuf_status gpu_scan(queue *q, const zone *zones, int64_t count, changes *found) {
-  changes *const results = (changes *)gpu_of(q)->results;
-  const changes *const last = results + RESULT_BYTES / sizeof(changes) - BATCH_BLOCKS;
-  for (int64_t launched = 0, merged = 0; merged < count;) {
-    for (changes *next = results; launched < count && next <= last; launched += BATCH_ZONES) {
-      const zone_batch batch = batch_of(zones + launched, count - launched);
-      const int blocks = batch.count * batch.blocks_each;
-      memset(next, 0, blocks * sizeof *next);
-      TRY(launch(q, scan_kernel, blocks, BLOCK_THREADS, batch, next));
-      next += blocks;
-    }
-    TRY(gpu_synchronize(q));
-    for (const changes *next = results; merged < launched; merged += BATCH_ZONES) {
-      const zone_batch batch = batch_of(zones + merged, count - merged);
-      for (int k = 0; k < batch.count * batch.blocks_each; k++)
-        merge_changes(&found[merged + k / batch.blocks_each], next++);
-    }
+  const int64_t job_bytes = count * sizeof(zone_job),
+                table_bytes = round_up(job_bytes + (count + 1) * sizeof(int), ARENA_ALIGNMENT);
+  char *room;
+  TRY(find_room(q, table_bytes + most_blocks(q, count) * sizeof(zone_part), &room));
+  zone_job *const job = (zone_job *)room;
+  int *const first_block = (int *)(room + job_bytes);
+  zone_part *const parts = (zone_part *)(room + table_bytes);
+
+  for (int j = 0; j < count; j++) job[j] = {jobs[j].kind, *jobs[j].zone, jobs[j].result.any};
+  const auto tiles_of = [&](int j) { return zone_tiles(&job[j].zone); };
+  deal_blocks(q, count, tiles_of, first_block);
+  const int blocks = first_block[count];
+  memset(parts, 0, blocks * sizeof *parts);
+  if (count > SHORT_BATCH) {
+    TRY(launch(q, zones_kernel<long_batch>, blocks, BLOCK_THREADS,
+               {parts, count, first_block, job}));
+  } else {
+    short_batch batch = {parts, count};
+    memcpy(batch.first_block, first_block, (count + 1) * sizeof(int));
+    memcpy(batch.job, job, job_bytes);
+    TRY(launch(q, zones_kernel<short_batch>, blocks, BLOCK_THREADS, batch));
+    if (jobs[0].kind == JOB_PAINT) return DEVBUF_OK; /* which leaves the room free */
   }
+  deliver_at_wait(q, parts + blocks, [=] {
+    for (int j = 0; j < count; j++)
+      for (int block = first_block[j]; block < first_block[j + 1]; block++)
+        deliver(job[j], parts[block]);
+  });
   return DEVBUF_OK;
 }

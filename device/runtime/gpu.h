@@ -10,13 +10,30 @@ extern "C" {
 #include "job/backend.h"
 }
 
-enum { BLOCK_THREADS = 256, MAX_BLOCKS = 1 << 20, RESULT_BYTES = 2 << 20 };
+#include <functional>
+#include <vector>
+
+enum {
+  BLOCK_THREADS = 256,
+  MAX_BLOCKS = 1 << 20,
+  MAX_PARTS = 2048, /* blocks of a walker that leaves a result */
+  ARENA_BYTES = 2 << 20,
+  ARENA_ALIGNMENT = 64
+};
+
+/* What the exact pass of a comparison keeps on the device between its two kernels. */
+struct tally_scratch {
+  uint32_t map[MAP_WORDS];
+  tally parts[MAX_PARTS];
+};
 
 struct gpu_queue : queue {
   int index, multiprocessors;
-  char *results;   /* pinned; each block of a kernel stores its own, and the host merges them */
-  uint32_t *map;   /* MAP_WORDS in device memory */
-  hipError_t left; /* a user's unread error that a release may have wiped */
+  char *arena; /* pinned; see queue.h */
+  int64_t arena_used;
+  std::vector<std::function<void()>> deliveries;
+  tally_scratch *scratch;
+  bool map_is_clear;
 };
 
 static inline gpu_queue *gpu_of(queue *q) {
@@ -43,7 +60,6 @@ static devbuf_status launch(queue *q, void (*kernel)(Parameters...), int64_t blo
       "a launch");
 }
 
-devbuf_status gpu_synchronize(queue *q);
 devbuf_status gpu_submit(queue *q, const any_job *jobs, int64_t count);
 devbuf_status gpu_wait(queue *q, wait_scope scope);
 
@@ -54,41 +70,17 @@ static DEVICE int64_t all_threads(void) {
   return (int64_t)gridDim.x * BLOCK_THREADS;
 }
 
-/* Merges a value over the block with merge(T *into, const T *more), and stores it for the host. */
-template <class T, void (*MERGE)(T *, const T *)> struct merger {
-  DEVICE T operator()(T a, const T &b) const {
-    MERGE(&a, &b);
-    return a;
-  }
-  static DEVICE void store(const T &value, T *results) {
-    const T merged = block_reduce<BLOCK_THREADS>(value, merger());
-    if (threadIdx.x == 0) results[blockIdx.x] = merged;
-  }
-};
-
-static DEVICE void paint_zone(const zone &z) {
-  const int64_t words = zone_words(&z), count = words * zone_runs(&z);
-  for (int64_t n = first_thread(); n < count; n += all_threads()) {
-    const int64_t run = count > words ? n / words : 0;
-    paint_word(&z, run_start(&z, run), n - run * words);
-  }
-}
-
-static inline int64_t zone_blocks(const zone &z) {
-  return ceil_div(zone_words(&z) * zone_runs(&z), BLOCK_THREADS);
-}
-
-devbuf_status map_fenced(const gpu_queue *gpu, allocation *b);
-void unmap_fenced(const allocation *b);
+/* These start the first of the jobs that are left, and any after it that can share its launch. If
+ * there are such, they set *taken to the number of all. */
+devbuf_status gpu_zones(queue *q, const any_job *jobs, int64_t left, int *taken);
+devbuf_status gpu_fills(queue *q, const any_job *jobs, int64_t left, int *taken);
 
 devbuf_status gpu_fill(queue *q, const fill_job *job);
 devbuf_status gpu_copy(queue *q, const copy_job *job);
 devbuf_status gpu_gemm(queue *q, const struct gemm_job *job);
-devbuf_status gpu_paint(queue *q, const zone *zones, int64_t count);
-devbuf_status gpu_scan(queue *q, const zone *zones, int64_t count, changes *found);
-devbuf_status gpu_compare(queue *q, const compare_job *job, tally *result, uint32_t *map);
-devbuf_status gpu_tally(gpu_queue *gpu, const compare_job &job, tally *sum, uint32_t *map);
-devbuf_status gpu_sum_lines(queue *q, const norm_job *job, line_sum *sums, norm_result *result);
+devbuf_status gpu_compare(queue *q, const compare_job *job, findings *found);
+devbuf_status gpu_tally(queue *q, const compare_job &job, findings *found);
+devbuf_status gpu_norm(queue *q, const norm_job *job, norm_result *result);
 devbuf_status gpu_digest(queue *q, const space *walk, devbuf_digest *digest);
 
 #endif

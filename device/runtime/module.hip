@@ -1,6 +1,8 @@
 /* The module's entry point, its queues, and what comes before each call. */
 #include "module.h"
 
+#include <new>
+
 /* Makes the queue's GPU the current one for as long as it lives. */
 struct current_gpu {
   int previous = -1;
@@ -38,22 +40,22 @@ static void close_gpu(queue *q) {
   gpu_queue *gpu = gpu_of(q);
   const left_error_keeper keeper;
   const current_gpu current(gpu);
-  ignore(hipHostFree(gpu->results));
-  ignore(hipFree(gpu->map));
-  free(gpu);
+  ignore(hipHostFree(gpu->arena));
+  ignore(hipFree(gpu->scratch));
+  delete gpu;
 }
 
 static devbuf_status furnish(queue *q) {
   gpu_queue *gpu = gpu_of(q);
   HIP_TRY(hipDeviceGetAttribute(&gpu->multiprocessors, hipDeviceAttributeMultiprocessorCount,
                                 gpu->index));
-  HIP_TRY(hipHostMalloc((void **)&gpu->results, RESULT_BYTES, PINNED_FLAGS));
-  HIP_TRY(hipMalloc((void **)&gpu->map, MAP_WORDS * sizeof *gpu->map));
+  HIP_TRY(hipHostMalloc((void **)&gpu->arena, ARENA_BYTES, PINNED_FLAGS));
+  HIP_TRY(hipMalloc((void **)&gpu->scratch, sizeof *gpu->scratch));
   return DEVBUF_OK;
 }
 
 static devbuf_status open_gpu(int index, queue **q) {
-  gpu_queue *gpu = (gpu_queue *)calloc(1, sizeof *gpu);
+  gpu_queue *gpu = new (std::nothrow) gpu_queue();
   if (!gpu) return FAIL(DEVBUF_OUT_OF_MEMORY, "no host memory for a device");
   gpu->index = index;
   const devbuf_status status = on_gpu<furnish>(gpu);
@@ -84,6 +86,7 @@ static devbuf_status finish(queue *q, wait_scope scope) {
 static devbuf_status wait_on_gpu(queue *q, wait_scope scope) {
   const devbuf_status left = report_left_error();
   const devbuf_status waited = with_current_gpu<finish>(q, scope);
+  gpu_of(q)->deliveries.clear(); /* even if it failed */
   return waited ? waited : left;
 }
 

@@ -1,13 +1,13 @@
 /* A plan as kernels take it: a grid of pieces, each with an address for every operand.
  *
  * An operation is a struct that the walkers in run.h, transpose.h, tile.h and walk.h share:
- *   Lane, VIEWS, MAX_BITS, LANES   its codes; LANES of them make a chunk, mostly of 16 bytes
- *   CHUNKS                         how many chunks a thread of the run walker moves at once
+ *   Lane, VIEWS, MAX_BITS, LANES   its codes; LANES of them make a packet, mostly of 16 bytes
+ *   PACKETS                         how many packets a thread of the run walker moves at once
  *   ROUNDS                         how many times at most it does so before it looks for more
  *   RESIDENT                       blocks that a multiprocessor should hold
- *   WRITES, INDEXED                view 0 is stored and not loaded; the index is needed
+ *   WRITES, INDEXED                view 0 is stored and not loaded, and there is no result; the
+ *                                  index is needed
  *   PREFETCHES                     too few threads fit to hide the wait for memory
- *   RESULT_BYTES                   what each block leaves for the host, or 0
  *   bits(view)                     the width of a view, or 0 if it is absent
  *   start(), finish(state)         a thread's state, before and after its work
  *   apply(state, codes, indices, valid), visit(state, points, n), gives_up(state)
@@ -92,21 +92,22 @@ template <class Op, class Walk> struct walker {
 /* Blocks that each do one piece start in order, and so keep to neighbouring memory. */
 enum { ANY_WAVES = 1024 };
 
-/* Launches enough blocks for the work. One that leaves results runs just once on each slot of the
- * GPU, so that the host has few to merge. Gives their number in *blocks. */
+/* Launches enough blocks for the work, and gives their number in *blocks unless that is NULL. An
+ * operation with a result gets no more than the GPU holds at once, so that it has few parts. */
 template <class Op, class Walk>
 static devbuf_status launch_walker(queue *q, void (*kernel)(walker<Op, Walk>), const Op &op,
-                                   const Walk &walk, int64_t wanted, int waves, int *blocks) {
+                                   const Walk &walk, int64_t wanted, int waves,
+                                   int *blocks = nullptr) {
   static std::atomic<int> resident; /* asked once, not at every launch */
   if (!resident) {
     int fit = 0;
     HIP_TRY(hipOccupancyMaxActiveBlocksPerMultiprocessor(&fit, kernel, BLOCK_THREADS, 0));
     resident = GREATER(fit, 1);
   }
-  const int64_t limit =
-      (int64_t)gpu_of(q)->multiprocessors * resident * (Op::RESULT_BYTES ? 1 : waves);
-  *blocks = (int)LESSER(LESSER(wanted, limit), RESULT_BYTES / GREATER(Op::RESULT_BYTES, 2));
-  return launch(q, kernel, *blocks, BLOCK_THREADS, {op, walk});
+  const int64_t at_once = (int64_t)gpu_of(q)->multiprocessors * resident;
+  const int64_t count = LESSER(wanted, Op::WRITES ? at_once * waves : LESSER(at_once, MAX_PARTS));
+  if (blocks) *blocks = (int)count;
+  return launch(q, kernel, count, BLOCK_THREADS, {op, walk});
 }
 
 #endif

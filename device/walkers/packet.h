@@ -2,7 +2,7 @@
 #ifndef DEVICE_WALKERS_PACKET_H
 #define DEVICE_WALKERS_PACKET_H
 
-#include "runtime/gpu.h"
+#include "runtime/queue.h"
 
 #include <devbuf/fragment.h>
 
@@ -35,7 +35,7 @@ template <int MAX_BITS, bool NARROW, class Act> static DEVICE bool with_width(in
 }
 
 /* N codes of BITS bits side by side, as the fewest and widest accesses. */
-template <int N, int BITS> struct packed {
+template <int N, int BITS> struct packet_of {
   static constexpr int BYTES = (N * BITS + 7) / 8, ALIGNMENT = LESSER(BYTES & -BYTES, 16),
                        UNIT = 8 * LESSER(ALIGNMENT, 4), UNITS = BYTES * 8 / UNIT;
   using unit =
@@ -76,7 +76,7 @@ template <int N, int BITS> struct packed {
 template <int BITS> static DEVICE void store_scalar(uint64_t address, uint64_t code) {
   uint8_t *byte = global_pointer<uint8_t>(address >> 3);
   if (BITS < 8)
-    store_packed(byte, address & 7, BITS, (uint32_t)code);
+    store_subbyte(byte, address & 7, BITS, (uint32_t)code);
   else
     store_code(byte, 0, BITS, code);
 }
@@ -98,82 +98,83 @@ static DEVICE void move_lanes(uint64_t base, Offset offset, int bits, uint32_t v
   EACH_LANE(j, N) {
     const uint64_t address = base + offset(j, 0);
     uint8_t *byte = global_pointer<uint8_t>(address >> 3);
-    if (STORE && valid >> j & 1) store_packed(byte, address & 7, bits, (uint32_t)codes[j]);
-    if (!STORE && valid >> j & 1) codes[j] = load_packed(byte, address & 7, bits);
+    if (STORE && valid >> j & 1) store_subbyte(byte, address & 7, bits, (uint32_t)codes[j]);
+    if (!STORE && valid >> j & 1) codes[j] = load_subbyte(byte, address & 7, bits);
   }
 }
 
-/* Whether N codes from this address can be moved as a `packed`. */
+/* Whether N codes from this address can be moved as a packet. */
 template <int N> DEVBUF_INLINE bool is_aligned(uint64_t address, int bits) {
   const uint32_t length = N * bits;
   return length % 8 == 0 && ((uint32_t)address & (LESSER(length & (0 - length), 128U) - 1)) == 0;
 }
 
-/* The valid ones of some aligned chunks, each `gap` lanes after the last. Others load as zero. */
-template <int N, int BITS, int CHUNKS> struct chunks {
-  using chunk = packed<N, BITS>;
-  typename chunk::fragment units[CHUNKS] = {};
+/* The valid ones of some aligned packets, each `gap` lanes after the last. Others load as zero. */
+template <int N, int BITS, int PACKETS> struct packets {
+  using packet = packet_of<N, BITS>;
+  typename packet::fragment units[PACKETS] = {};
 
   template <class Gap> static DEVICE auto *at(uint64_t address, Gap gap, int c) {
-    return global_pointer<typename chunk::fragment>((address >> 3) + c * (gap / N) * chunk::BYTES);
+    return global_pointer<typename packet::fragment>((address >> 3) +
+                                                     c * (gap / N) * packet::BYTES);
   }
-  template <class Gap> DEVICE chunks(uint64_t address, Gap gap, uint32_t valid) {
-    EACH_LANE(c, CHUNKS)
+  template <class Gap> DEVICE packets(uint64_t address, Gap gap, uint32_t valid) {
+    EACH_LANE(c, PACKETS)
       if (valid >> c * N & 1) units[c] = *at(address, gap, c);
   }
   template <class Lane>
   static DEVICE void store(uint64_t address, int gap, uint32_t valid, const Lane *codes) {
-    EACH_LANE(c, CHUNKS)
-      if (valid >> c * N & 1) *at(address, gap, c) = chunk::pack(codes + c * N);
+    EACH_LANE(c, PACKETS)
+      if (valid >> c * N & 1) *at(address, gap, c) = packet::pack(codes + c * N);
   }
 };
 
-/* CHUNKS chunks of N evenly strided lanes, each `gap` lanes after the last, lane by lane. */
-template <bool STORE, int MAX_BITS, int N, int CHUNKS, class Gap, class Lane>
+/* PACKETS packets of N evenly strided lanes, each `gap` lanes after the last, lane by lane. */
+template <bool STORE, int MAX_BITS, int N, int PACKETS, class Gap, class Lane>
 static DEVICE void move_strided(uint64_t address, int64_t stride, Gap gap, int bits, uint32_t valid,
                                 Lane *codes) {
   const int64_t step = unhoisted(stride);
-  move_lanes<STORE, MAX_BITS, N * CHUNKS>(
+  move_lanes<STORE, MAX_BITS, N * PACKETS>(
       address,
       [=](int j, int shift) { return j / N * (gap * (step >> shift)) + j % N * (step >> shift); },
       bits, valid, codes);
 }
 
-/* Chunks move at once where their lanes are adjacent and aligned, and `whole` says that each is
+/* Packets move at once where their lanes are adjacent and aligned, and `whole` says that each is
  * valid in full or not at all. */
 template <int N>
 static DEVICE bool moves_whole(uint64_t address, int64_t stride, int bits, bool whole) {
   return whole && stride == bits && is_aligned<N>(address, bits);
 }
 
-/* Loaded chunks, which are taken apart later. So the loads of several views are in flight at once,
+/* Loaded packets, which are taken apart later. So the loads of several views are in flight at once,
  * and their codes take few registers until they are needed. */
-template <int MAX_BITS, int N, int CHUNKS> struct fetched {
-  using widest = packed<N, MAX_BITS>;
-  typename widest::fragment words[CHUNKS] = {}; /* the first units of each are in use */
-  int bits = MAX_BITS;                          /* as they are packed here */
+template <int MAX_BITS, int N, int PACKETS> struct fetched {
+  using widest = packet_of<N, MAX_BITS>;
+  typename widest::fragment words[PACKETS] = {}; /* the first units of each are in use */
+  int bits = MAX_BITS;                           /* of each code in `words` */
 
   template <class Gap>
   DEVICE void fetch(uint64_t address, int64_t stride, Gap gap, int view_bits, bool whole,
                     uint32_t valid) {
     if (moves_whole<N>(address, stride, view_bits, whole)) {
       with_width<MAX_BITS, true>(bits = view_bits, [&](auto width) {
-        using narrow = chunks<N, width, CHUNKS>;
+        using narrow = packets<N, width, PACKETS>;
         const narrow loaded(address, gap, valid);
-        EACH_LANE(c, CHUNKS)
-          EACH_LANE(k, narrow::chunk::UNITS) words[c].at[k] = loaded.units[c].at[k];
+        EACH_LANE(c, PACKETS)
+          EACH_LANE(k, narrow::packet::UNITS) words[c].at[k] = loaded.units[c].at[k];
       });
       return;
     }
-    lane_for<MAX_BITS> codes[N * CHUNKS];
-    move_strided<false, MAX_BITS, N, CHUNKS>(address, stride, gap, view_bits, valid, codes);
-    EACH_LANE(c, CHUNKS) words[c] = widest::pack(codes + c * N);
+    lane_for<MAX_BITS> codes[N * PACKETS];
+    move_strided<false, MAX_BITS, N, PACKETS>(address, stride, gap, view_bits, valid, codes);
+    EACH_LANE(c, PACKETS) words[c] = widest::pack(codes + c * N);
   }
 
   template <class Lane> DEVICE void unpack(Lane *codes) const {
     with_width<MAX_BITS, true>(bits, [&](auto width) {
-      using narrow = packed<N, width>;
-      EACH_LANE(c, CHUNKS) {
+      using narrow = packet_of<N, width>;
+      EACH_LANE(c, PACKETS) {
         typename narrow::fragment units;
         EACH_LANE(k, narrow::UNITS) units.at[k] = (typename narrow::unit)words[c].at[k];
         narrow::unpack(units, codes + c * N);
@@ -182,14 +183,14 @@ template <int MAX_BITS, int N, int CHUNKS> struct fetched {
   }
 };
 
-template <int MAX_BITS, int N, int CHUNKS, class Lane>
-static DEVICE void store_chunks(uint64_t address, int64_t stride, int gap, int bits, bool whole,
-                                uint32_t valid, Lane *codes) {
+template <int MAX_BITS, int N, int PACKETS, class Lane>
+static DEVICE void store_packets(uint64_t address, int64_t stride, int gap, int bits, bool whole,
+                                 uint32_t valid, Lane *codes) {
   if (moves_whole<N>(address, stride, bits, whole))
     with_width<MAX_BITS, true>(
-        bits, [&](auto width) { chunks<N, width, CHUNKS>::store(address, gap, valid, codes); });
+        bits, [&](auto width) { packets<N, width, PACKETS>::store(address, gap, valid, codes); });
   else
-    move_strided<true, MAX_BITS, N, CHUNKS>(address, stride, gap, bits, valid, codes);
+    move_strided<true, MAX_BITS, N, PACKETS>(address, stride, gap, bits, valid, codes);
 }
 
 #endif

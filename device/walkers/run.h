@@ -1,5 +1,5 @@
 /* The run walker: every view is contiguous, or nearly, along the same axis. Rows are cut into
- * chunks that are aligned to view 0's memory and move as 16-byte accesses. A thread takes several,
+ * packets that are aligned to view 0's memory and move as 16-byte accesses. A thread takes several,
  * to spread the cost of finding them. The ragged ends of rows have threads of their own, so that
  * they hold up no whole ones. */
 #ifndef DEVICE_WALKERS_RUN_H
@@ -12,55 +12,55 @@
 enum { GROUP_ROWS = 32 };
 
 struct run_walk {
-  grid pieces;                    /* a piece is one thread's chunks */
+  grid pieces;                    /* a piece is one thread's packets */
   int64_t length, step[OPERANDS]; /* of a row, and from lane to lane */
-  int64_t ends;                   /* two for each row, or none if all chunks are whole */
+  int64_t ends;                   /* two for each row, or none if all packets are whole */
   int64_t threads;                /* for the pieces and the ends */
-  int team;                       /* this many threads take adjacent chunks; a power of two */
+  int team;                       /* this many threads take adjacent packets; a power of two */
   int rounds;                     /* how many times they do so */
   int64_t advance[OPERANDS];      /* from round to round */
-  bool skewed;                    /* rows may start inside a chunk */
+  bool skewed;                    /* rows may start inside a packet */
   bool padded;                    /* there is a gap after each row of view 0 */
   divisor group; /* if not 1, this many threads take GROUP_ROWS rows and their ends */
   plan_band band;
 };
 
-/* The indices of chunks of N lanes, each `gap` lanes after the last. */
+/* The indices of packets of N lanes, each `gap` lanes after the last. */
 template <int N, class Gap = int> struct run_indices {
   int64_t first, step;
   Gap gap;
   DEVICE int64_t operator[](int j) const { return first + (j / N * gap + j % N) * unhoisted(step); }
-  DEVICE int64_t lowest() const { return LESSER(first, (*this)[N - 1]); } /* of the first chunk */
+  DEVICE int64_t lowest() const { return LESSER(first, (*this)[N - 1]); } /* of the first packet */
 };
 
-/* How many codes lie between the start of an aligned chunk and this address. */
+/* How many codes lie between the start of an aligned packet and this address. */
 template <int N> static DEVICE int skew_of(uint64_t address, int bits) {
   const uint32_t low = (uint32_t)address;
   return (bits == 6 ? low / 2 * 11 : low >> (__ffs(bits) - 1)) &
          (N - 1); /* 11 * 3 = 1, modulo 16 */
 }
 
-/* Loads, applies and stores one thread's chunks. */
+/* Loads, applies and stores one thread's packets. */
 template <class Op, class State>
-static DEVICE void run_chunks(const Op &op, const run_walk &walk, State &state,
-                              const int64_t (&at)[OPERANDS], bool whole, uint32_t valid) {
-  constexpr int N = Op::LANES, CHUNKS = Op::CHUNKS;
+static DEVICE void run_packets(const Op &op, const run_walk &walk, State &state,
+                               const int64_t (&at)[OPERANDS], bool whole, uint32_t valid) {
+  constexpr int N = Op::LANES, PACKETS = Op::PACKETS;
   const int gap = walk.team * N;
-  typename Op::Lane codes[Op::VIEWS][N * CHUNKS];
-  fetched<Op::MAX_BITS, N, CHUNKS> loads[Op::VIEWS];
+  typename Op::Lane codes[Op::VIEWS][N * PACKETS];
+  fetched<Op::MAX_BITS, N, PACKETS> loads[Op::VIEWS];
   EACH_LANE(v, Op::VIEWS)
     if (v >= Op::WRITES && op.bits(v))
       loads[v].fetch(at[v], walk.step[v], gap, op.bits(v), whole, valid);
   EACH_LANE(v, Op::VIEWS) loads[v].unpack(codes[v]);
   op.apply(state, codes, run_indices<N>{at[INDEX], walk.step[INDEX], gap}, valid);
   if constexpr (Op::WRITES)
-    store_chunks<Op::MAX_BITS, N, CHUNKS>(at[0], walk.step[0], gap, op.bits(0), whole, valid,
-                                          codes[0]);
+    store_packets<Op::MAX_BITS, N, PACKETS>(at[0], walk.step[0], gap, op.bits(0), whole, valid,
+                                            codes[0]);
 }
 
 template <class Op>
 static __global__ BOUNDS(Op::RESIDENT) void run_kernel(const walker<Op, run_walk> arguments) {
-  constexpr int N = Op::LANES, CHUNKS = Op::CHUNKS;
+  constexpr int N = Op::LANES, PACKETS = Op::PACKETS;
   const Op &op = in_place(arguments).op;
   const run_walk &walk = in_place(arguments).walk;
   const grid &g = walk.pieces;
@@ -91,7 +91,7 @@ static __global__ BOUNDS(Op::RESIDENT) void run_kernel(const walker<Op, run_walk
     const int head = walk.skewed ? -skew_of<N>(at[0], op.bits(0)) & (N - 1) : 0;
     const int member = (int)piece & (walk.team - 1);
     const int64_t tail = head + (GREATER(length - head, 0) & -N);
-    const int64_t first = whole ? head + ((piece - member) * (CHUNKS * walk.rounds) + member) * N
+    const int64_t first = whole ? head + ((piece - member) * (PACKETS * walk.rounds) + member) * N
                           : (n - g.count) & 1 ? tail
                                               : head - N;
     const uint32_t end = whole ? 0 : lanes_within<N>(first, length);
@@ -100,15 +100,15 @@ static __global__ BOUNDS(Op::RESIDENT) void run_kernel(const walker<Op, run_walk
     EACH_LANE(o, OPERANDS) at[o] += first * walk.step[o];
 
 #pragma unroll 1
-    for (int room = whole ? (int)GREATER(LESSER(tail - first, walk.rounds * CHUNKS * gap), 0)
+    for (int room = whole ? (int)GREATER(LESSER(tail - first, walk.rounds * PACKETS * gap), 0)
                           : end != 0;
-         room > 0; room -= CHUNKS * gap) {
-      uint32_t valid = ALL_LANES<N * CHUNKS>;
-      EACH_LANE(c, CHUNKS - 1)
-        valid = room <= (CHUNKS - 1 - c) * gap ? ALL_LANES<N * CHUNKS> >> (c + 1) * N : valid;
-      if (Op::PREFETCHES && room > CHUNKS * gap)
+         room > 0; room -= PACKETS * gap) {
+      uint32_t valid = ALL_LANES<N * PACKETS>;
+      EACH_LANE(c, PACKETS - 1)
+        valid = room <= (PACKETS - 1 - c) * gap ? ALL_LANES<N * PACKETS> >> (c + 1) * N : valid;
+      if (Op::PREFETCHES && room > PACKETS * gap)
         EACH_LANE(v, Op::VIEWS) prefetch((at[v] + walk.advance[v]) >> 3);
-      run_chunks(op, walk, state, at, whole, whole ? valid : end);
+      run_packets(op, walk, state, at, whole, whole ? valid : end);
       EACH_LANE(o, OPERANDS) at[o] += walk.advance[o];
     }
   }
@@ -128,7 +128,7 @@ static inline bool suits_runs(const space &walk) {
   return p.rank == 1 || p.extent[0] >= 32 || (p.tabled && p.rank == 2);
 }
 
-/* Whether each of an operand's runs starts on a chunk of N. `axes` has a bit for those they lie
+/* Whether each of an operand's runs starts on a packet of N. `axes` has a bit for those they lie
  * along. */
 template <int N> static bool starts_are_aligned(const space &walk, int which, unsigned axes) {
   const operand &o = walk.plan.of[which];
@@ -154,21 +154,21 @@ static inline int best_rounds(int64_t rows, int64_t pieces, int team, int most,
 }
 
 template <class Op>
-static devbuf_status walk_runs(queue *q, const space &walk, const Op &op, int *blocks) {
+static devbuf_status walk_runs(queue *q, const space &walk, const Op &op, int *blocks = nullptr) {
   const plan &p = walk.plan;
   run_walk runs;
   grid &g = runs.pieces = grid_of(walk, [](int) { return 1; });
   runs.length = p.extent[0];
   for (int o = 0; o < OPERANDS; o++) runs.step[o] = g.of[o].stride[0];
   const int64_t rows = g.count / runs.length,
-                pieces = ceil_div(longest_span(&p, 0) / Op::LANES, Op::CHUNKS);
+                pieces = ceil_div(longest_span(&p, 0) / Op::LANES, Op::PACKETS);
   /* Many short rows are quicker to read in small teams, whose threads take more each. */
   const bool short_reads = !Op::WRITES && pieces <= 32 && rows * pieces >= 1 << 20;
   const int widest_team = pieces >= 16 * BLOCK_THREADS ? BLOCK_THREADS : short_reads ? 8 : 32;
   for (runs.team = 1; runs.team < widest_team && runs.team < pieces;) runs.team *= 2;
   runs.rounds = best_rounds(rows, pieces, runs.team, Op::ROUNDS, gpu_of(q)->multiprocessors);
   for (int o = 0; o < OPERANDS; o++)
-    runs.advance[o] = runs.step[o] * runs.team * Op::LANES * Op::CHUNKS;
+    runs.advance[o] = runs.step[o] * runs.team * Op::LANES * Op::PACKETS;
   g.extent[0] = divisor_of(ceil_div(GREATER(pieces, 1), runs.team * runs.rounds) * runs.team);
   g.count = rows * g.extent[0].value;
   runs.skewed = p.of[0].stride[0] == 1 && !starts_are_aligned<Op::LANES>(walk, 0, 1);

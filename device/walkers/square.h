@@ -23,12 +23,12 @@ static DEVICE void store_square(const Op &op, uint64_t address, int64_t step, in
                                 Lane *codes) {
   constexpr int ROWS = SQUARE_ROWS<Op>, COLUMNS = SQUARE_COLUMNS<Op>;
   with_width<Op::MAX_BITS, false>(op.bits(0), [&](auto width) {
-    using chunk = packed<ROWS, width>;
+    using packet = packet_of<ROWS, width>;
     uint64_t byte = address >> 3;
     EACH_LANE(c, COLUMNS) {
       Lane column[ROWS];
       EACH_LANE(r, ROWS) column[r] = codes[r * COLUMNS + c];
-      if (c < columns) *global_pointer<typename chunk::fragment>(byte) = chunk::pack(column);
+      if (c < columns) *global_pointer<typename packet::fragment>(byte) = packet::pack(column);
       byte += step >> 3;
     }
   });
@@ -73,7 +73,6 @@ static devbuf_status walk_squares(queue *q, const space &walk, const Op &op, int
   const auto piece = [&](int axis) {
     return axis == 0 ? SQUARE_ROWS<Op> : axis == across ? strip : 1;
   };
-  int blocks;
   const square_walk squares = {grid_of(walk, piece),
                                across,
                                p.extent[across],
@@ -81,7 +80,7 @@ static devbuf_status walk_squares(queue *q, const space &walk, const Op &op, int
                                p.of[0].stride[across] * walk.points.bits[0],
                                p.of[INDEX].stride[0]};
   return launch_walker(q, square_kernel<Op>, op, squares,
-                       ceil_div(squares.squares.count, BLOCK_THREADS), 16, &blocks);
+                       ceil_div(squares.squares.count, BLOCK_THREADS), 16);
 }
 
 #endif

@@ -178,7 +178,7 @@ static inline void lay_side(tile_walk *walk, const plan &p, const tile_shape &sh
 /* `operands` has a bit for each one that the tile should be long in. */
 template <class Op>
 static devbuf_status walk_tiles(queue *q, const space &walk, const Op &op, unsigned operands,
-                                int *blocks) {
+                                int *blocks = nullptr) {
   const plan &p = walk.plan;
   const tile_shape shape = shape_tile(&p, operands, fits_slots, SLOTS<Op>);
   tile_walk tiles = {};

@@ -1,16 +1,16 @@
 /* The transposing walker, for operations that write view 0 from a source (view 1, or the index)
  * that runs along another axis. The source's runs are "lines" and view 0's are "columns". A block
- * applies the operation to aligned chunks of some lines, leaves the results in shared memory, and
- * gathers aligned chunks of columns from there. So both sides move in wide accesses, whatever their
- * leading dimensions. */
+ * applies the operation to aligned packets of some lines, leaves the results in shared memory, and
+ * gathers aligned packets of columns from there. So both sides move in wide accesses, whatever
+ * their leading dimensions. */
 #ifndef DEVICE_WALKERS_TRANSPOSE_H
 #define DEVICE_WALKERS_TRANSPOSE_H
 
 #include "run.h"
 
 enum {
-  THREAD_CHUNKS = 8,
-  SHARED_CHUNKS = 9 * BLOCK_THREADS + 2,
+  THREAD_PACKETS = 8,
+  SHARED_PACKETS = 9 * BLOCK_THREADS + 2,
   MOST_SCALARS = 128, /* of a line, in a tile */
   COLUMN_TEAM = 16
 };
@@ -22,24 +22,24 @@ struct transposing_walk {
   int part_shift; /* 1 if an element is two scalars */
   int64_t lines, columns;
   int tile_lines, tile_columns;
-  int overlap;         /* lines shared with the next tile, so that columns are cut on chunks */
+  int overlap;         /* lines shared with the next tile, so that columns are cut on packets */
   int64_t line_stride; /* in scalars of the source */
   int64_t low, high;   /* the scalars that the source's lines span, from their origin */
   int team_shift;      /* 2^team_shift threads take a line */
   /* In shared memory, lines lie `pitch` scalars apart, which keeps their alignment. After every N
-   * lines come `pad` chunks more, which spread a column over the banks. */
+   * lines come `pad` packets more, which spread a column over the banks. */
   int pitch, pad;
   int64_t scalar_step, column_step; /* in bits of view 0 */
-  bool chunked, padded; /* columns move in chunks of whole bytes; there are gaps between them */
+  bool in_packets, padded; /* columns move in packets of whole bytes; there are gaps between them */
   plan_band band;
 };
 
 /* To shared memory, with all loads in flight at once. The gap is in bytes. */
-static DEVICE void copy_chunks(uint64_t from, int64_t gap, uint4 *to, int hop, int count) {
-  uint4 moved[THREAD_CHUNKS];
-  EACH_LANE(c, THREAD_CHUNKS)
+static DEVICE void copy_packets(uint64_t from, int64_t gap, uint4 *to, int hop, int count) {
+  uint4 moved[THREAD_PACKETS];
+  EACH_LANE(c, THREAD_PACKETS)
     moved[c] = c < count ? *global_pointer<uint4>(from + c * gap) : make_uint4(0, 0, 0, 0);
-  EACH_LANE(c, THREAD_CHUNKS)
+  EACH_LANE(c, THREAD_PACKETS)
     if (c < count) to[c * hop] = moved[c];
 }
 
@@ -49,11 +49,11 @@ template <class Op> struct transposing_tile {
   static constexpr int CUT = N < (Op::INDEXED ? 8 : COLUMN_TEAM) ? 2 * N : N;
   static constexpr int RESIDENT = Op::INDEXED ? Op::RESIDENT : 3; /* loads need the registers */
   using Lane = typename Op::Lane;
-  using chunk = packed<N, Op::MAX_BITS>;
+  using packet = packet_of<N, Op::MAX_BITS>;
 
   const Op &op;
   const transposing_walk &walk;
-  typename chunk::fragment *shared;
+  typename packet::fragment *shared;
   int64_t first_line, first_column;
   int lines, columns;
   int skew; /* of the first line */
@@ -68,10 +68,10 @@ template <class Op> struct transposing_tile {
     return skew + line * walk.pitch + line / N * N * walk.pad + at;
   }
 
-  /* A thread's lines are a multiple of N apart, so they are equally skewed. A chunk may reach past
+  /* A thread's lines are a multiple of N apart, so they are equally skewed. A packet may reach past
    * its line, but not past the source. */
   DEVICE void stage(int64_t origin) const {
-    constexpr int CHUNKS = Op::CHUNKS;
+    constexpr int PACKETS = Op::PACKETS;
     const int pass = BLOCK_THREADS >> walk.team_shift, line = threadIdx.x >> walk.team_shift;
     const int first = (threadIdx.x & ((1 << walk.team_shift) - 1)) * N - place(line, 0) % N;
     if (first >= columns << walk.part_shift || line >= lines) return;
@@ -87,25 +87,25 @@ template <class Op> struct transposing_tile {
 
     if constexpr (!Op::INDEXED)
       if (whole && op.is_identity()) {
-        copy_chunks(address >> 3, gap * (16 / N), (uint4 *)to, hop, count);
+        copy_packets(address >> 3, gap * (16 / N), (uint4 *)to, hop, count);
         return;
       }
 #pragma unroll 1
     for (int left = count; left > 0;
-         left -= CHUNKS, address += CHUNKS * gap * unit(), to += CHUNKS * hop) {
-      Lane codes[Op::VIEWS][N * CHUNKS];
+         left -= PACKETS, address += PACKETS * gap * unit(), to += PACKETS * hop) {
+      Lane codes[Op::VIEWS][N * PACKETS];
       uint32_t valid = 0;
       if constexpr (!Op::INDEXED) {
         const uint32_t lanes =
             whole ? ALL_LANES<N> : lanes_within<N>(first, columns << walk.part_shift);
-        EACH_LANE(c, CHUNKS) valid |= c < left ? lanes << c * N : 0;
-        fetched<Op::MAX_BITS, N, CHUNKS> load;
+        EACH_LANE(c, PACKETS) valid |= c < left ? lanes << c * N : 0;
+        fetched<Op::MAX_BITS, N, PACKETS> load;
         load.fetch(address, unit(), gap, unit(), whole, valid);
         load.unpack(codes[1]);
       }
       op.apply(0, codes, run_indices<N, int64_t>{(int64_t)address, 1, gap}, valid);
-      EACH_LANE(c, CHUNKS)
-        if (c < left) to[c * hop] = chunk::pack(codes[0] + c * N);
+      EACH_LANE(c, PACKETS)
+        if (c < left) to[c * hop] = packet::pack(codes[0] + c * N);
     }
   }
 
@@ -130,7 +130,7 @@ template <class Op> struct transposing_tile {
                         ? length - (walk.overlap << walk.part_shift) + cut
                         : length;
     const int head =
-        walk.chunked ? LESSER(begin + ((-skew_of<N>(start, BITS) - begin) & (N - 1)), end) : end;
+        walk.in_packets ? LESSER(begin + ((-skew_of<N>(start, BITS) - begin) & (N - 1)), end) : end;
     const int body = (end - head) & -N;
 
     for (int at = head + member * N; at < head + body; at += COLUMN_TEAM * N) {
@@ -147,7 +147,8 @@ template <class Op> struct transposing_tile {
         if (column + (k * COLUMN_TEAM >> walk.part_shift) >= columns) break;
         Lane codes[N];
         EACH_LANE(j, N) codes[j] = staged(from[j], k * COLUMN_TEAM);
-        *global_pointer<typename packed<N, BITS>::fragment>(byte) = packed<N, BITS>::pack(codes);
+        *global_pointer<typename packet_of<N, BITS>::fragment>(byte) =
+            packet_of<N, BITS>::pack(codes);
         byte += jump >> 3;
       }
     }
@@ -186,7 +187,7 @@ static __global__ BOUNDS(transposing_tile<Op>::RESIDENT) void transposing_kernel
   const Op &op = in_place(arguments).op;
   const transposing_walk &walk = in_place(arguments).walk;
   using Tile = transposing_tile<Op>;
-  __shared__ typename Tile::chunk::fragment shared[SHARED_CHUNKS];
+  __shared__ typename Tile::packet::fragment shared[SHARED_PACKETS];
   op.start();
   for (int64_t n = blockIdx.x; n < walk.tiles; n += gridDim.x) {
     Tile tile = {op, walk, shared};
@@ -248,7 +249,7 @@ static devbuf_status walk_transposed(queue *q, const space &walk, const Op &op, 
   t.low = LESSER(reach, 0);
   t.high = GREATER(reach, 0) + width;
 
-  /* A skewed line takes a chunk more. A tile has 16 chunks of a column, or all of a short one. */
+  /* A skewed line takes a packet more. A tile has 16 packets of a column, or all of a short one. */
   const int spare = !starts_are_aligned<N>(walk, SOURCE, 1U << across | along);
   const bool short_columns = N < 8 && t.lines > 16 * N && t.lines <= 32 * N;
   while (N << t.team_shift < LESSER(width + spare * (N - 1), MOST_SCALARS >> short_columns))
@@ -257,15 +258,15 @@ static devbuf_status walk_transposed(queue *q, const space &walk, const Op &op, 
   t.tile_columns = (int)(width + spare * (N - 1) <= room ? width : room - spare * N) >> along;
   t.pitch = room + (int)(t.line_stride & (N - 1));
   t.pad = t.pitch % 2 == 0;
-  t.tile_lines = LESSER(THREAD_CHUNKS * BLOCK_THREADS >> t.team_shift,
-                        (SHARED_CHUNKS - 2) / (t.pitch + t.pad) * N);
+  t.tile_lines = LESSER(THREAD_PACKETS * BLOCK_THREADS >> t.team_shift,
+                        (SHARED_PACKETS - 2) / (t.pitch + t.pad) * N);
 
   t.scalar_step = p.of[0].stride[0] * walk.points.bits[0];
   t.column_step = p.of[0].stride[across] * walk.points.bits[0];
-  t.chunked = p.of[0].stride[0] == 1 && !p.band.limited && N * walk.points.bits[0] % 8 == 0;
+  t.in_packets = p.of[0].stride[0] == 1 && !p.band.limited && N * walk.points.bits[0] % 8 == 0;
   t.padded = has_gaps(p, along + 1) && !p.band.limited;
   t.band = p.band;
-  if (t.chunked && !starts_are_aligned<N>(walk, 0, 1U << along | 1)) {
+  if (t.in_packets && !starts_are_aligned<N>(walk, 0, 1U << along | 1)) {
     t.overlap = CUT >> along;
     t.tile_lines &= -CUT;
   }
@@ -275,8 +276,7 @@ static devbuf_status walk_transposed(queue *q, const space &walk, const Op &op, 
   t.across = divisor_of(ceil_div(t.columns, t.tile_columns));
   t.items = grid_of(walk, [&](int axis) { return axis > along && axis != across; });
   t.tiles = t.down.value * t.across.value * t.items.count;
-  int blocks;
-  return launch_walker(q, transposing_kernel<Op>, op, t, t.tiles, ANY_WAVES, &blocks);
+  return launch_walker(q, transposing_kernel<Op>, op, t, t.tiles, ANY_WAVES);
 }
 
 #endif

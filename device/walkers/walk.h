@@ -16,7 +16,7 @@ static __global__ BOUNDS(LESSER(Op::RESIDENT,
 }
 
 template <class Op>
-static devbuf_status walk_points(queue *q, const space &walk, const Op &op, int *blocks) {
+static devbuf_status walk_points(queue *q, const space &walk, const Op &op, int *blocks = nullptr) {
   return launch_walker(q, point_kernel<Op>, op, walk.points,
                        ceil_div(walk.points.count, BLOCK_THREADS), 4, blocks);
 }
@@ -38,8 +38,8 @@ static inline unsigned all_views(const space &walk) {
 /* What operations have in common. WIDTH is that of the widest code. */
 template <int WIDTH, int VIEW_COUNT> struct operation {
   using Lane = lane_for<WIDTH>;
-  static constexpr int VIEWS = VIEW_COUNT, MAX_BITS = WIDTH, LANES = 128 / WIDTH, RESULT_BYTES = 0;
-  static constexpr int CHUNKS = WIDTH == 8 ? 2 : 4, RESIDENT = 4;
+  static constexpr int VIEWS = VIEW_COUNT, MAX_BITS = WIDTH, LANES = 128 / WIDTH;
+  static constexpr int PACKETS = WIDTH == 8 ? 2 : 4, RESIDENT = 4;
   static constexpr int ROUNDS = WIDTH <= 16 ? 32 : 4;
   static constexpr bool WRITES = false, INDEXED = false, PREFETCHES = false;
   int view_bits[MAX_VIEWS];

@@ -26,7 +26,7 @@ typedef void range_work(void *argument, int64_t begin, int64_t end, int share);
 int in_parallel(int64_t count, int64_t grain, range_work *work, void *argument);
 
 /* `blocks` needs room for `count` rounded up to a multiple of 8. */
-void philox_blocks(random_stream stream, uint64_t first, int64_t count, random_block *blocks);
+void philox_blocks(random_stream stream, uint64_t first, int64_t count, philox_block *blocks);
 
 void cpu_fill(const fill_job *job);
 void cpu_copy(const copy_job *job);

@@ -7,7 +7,7 @@ typedef struct filling {
 
 /* Room for a tile's draws, with the rest of the blocks at both ends. */
 typedef struct draws {
-  _Alignas(64) random_block block[TILE_LANES / 2 + 16];
+  _Alignas(64) philox_block block[TILE_LANES / 2 + 16];
 } draws;
 
 /* Generates the blocks that hold `count` draws from `first`, and gives the place of that one. */
@@ -16,7 +16,7 @@ ELEMENT devbuf_place generate(const sampler *s, int64_t first, int64_t count, dr
   const int64_t blocks = ceil_div(skip + count, per_block);
   philox_blocks(s->stream, (uint64_t)(first / per_block), blocks, d->block);
   for (int64_t b = s->stretched ? blocks : 0; b--;) {
-    d->block[2 * b + 1] = block_times(d->block[b], STRETCH_FACTOR);
+    d->block[2 * b + 1] = philox_times(d->block[b], STRETCH_FACTOR);
     d->block[2 * b] = d->block[b];
   }
   return (devbuf_place){d->block, skip};

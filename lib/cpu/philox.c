@@ -1,5 +1,5 @@
 /* Philox in bulk. Compilers do not find the 32 x 32 -> 64 bit vector multiplication, which is three
- * times as quick as what they choose, so x86 has a twin of philox_block that names it. */
+ * times as quick as what they choose, so x86 has a twin of philox_at that names it. */
 #include "cpu.h"
 
 #ifdef __x86_64__
@@ -14,7 +14,7 @@
     return (vector_##BITS)_mm##BITS##_mul_epu32((__m##BITS##i)a, _mm##BITS##_set1_epi32((int)b));  \
   }                                                                                                \
   __attribute__((target(feature))) static void blocks_##BITS(                                      \
-      random_stream stream, uint64_t first, int64_t count, random_block *blocks) {                 \
+      random_stream stream, uint64_t first, int64_t count, philox_block *blocks) {                 \
     const vector_##BITS zero = {0}, order = {__VA_ARGS__};                                         \
     for (int64_t k = 0; k < count; k += (BITS) / 64) {                                             \
       vector_##BITS a = order + (first + (uint64_t)k), b = a >> 32, c = zero + stream.subsequence, \
@@ -32,7 +32,7 @@ DEFINE_BLOCKS(256, "avx2", 0, 2, 1, 3)
 DEFINE_BLOCKS(512, "avx512f", 0, 4, 1, 5, 2, 6, 3, 7)
 #endif
 
-void philox_blocks(random_stream stream, uint64_t first, int64_t count, random_block *blocks) {
+void philox_blocks(random_stream stream, uint64_t first, int64_t count, philox_block *blocks) {
 #ifdef __x86_64__
   if (__builtin_cpu_supports("avx2")) {
     (count > 4 && __builtin_cpu_supports("avx512f") ? blocks_512 : blocks_256)(stream, first, count,
@@ -40,5 +40,5 @@ void philox_blocks(random_stream stream, uint64_t first, int64_t count, random_b
     return;
   }
 #endif
-  for (int64_t k = 0; k < count; k++) blocks[k] = philox_block(stream, first + (uint64_t)k);
+  for (int64_t k = 0; k < count; k++) blocks[k] = philox_at(stream, first + (uint64_t)k);
 }

@@ -22,12 +22,12 @@ ELEMENT void store_bits(uint8_t *byte, uint32_t mask, uint32_t value) {
 }
 
 /* A code of fewer than 8 bits that starts `shift` bits into a byte. It may reach into the next. */
-ELEMENT uint32_t load_packed(const uint8_t *byte, int shift, int bits) {
+ELEMENT uint32_t load_subbyte(const uint8_t *byte, int shift, int bits) {
   const uint32_t pair = shift + bits > 8 ? byte[0] | (uint32_t)byte[1] << 8 : byte[0];
   return pair >> shift & ((1U << bits) - 1);
 }
 
-ELEMENT void store_packed(uint8_t *byte, int shift, int bits, uint32_t code) {
+ELEMENT void store_subbyte(uint8_t *byte, int shift, int bits, uint32_t code) {
   const uint32_t mask = ((1U << bits) - 1) << shift;
   store_bits(byte, mask & 0xFF, code << shift);
   if (mask >> 8) store_bits(byte + 1, mask >> 8, code << shift >> 8);
@@ -39,7 +39,7 @@ ELEMENT uint64_t load_code(const void *base, int64_t position, int bits) {
   if (bits == 16) return ((const any16 *)base)[position];
   if (bits == 8) return ((const uint8_t *)base)[position];
   const int64_t bit = position * bits;
-  return load_packed((const uint8_t *)base + (bit >> 3), (int)(bit & 7), bits);
+  return load_subbyte((const uint8_t *)base + (bit >> 3), (int)(bit & 7), bits);
 }
 
 ELEMENT void store_code(void *base, int64_t position, int bits, uint64_t code) {
@@ -53,7 +53,7 @@ ELEMENT void store_code(void *base, int64_t position, int bits, uint64_t code) {
   else if (bits == 8)
     ((uint8_t *)base)[position] = (uint8_t)code;
   else
-    store_packed((uint8_t *)base + (bit >> 3), (int)(bit & 7), bits, (uint32_t)code);
+    store_subbyte((uint8_t *)base + (bit >> 3), (int)(bit & 7), bits, (uint32_t)code);
 }
 
 #endif

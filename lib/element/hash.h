@@ -8,6 +8,10 @@
 
 #define HASH_STEP UINT64_C(0x9E3779B97F4A7C15)
 
+DEVBUF_INLINE void merge_hash(devbuf_digest *sum, const devbuf_digest *more) {
+  *sum = devbuf_digest_add(*sum, *more);
+}
+
 /* A ticket steps evenly with the index, so a walker can keep it by adding. */
 ELEMENT uint64_t hash_ticket(int64_t index) {
   return ((uint64_t)index + 1) * HASH_STEP;

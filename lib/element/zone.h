@@ -37,9 +37,14 @@ DEVBUF_INLINE int64_t zone_words(const zone *z) {
   return ((same_skew ? z->start & 63 : 63) + z->length + 63) >> 6;
 }
 
-ELEMENT int64_t run_start(const zone *z, int64_t run) {
+/* The bit at which a run begins. */
+ELEMENT int64_t run_start(const zone *z, int64_t inner, int64_t outer) {
+  return z->start + inner * z->stride[0] + outer * z->stride[1];
+}
+
+ELEMENT int64_t nth_run_start(const zone *z, int64_t run) {
   const int64_t outer = z->count[1] > 1 ? run / z->count[0] : 0;
-  return z->start + (run - outer * z->count[0]) * z->stride[0] + outer * z->stride[1];
+  return run_start(z, run - outer * z->count[0], outer);
 }
 
 /* The bits of a word that lie from `start` to before `end`. */
@@ -58,38 +63,42 @@ ELEMENT uint64_t watched_mask(const zone *z, int64_t start, int64_t word) {
   return mask_between(first & -8, (start + z->length) & -8, word);
 }
 
-ELEMENT void paint_word(const zone *z, int64_t start, int64_t k) {
-  const int64_t word = (start >> 6) + k;
-  uint64_t mask = run_mask(z, start, word);
-  if (!mask) return;
-  uint64_t pattern = z->twin ? z->twin[word] : z->pattern;
+ELEMENT uint64_t expected_word(const zone *z, int64_t word) {
+  return z->twin ? z->twin[word] : z->pattern;
+}
+
+/* Stores the bits that lie under the mask. */
+ELEMENT void paint_word(const zone *z, int64_t word, uint64_t mask, uint64_t bits) {
   if (mask == UINT64_MAX) {
-    z->base[word] = pattern;
+    z->base[word] = bits;
     return;
   }
-  for (uint8_t *byte = (uint8_t *)(z->base + word); mask; byte++, mask >>= 8, pattern >>= 8) {
+  for (uint8_t *byte = (uint8_t *)(z->base + word); mask; byte++, mask >>= 8, bits >>= 8) {
     if ((mask & 0xFF) == 0xFF)
-      *byte = (uint8_t)pattern;
+      *byte = (uint8_t)bits;
     else if (mask & 0xFF)
-      store_bits(byte, mask & 0xFF, pattern & 0xFF);
+      store_bits(byte, mask & 0xFF, bits & 0xFF);
   }
 }
 
-ELEMENT void scan_word(const zone *z, int64_t start, int64_t k, changes *found) {
-  const int64_t word = (start >> 6) + k;
-  const uint64_t mask = watched_mask(z, start, word);
-  if (!mask) return;
-  uint64_t changed = (z->base[word] ^ (z->twin ? z->twin[word] : z->pattern)) & mask;
-  for (int64_t byte = word * 8; changed; byte++, changed >>= 8) {
-    const changes one = {(changed & 0xFF) != 0, byte};
+/* Counts the bytes of a word in which some bit has changed. */
+ELEMENT void count_changes(changes *found, int64_t word, uint64_t changed_bits) {
+  for (int64_t byte = word * 8; changed_bits; byte++, changed_bits >>= 8) {
+    const changes one = {(changed_bits & 0xFF) != 0, byte};
     merge_changes(found, &one);
   }
 }
 
-ELEMENT void checksum_word(const zone *z, int64_t start, int64_t k, devbuf_digest *sum) {
-  const int64_t word = (start >> 6) + k;
-  const uint64_t mask = run_mask(z, start, word);
-  if (mask) hash_wide(sum, hash_ticket(word), z->base[word] & mask);
+/* Not a stored format, and a third of the digest's arithmetic. The plain sum shows any change to
+ * one word for certain. The product of the keyed halves, as in the NH hash, misses a change to
+ * several words or to their order about once in 2^32 times. The keys must not step evenly, or two
+ * swaps could cancel. */
+ELEMENT void checksum_word(devbuf_digest *sum, int64_t word, uint64_t bits) {
+  const uint64_t ticket = hash_ticket(word);
+  const uint64_t key = (ticket & UINT32_MAX) * (ticket >> 32) ^ (ticket << 32 | ticket >> 32);
+  const uint64_t keyed = bits ^ key;
+  sum->word[0] += bits;
+  sum->word[1] += (keyed & UINT32_MAX) * (keyed >> 32);
 }
 
 #endif

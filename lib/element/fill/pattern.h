@@ -43,17 +43,6 @@ typedef struct pattern_places {
   int64_t index[WIDE_LANES], row[WIDE_LANES], column[WIDE_LANES];
 } pattern_places;
 
-ELEMENT void draw_bases(const sampler *s, const pattern_places *at, uint64_t *codes, int n) {
-  random_block block = {{0}};
-  uint64_t held = UINT64_MAX;
-  EACH_LANE(j, n) {
-    const uint64_t needed = block_of_index(s->draw_bits, at->index[j]);
-    if (needed != held) block = block_of_draws(s, held = needed);
-    codes[j] = draw_in_block(block, s->draw_bits, at->index[j]);
-  }
-  sample_draws(s, codes, n);
-}
-
 ELEMENT void compute_bases(const recipe *r, const pattern_places *at, uint64_t *codes, int n) {
   const devbuf_format f = r->sampler.format;
   const devbuf_base base = r->sampler.base;
@@ -82,7 +71,7 @@ ELEMENT uint64_t negated(devbuf_format f, uint64_t code) {
   return keeps ? code : code ^ f.sign;
 }
 
-ELEMENT uint64_t sprinkled(const recipe *r, random_block dice, uint64_t code) {
+ELEMENT uint64_t sprinkled(const recipe *r, philox_block dice, uint64_t code) {
   const devbuf_format f = r->sampler.format;
   const uint64_t sign = dice.word[1] & 1 ? f.sign : 0;
   const uint64_t fraction = (uint64_t)dice.word[2] << 32 | dice.word[1];
@@ -94,9 +83,9 @@ ELEMENT uint64_t sprinkled(const recipe *r, random_block dice, uint64_t code) {
   return dice.word[0] < r->sprinkle[SPRINKLE_ZERO] ? sign : code;
 }
 
-ELEMENT random_block dice_at(const recipe *r, int64_t index) {
+ELEMENT philox_block dice_at(const recipe *r, int64_t index) {
   const random_stream stream = {r->sampler.stream.key, r->sampler.stream.subsequence + 1};
-  return philox_block(stream, (uint64_t)index);
+  return philox_at(stream, (uint64_t)index);
 }
 
 ELEMENT uint64_t quantised(const recipe *r, uint64_t code) {
@@ -171,10 +160,8 @@ ELEMENT void pattern_lanes(const recipe *r, uint64_t *lanes, int n) {
     EACH_LANE(j, n)
       at.index[j] += LESSER(at.column[j] - at.row[j], 0) * ((r->columns.value - 1) * parts);
 
-  if (s->draw_bits)
-    draw_bases(s, &at, lanes, n);
-  else if (s->base <= DEVBUF_BASE_BITS)
-    EACH_LANE(j, n) lanes[j] = at.index[j] & (parts - 1) ? s->code[1] : s->code[0];
+  if (is_sampled(s))
+    sample_at(s, at.index, lanes, n);
   else
     compute_bases(r, &at, lanes, n);
   modify_lanes(r, &at, lanes, n);

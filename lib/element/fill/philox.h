@@ -8,12 +8,12 @@ typedef struct random_stream {
   uint64_t key, subsequence;
 } random_stream;
 
-typedef struct random_block {
+typedef struct philox_block {
   uint32_t word[4];
-} random_block;
+} philox_block;
 
 #ifdef DEVICE_CODE
-ELEMENT random_block philox_block(random_stream stream, uint64_t block) {
+ELEMENT philox_block philox_at(random_stream stream, uint64_t block) {
   hiprandStatePhilox4_32_10_t state;
   hiprand_init(stream.key, stream.subsequence, block * 4, &state);
   const uint4 words = hiprand4(&state);
@@ -37,11 +37,11 @@ ELEMENT uint64_t low_half_times(uint64_t a, uint32_t b) {
   return (a & UINT32_MAX) * b;
 }
 
-ELEMENT random_block philox_block(random_stream stream, uint64_t block) {
+ELEMENT philox_block philox_at(random_stream stream, uint64_t block) {
   uint64_t a = block, b = block >> 32, c = stream.subsequence, d = stream.subsequence >> 32;
 #pragma GCC unroll 10
   for (uint64_t round = 0; round < PHILOX_ROUNDS; round++) PHILOX_ROUND(uint64_t, low_half_times);
-  const random_block words = {{(uint32_t)a, (uint32_t)b, (uint32_t)c, (uint32_t)d}};
+  const philox_block words = {{(uint32_t)a, (uint32_t)b, (uint32_t)c, (uint32_t)d}};
   return words;
 }
 #endif

@@ -27,27 +27,33 @@ typedef struct sampler {
   uint32_t factor, start; /* take a tagged draw to an integer, in the top bits */
 } sampler;
 
+/* Whether the base is drawn or constant, so that the sampler alone gives it. */
+DEVBUF_INLINE bool is_sampled(const sampler *s) {
+  return s->draw_bits || s->base == DEVBUF_BASE_POISON || s->base == DEVBUF_BASE_CONSTANT ||
+         s->base == DEVBUF_BASE_BITS;
+}
+
 /* Draws that are wider than their scalars come from a stretched stream, which halves their cost:
  * after each block come its words times this. It is odd, so they are as even as before. Its
  * continued fraction has small terms, and so has its low half's, so pairs are even too. */
 #define STRETCH_FACTOR 0x93FC6409U
 
-ELEMENT random_block block_times(random_block b, uint32_t factor) {
+ELEMENT philox_block philox_times(philox_block b, uint32_t factor) {
   EACH_LANE(k, 4) b.word[k] *= factor;
   return b;
 }
 
-ELEMENT random_block block_of_draws(const sampler *s, uint64_t block) {
-  return block_times(philox_block(s->stream, block >> s->stretched),
-                     (block & s->stretched) ? STRETCH_FACTOR : 1);
+ELEMENT philox_block draws_at(const sampler *s, uint64_t block) {
+  return philox_times(philox_at(s->stream, block >> s->stretched),
+                      (block & s->stretched) ? STRETCH_FACTOR : 1);
 }
 
 /* Draw i of a stream is part i % k of block i / k, where a block holds k draws. */
-ELEMENT uint64_t block_of_index(int draw_bits, int64_t index) {
+ELEMENT uint64_t counter_of_index(int draw_bits, int64_t index) {
   return (uint64_t)index >> (3 - draw_bits / 32);
 }
 
-ELEMENT uint64_t draw_in_block(random_block b, int draw_bits, int64_t index) {
+ELEMENT uint64_t draw_among(philox_block b, int draw_bits, int64_t index) {
   const uint32_t bit = (uint32_t)index * (unsigned)draw_bits;
   const uint64_t half =
       bit & 64 ? b.word[2] | (uint64_t)b.word[3] << 32 : b.word[0] | (uint64_t)b.word[1] << 32;
@@ -55,7 +61,7 @@ ELEMENT uint64_t draw_in_block(random_block b, int draw_bits, int64_t index) {
 }
 
 ELEMENT uint64_t draw_at(const sampler *s, int draw_bits, int64_t index) {
-  return draw_in_block(block_of_draws(s, block_of_index(draw_bits, index)), draw_bits, index);
+  return draw_among(draws_at(s, counter_of_index(draw_bits, index)), draw_bits, index);
 }
 
 /* The CPU fetches rows of the table in a loop of their own, so that the others vectorise. */
@@ -113,7 +119,7 @@ ELEMENT void sample_wide_lanes(const sampler *s, uint64_t *lanes, int n) {
   const double scale = s->scale, center = s->center;
   if (s->base == DEVBUF_BASE_RANDOM_BITS) {
     EACH_LANE(j, n) lanes[j] = raw_code(s, lanes[j]);
-  } else if (s->base >= DEVBUF_BASE_SPARSE_2_4) {
+  } else if (s->base == DEVBUF_BASE_SPARSE_2_4 || s->base == DEVBUF_BASE_SPARSE_1_2) {
     EACH_LANE(j, n) lanes[j] = sparse_metadata(s, lanes[j]);
   } else if (s->base == DEVBUF_BASE_UNIFORM) { /* f64 alone */
     EACH_LANE(j, n)
@@ -241,6 +247,22 @@ ELEMENT void sample_draws(const sampler *s, uint64_t *lanes, int n) {
   tag_draws(s->draw_bits, narrow, n);
   sample_lanes(s, narrow, n);
   EACH_LANE(j, n) lanes[j] = narrow[j];
+}
+
+/* The codes that belong at any indices, at most WIDE_LANES of them. */
+ELEMENT void sample_at(const sampler *s, const int64_t *indices, uint64_t *codes, int n) {
+  if (!s->draw_bits) {
+    EACH_LANE(j, n) codes[j] = indices[j] & (s->format.parts - 1) ? s->code[1] : s->code[0];
+    return;
+  }
+  philox_block draws = {{0}};
+  uint64_t held = UINT64_MAX;
+  EACH_LANE(j, n) {
+    const uint64_t needed = counter_of_index(s->draw_bits, indices[j]);
+    if (needed != held) draws = draws_at(s, held = needed);
+    codes[j] = draw_among(draws, s->draw_bits, indices[j]);
+  }
+  sample_draws(s, codes, n);
 }
 
 #endif

@@ -1,0 +1,44 @@
+/* How results reach the host without a wait for each job. The blocks of a kernel store their parts
+ * of a result in pinned memory, and the next wait merges those into the job's result. */
+#ifndef DEVICE_RUNTIME_QUEUE_H
+#define DEVICE_RUNTIME_QUEUE_H
+
+#include "gpu.h"
+
+/* Finds pinned room for `count` parts, and waits only if the arena is full. The room stays free
+ * until it is passed to deliver_at_wait or merge_at_wait, so a launch may fail in between. */
+template <class Part> static devbuf_status find_room(queue *q, int64_t count, Part **room) {
+  gpu_queue *gpu = gpu_of(q);
+  if (gpu->arena_used + count * (int64_t)sizeof(Part) > ARENA_BYTES) TRY(gpu_wait(q, THE_STREAM));
+  *room = (Part *)(gpu->arena + gpu->arena_used);
+  return DEVBUF_OK;
+}
+
+/* Takes the room up to `end`. The next wait calls deliver(), unless it fails. */
+template <class Deliver> static void deliver_at_wait(queue *q, const void *end, Deliver deliver) {
+  gpu_queue *gpu = gpu_of(q);
+  gpu->arena_used = round_up((const char *)end - gpu->arena, ARENA_ALIGNMENT);
+  gpu->deliveries.emplace_back(deliver);
+}
+
+/* Likewise, it calls merge(part) for each part in order. */
+template <class Part, class Merge>
+static void merge_at_wait(queue *q, const Part *parts, int64_t count, Merge merge) {
+  deliver_at_wait(q, parts + count, [=] {
+    for (int64_t k = 0; k < count; k++) merge(parts[k]);
+  });
+}
+
+/* Merges a value over the block with MERGE(T *into, const T *more), and stores the block's part. */
+template <class T, void (*MERGE)(T *, const T *)> struct merger {
+  DEVICE T operator()(T a, const T &b) const {
+    MERGE(&a, &b);
+    return a;
+  }
+  static DEVICE void store(const T &value, T *parts) {
+    const T merged = block_reduce<BLOCK_THREADS>(value, merger());
+    if (threadIdx.x == 0) parts[blockIdx.x] = merged;
+  }
+};
+
+#endif
