@@ -93,28 +93,46 @@ static devbuf_status move_runs(const movement *job, const int64_t *origin, const
 
 /* Moves one run of elements that share their bytes with their neighbours. */
 static devbuf_status move_bits(const movement *job, const int64_t *origin, devbuf_view chunk,
-                               devbuf_view stage) {
-  const int64_t bits = devbuf_type_bits(stage.layout.type);
-  const int64_t first = position(&job->entry->tensor.layout, origin, stage.layout.extent, 0);
+                               devbuf_view staged) {
+  const int64_t bits = devbuf_type_bits(staged.layout.type);
+  const int64_t first = position(&job->entry->tensor.layout, origin, staged.layout.extent, 0);
   const int64_t offset = job->file->header_bytes + job->entry->offset + first / 8 * bits;
-  const int64_t bytes = ceil_div((first % 8 + devbuf_count(stage.layout)) * bits, 8);
-  stage.layout.offset = first % 8;
-  TRY(file_read_at(job->file, offset, stage.data, bytes));
-  if (!job->writing) return devbuf_copy(chunk, stage);
-  TRY(devbuf_copy(stage, chunk));
-  return file_write_at(job->file, offset, stage.data, bytes);
+  const int64_t bytes = ceil_div((first % 8 + devbuf_count(staged.layout)) * bits, 8);
+  staged.layout.offset = first % 8;
+  TRY(file_read_at(job->file, offset, staged.data, bytes));
+  if (!job->writing) return devbuf_copy(chunk, staged);
+  TRY(devbuf_copy(staged, chunk));
+  return file_write_at(job->file, offset, staged.data, bytes);
 }
 
-static devbuf_status move_staged(void *state, const int64_t *within_view, devbuf_view chunk,
-                                 devbuf_view stage) {
-  const movement *job = state;
+static devbuf_status move_chunk(const movement *job, const devbuf_shard *within_view,
+                                devbuf_view chunk, devbuf_view staged) {
+  TRY(devbuf_validate(chunk.layout));
   int64_t origin[DEVBUF_MAX_RANK] = {0};
   for (int axis = 0; axis < chunk.layout.rank; axis++)
-    origin[axis] = job->origin[axis] + within_view[axis];
-  if (devbuf_type_bits(stage.layout.type) % 8) return move_bits(job, origin, chunk, stage);
-  if (job->writing) TRY(devbuf_copy(stage, chunk));
-  TRY(move_runs(job, origin, &stage.layout, stage.data));
-  return job->writing ? DEVBUF_OK : devbuf_copy(chunk, stage);
+    origin[axis] = job->origin[axis] + within_view->origin[axis];
+  if (devbuf_type_bits(staged.layout.type) % 8) return move_bits(job, origin, chunk, staged);
+  if (job->writing) TRY(devbuf_copy(staged, chunk));
+  TRY(move_runs(job, origin, &staged.layout, staged.data));
+  return job->writing ? DEVBUF_OK : devbuf_copy(chunk, staged);
+}
+
+static devbuf_status move_staged(const movement *job, devbuf_layout box, devbuf_view view) {
+  const devbuf_layout *stored = &job->entry->tensor.layout;
+  int64_t most = INT64_MAX;
+  if (devbuf_type_bits(box.type) % 8) {
+    most = run_length(stored, box.extent);
+    box.type =
+        DEVBUF_U64; /* leaves room for a run that starts up to seven elements into its stage */
+  }
+  staging s;
+  const stage *host = begin_host_staging(&s, box, most);
+  while (next_staged(&s)) {
+    devbuf_view staged = stage_view(&s, host);
+    staged.layout.type = stored->type;
+    s.status = move_chunk(job, &s.chunks.shard, devbuf_chunk(view, &s.chunks), staged);
+  }
+  return end_staging(&s);
 }
 
 /* Whether the view is host memory that is laid out as the box is. */
@@ -127,22 +145,17 @@ static bool needs_no_stage(const devbuf_view *view, const devbuf_layout *box) {
   return plain;
 }
 
-static devbuf_status move_directly(const movement *job, const devbuf_layout *box,
-                                   const devbuf_view *view) {
-  if (job->writing) return move_runs(job, job->origin, box, view->data);
-  const history written = {.is_written = true};
-  writing w;
-  TRY(begin_write(&w, view, &written));
-  return end_write(&w, move_runs(job, job->origin, box, view->data));
-}
-
 static devbuf_status move(movement job, devbuf_view view) {
-  const devbuf_layout *stored = &job.entry->tensor.layout, box = box_of(stored, view.layout.extent);
+  const devbuf_layout box = box_of(&job.entry->tensor.layout, view.layout.extent);
   if (devbuf_count(box) == 0) return DEVBUF_OK;
-  if (needs_no_stage(&view, &box)) return move_directly(&job, &box, &view);
-  const bool shares_bytes = devbuf_type_bits(stored->type) % 8 != 0;
-  return for_each_staged(view, stored, shares_bytes ? run_length(stored, box.extent) : INT64_MAX,
-                         move_staged, &job);
+  const bool direct = needs_no_stage(&view, &box);
+  if (!direct) TRY(move_staged(&job, box, view));
+  if (job.writing) return direct ? move_runs(&job, job.origin, &box, view.data) : DEVBUF_OK;
+  /* Whatever the chunks' copies recorded, a file has no seed and may hold poison. */
+  const history unknown = {.is_written = false};
+  writing w;
+  TRY(begin_write(&w, &view, &unknown));
+  return end_write(&w, direct ? move_runs(&job, job.origin, &box, view.data) : DEVBUF_OK);
 }
 
 static devbuf_status check_place(const devbuf_file *file, int index, const devbuf_shard *shard,

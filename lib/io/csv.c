@@ -1,4 +1,5 @@
 #include "base/float_mode.h"
+#include "buffer/access.h"
 #include "element/access.h"
 #include "file.h"
 
@@ -22,38 +23,35 @@ static void write_element(FILE *stream, devbuf_format f, const char *data, int64
   fprintf(stream, "%s%sj", *text == '-' ? "" : "+", text);
 }
 
-typedef struct table {
-  FILE *stream;
-  int64_t columns, written;
-} table;
-
-static devbuf_status write_chunk(void *state, const int64_t *origin, devbuf_view chunk,
-                                 devbuf_view stage) {
-  (void)origin;
-  table *t = state;
-  TRY(devbuf_copy(stage, chunk));
-  const devbuf_format format = devbuf_format_of(stage.layout.type);
-  const int64_t count = devbuf_count(stage.layout);
+static devbuf_status write_chunk(FILE *stream, devbuf_view chunk, devbuf_view staged,
+                                 int64_t columns, int64_t *written) {
+  TRY(devbuf_copy(staged, chunk));
+  const devbuf_format format = devbuf_format_of(staged.layout.type);
+  const int64_t count = devbuf_count(staged.layout);
   for (int64_t i = 0; i < count; i++) {
-    write_element(t->stream, format, stage.data, i);
-    fputc(++t->written % t->columns ? ',' : '\n', t->stream);
+    write_element(stream, format, staged.data, i);
+    fputc(++*written % columns ? ',' : '\n', stream);
   }
-  if (fflush(t->stream) != 0 || ferror(t->stream)) return FAIL(DEVBUF_IO, "cannot write: %m");
+  if (fflush(stream) != 0 || ferror(stream)) return FAIL(DEVBUF_IO, "cannot write: %m");
   return DEVBUF_OK;
 }
 
 devbuf_status csv_append(FILE *stream, devbuf_view view, const devbuf_layout *whole,
                          int64_t *written) {
   USE_DEFAULT_FLOAT_MODE();
-  table t = {stream, whole->rank > 1 ? whole->extent[whole->rank - 1] : 1, *written};
-  const devbuf_status status = for_each_staged(view, whole, ELEMENTS_PER_FLUSH, write_chunk, &t);
-  *written = t.written;
-  return status;
+  if (devbuf_count(view.layout) == 0) return DEVBUF_OK;
+  const int64_t columns = whole->rank > 1 ? whole->extent[whole->rank - 1] : 1;
+  staging s;
+  const stage *host = begin_host_staging(&s, box_of(whole, view.layout.extent), ELEMENTS_PER_FLUSH);
+  while (next_staged(&s))
+    s.status =
+        write_chunk(stream, devbuf_chunk(view, &s.chunks), stage_view(&s, host), columns, written);
+  return end_staging(&s);
 }
 
 devbuf_status devbuf_write_csv(FILE *stream, devbuf_view view) {
   REQUIRE_POINTER(stream);
-  TRY(check_view(&view));
+  TRY(check_live_view(&view));
   const devbuf_layout whole =
       file_layout(view.layout.type, view.layout.rank, view.layout.extent, false);
   return csv_append(stream, view, &whole, &(int64_t){0});

@@ -2,6 +2,7 @@
 #ifndef IO_FILE_H
 #define IO_FILE_H
 
+#include "runtime/staging.h"
 #include "shape/view.h"
 
 #include <devbuf/file.h>
@@ -89,13 +90,8 @@ static inline bool is_evenly_strided(const devbuf_view *view) {
   return even;
 }
 
-/* Visits the chunks of a view in the order of a stored tensor. Each comes with its origin in the
- * view, and with a stage: host memory for its box_of, followed by STAGE_SLACK spare elements. */
-enum { STAGE_SLACK = 8 };
-typedef devbuf_status staged_visitor(void *state, const int64_t *origin, devbuf_view chunk,
-                                     devbuf_view stage);
-devbuf_status for_each_staged(devbuf_view view, const devbuf_layout *stored, int64_t max_elements,
-                              staged_visitor *visit, void *state);
+/* Starts *s on the chunks of a box, in the order of its layout, with one stage on the host. */
+const stage *begin_host_staging(staging *s, devbuf_layout box, int64_t max_elements);
 
 /* Writes the elements that follow the first *written of a C-order tensor, and counts them. */
 devbuf_status csv_append(FILE *stream, devbuf_view view, const devbuf_layout *whole,

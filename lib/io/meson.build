@@ -1,5 +1,6 @@
 library_sources += files(
   'box.c',
+  'chunks.c',
   'create.c',
   'csv.c',
   'dlpack.c',
@@ -9,7 +10,6 @@ library_sources += files(
   'npy.c',
   'safetensors.c',
   'save.c',
-  'stage.c',
 )
 cc.has_header('dlpack/dlpack.h', required: true)
 library_dependencies += dependency('jansson', version: '>=2.11')

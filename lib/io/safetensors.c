@@ -64,8 +64,8 @@ static devbuf_status parse_layout(devbuf_type type, const json_t *shape, devbuf_
     return FAIL(DEVBUF_UNSUPPORTED, "%d axes are more than %d", rank, DEVBUF_MAX_RANK);
   int64_t extent[DEVBUF_MAX_RANK] = {0};
   for (int axis = 0; axis < rank; axis++) {
-    const json_t *number = json_array_get(shape, (size_t)axis);
-    extent[axis] = json_is_integer(number) ? json_integer_value(number) : -1;
+    const json_t *item = json_array_get(shape, (size_t)axis);
+    extent[axis] = json_is_integer(item) ? json_integer_value(item) : -1;
     REQUIRE(extent[axis] >= 0, "extent %d is not an integer of 0 or more", axis);
   }
   *layout = file_layout(type, rank, extent, false);

@@ -159,6 +159,31 @@ class Diff(Case):
                 save_file({"t": np.full(1, value + 1.0)}, f"{run}/{name}.safetensors")
         self.assertIn("0 passed, 2 failed", self.devbuf("diff x y", status=1))
 
+    def test_a_match_that_proves_nothing_names_its_doubt_and_no_seed(self) -> None:
+        cases: list[tuple[NDArray[Any], str, int]] = [
+            (np.array([0x5A5A5A5A] * 999 + [1], np.int32), "unwritten", 0),
+            (np.full(100, 255, np.uint8), "saturated", 0),
+            (np.full(100, np.inf, np.float16), "saturated", 0),
+            (np.linspace(1, 1.001, 3000000), "constant", 0),
+            (np.linspace(0, 0.001, 100), "zeros", 1),
+        ]
+        for array, doubt, status_if_meant in cases:
+            with self.subTest(doubt):
+                np.save("got.npy", array)
+                np.save("want.npy", array)
+                (result,) = self.diff("got.npy want.npy --atol 0.01", status=1)
+                self.assertEqual((result["verdict"], result["doubt"]), ("inconclusive", doubt))
+                self.assertNotIn("seed", result)
+                text = self.devbuf("diff got.npy want.npy --atol 0.01", status=1)
+                self.assertNotIn("seed", text.lower())
+                self.assertEqual("--meant" in text, status_if_meant == 0)
+                self.devbuf("diff got.npy want.npy --atol 0.01 --meant", status=status_if_meant)
+
+    def test_chunks_that_are_each_constant_make_a_reference_that_varies(self) -> None:
+        for name in ["got.npy", "want.npy"]:
+            np.save(name, np.repeat(np.float32([1, 2]), 1 << 20))
+        self.devbuf("diff got.npy want.npy --atol 0.01")
+
     def test_nothing_is_compared_with_itself(self) -> None:
         for run in "xy":
             os.mkdir(run)
@@ -223,6 +248,19 @@ class Others(Case):
         for dtype, values in [("u8", [0, 1]), ("bool", [0, 1]), ("s8", [-1, 0, 1])]:
             self.devbuf(f"gen --dtype {dtype} --shape 500 -o a.npy")
             self.assertEqual(np.unique(np.load("a.npy")).tolist(), values)
+
+    def test_gen_clamps_only_when_told_to(self) -> None:
+        cases = [
+            ("s8", "constant:300", 127),
+            ("f16", "sequence:0,0.05", np.inf),
+            ("u8", "cosine", 0),
+        ]
+        for dtype, fill, last in cases:
+            words = f"gen --dtype {dtype} --shape 3000000 --fill {fill} -o {dtype}.npy"
+            self.assertRegex(self.devbuf(words, status=2), "cannot hold .* add --may-overflow\n")
+            self.assertFalse(Path(f"{dtype}.npy").exists())
+            self.devbuf(words, "--may-overflow")
+            self.assertIn(last, np.load(f"{dtype}.npy"))
 
     def test_gen_depends_on_the_seed_and_the_index_alone(self) -> None:
         self.devbuf("gen --shape 3,1000000 --fill normal:5,2 --seed 7 -o a.npy")

@@ -113,6 +113,46 @@ TEST(poison_and_nans_are_judged_the_same_again) {
   }
 }
 
+TEST(what_was_known_of_the_reference_is_known_again) {
+  const struct {
+    devbuf_type type;
+    devbuf_pattern pattern;
+    devbuf_trust trust;
+    devbuf_verdict verdict;
+  } cases[] = {
+      {DEVBUF_B1, devbuf_constant(1), DEVBUF_TRUST_AUTO, DEVBUF_PASS},
+      {DEVBUF_B1, devbuf_constant(1), DEVBUF_TRUST_NOTHING, DEVBUF_INCONCLUSIVE},
+      {DEVBUF_U8, devbuf_constant(255), DEVBUF_TRUST_AUTO, DEVBUF_PASS},
+      {DEVBUF_U8, devbuf_constant(255), DEVBUF_TRUST_WRITTEN, DEVBUF_INCONCLUSIVE},
+      {DEVBUF_F32, devbuf_uniform(1, 1.001), DEVBUF_TRUST_MEANT, DEVBUF_PASS},
+      {DEVBUF_F32, devbuf_uniform(1, 1.001), DEVBUF_TRUST_AUTO, DEVBUF_INCONCLUSIVE},
+  };
+  for (int i = 0; i < COUNT(cases); i++)
+    for (int64_t count = 100; count <= 5000000; count *= 50000) { /* one chunk, and then several */
+      devbuf_buffer *got = filled(devbuf_flat(cases[i].type, count), cases[i].pattern);
+      devbuf_buffer *want = filled(devbuf_flat(cases[i].type, count), cases[i].pattern);
+      const devbuf_tolerance tolerance = {.atol = 0.01, .trust = cases[i].trust};
+      assert_int_equal(assert_repeats(got, want, tolerance), cases[i].verdict);
+      devbuf_free(got);
+      devbuf_free(want);
+    }
+}
+
+TEST(a_seed_is_printed_only_if_it_is_known) {
+  devbuf_buffer *got = filled(devbuf_flat(DEVBUF_F32, 9), devbuf_poison()), *want = NULL;
+  assert_ok(devbuf_alloc_filled(device, devbuf_view_of(got).layout, devbuf_normal(0, 1),
+                                &(devbuf_rng){0}, &want));
+  dump_into("seeds", "");
+  dump(devbuf_view_of(got), devbuf_view_of(want), devbuf_equal_values(), "drawn");
+  assert_int_equal(DIFF(dump_path), 1);
+  assert_contains(contents("out"), "seed 0");
+  dump_numbers(1, 2, "typed");
+  assert_int_equal(DIFF(dump_path), 1);
+  assert_null(strstr(contents("out"), "seed "));
+  devbuf_free(got);
+  devbuf_free(want);
+}
+
 TEST(the_environment_decides_what_is_dumped) {
   dump_into("", "");
   dump_numbers(1, 2, "unasked");
@@ -229,6 +269,8 @@ int main(int argc, char **argv) {
       cmocka_unit_test(a_slice_of_band_storage_keeps_its_diagonals),
       cmocka_unit_test(a_norm_sees_whole_items_that_are_larger_than_a_chunk),
       cmocka_unit_test(poison_and_nans_are_judged_the_same_again),
+      cmocka_unit_test(what_was_known_of_the_reference_is_known_again),
+      cmocka_unit_test(a_seed_is_printed_only_if_it_is_known),
       cmocka_unit_test(the_environment_decides_what_is_dumped),
       cmocka_unit_test(a_pass_that_is_not_saved_reads_no_view),
       cmocka_unit_test(a_failure_stays_one_when_its_dump_is_converted),

@@ -256,6 +256,33 @@ TEST(links_are_followed_to_a_file_that_does_not_exist_yet) {
   assert_holds("store/last.npy", NULL, THREE);
 }
 
+TEST(poison_that_went_through_a_file_proves_nothing) {
+  const devbuf_layout layouts[] = {devbuf_flat(DEVBUF_S32, 100), devbuf_vector(DEVBUF_S32, 100, 2),
+                                   devbuf_flat(DEVBUF_S4, 3 << 20)};
+  for (int i = 0; i < COUNT(layouts); i++) {
+    devbuf_buffer *got = filled(layouts[i], devbuf_poison());
+    devbuf_buffer *want = filled(layouts[i], devbuf_constant(1));
+    assert_ok(devbuf_save("k.safetensors", devbuf_view_of(got)));
+    assert_ok(devbuf_load("k.safetensors", NULL, devbuf_view_of(want)));
+    devbuf_report report = {0};
+    assert_ok(
+        devbuf_compare(devbuf_view_of(got), devbuf_view_of(want), devbuf_equal_values(), &report));
+    assert_int_equal(report.verdict, DEVBUF_INCONCLUSIVE);
+    devbuf_free(got);
+    devbuf_free(want);
+  }
+}
+
+TEST(the_view_of_a_freed_buffer_is_refused) {
+  devbuf_buffer *buffer = filled(THREE.layout, devbuf_constant(1));
+  const devbuf_view stale = devbuf_view_of(buffer);
+  assert_ok(devbuf_save("l.npy", stale));
+  devbuf_free(buffer);
+  assert_refused(devbuf_load("l.npy", NULL, stale), DEVBUF_INVALID, "freed");
+  assert_refused(devbuf_save("l.npy", stale), DEVBUF_INVALID, "freed");
+  assert_refused(devbuf_write_csv(stdout, stale), DEVBUF_INVALID, "freed");
+}
+
 TEST(a_pipe_is_refused_without_waiting) {
   devbuf_file *file;
   assert_int_equal(mkfifo("pipe.npy", 0600), 0);
@@ -290,6 +317,8 @@ int main(void) {
       cmocka_unit_test(threads_write_boxes_that_share_bytes),
       cmocka_unit_test(a_load_into_a_frozen_buffer_is_no_damage),
       cmocka_unit_test(links_are_followed_to_a_file_that_does_not_exist_yet),
+      cmocka_unit_test(poison_that_went_through_a_file_proves_nothing),
+      cmocka_unit_test(the_view_of_a_freed_buffer_is_refused),
       cmocka_unit_test(a_pipe_is_refused_without_waiting),
       cmocka_unit_test(a_file_that_shrinks_after_opening_is_an_error),
   };

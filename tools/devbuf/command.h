@@ -30,7 +30,7 @@ typedef struct options {
   devbuf_tolerance tolerance;
   const char *exclusions[MAX_EXCLUSIONS];
   int exclusion_count;
-  bool meant, json, exhaustive, quick, pins, help;
+  bool may_overflow, meant, json, exhaustive, quick, pins, help;
 } options;
 
 /* argv[0] is the subcommand, and `allowed` lists its options, each with a space on both sides. */
@@ -57,6 +57,9 @@ void print_text(FILE *stream, const char *text);
 void print_json_string(const char *text);
 void print_digest(devbuf_digest digest);
 void print_verdict(devbuf_verdict verdict);
+
+/* Puts the library's advice in the command's terms, which must not be longer. */
+void reword(char *text, const char *phrase, const char *replacement);
 
 typedef struct shape_text {
   char text[DEVBUF_MAX_RANK * 22 + 3];

@@ -28,7 +28,7 @@ static const subcommand subcommands[] = {
      "  --pins             print this build's digests as C source, and test nothing\n",
      "  devbuf selftest --device gpu\n"},
     {"gen", "Write a tensor that is the same on every machine", run_gen, THE_FIRST_GPU, 0, 0,
-     " dtype shape fill seed tensor output ", " --shape N,N,... -o FILE",
+     " dtype shape fill may-overflow seed tensor output ", " --shape N,N,... -o FILE",
      "  --dtype TYPE       f32 by default\n"
      "  --shape N,N,...    up to 8 extents; '' for a scalar\n"
      "  --fill PATTERN     uniform:LOW,HIGH  normal:MEAN,SIGMA\n"
@@ -36,6 +36,7 @@ static const subcommand subcommands[] = {
      "                     sequence:START,STEP  diagonal:ON,OFF  sparse-metadata:KEPT\n"
      "                     sine  cosine  random-bits  poison\n"
      "                     (by default uniform:-1,1, or uniform:0,1 without a sign)\n"
+     "  --may-overflow     accept a pattern with values that the type cannot hold\n"
      "  --seed N           0 by default\n"
      "  --tensor NAME      its name in a safetensors file\n"
      "  -o, --output FILE  .npy, .safetensors or .csv\n",

@@ -132,29 +132,19 @@ static devbuf_tolerance *with_rule(options *parsed, devbuf_rule rule) {
   return &parsed->tolerance;
 }
 
-static const struct option known[] = {{"help", no_argument, NULL, 'h'},
-                                      {"device", required_argument, NULL, 'D'},
-                                      {"output", required_argument, NULL, 'o'},
-                                      {"tensor", required_argument, NULL, 'T'},
-                                      {"dtype", required_argument, NULL, 't'},
-                                      {"shape", required_argument, NULL, 's'},
-                                      {"fill", required_argument, NULL, 'f'},
-                                      {"seed", required_argument, NULL, 'S'},
-                                      {"saturate", no_argument, NULL, 'm'},
-                                      {"nan-to-zero", no_argument, NULL, 'z'},
-                                      {"rtol", required_argument, NULL, 'r'},
-                                      {"atol", required_argument, NULL, 'a'},
-                                      {"ulp", required_argument, NULL, 'u'},
-                                      {"bits", no_argument, NULL, 'b'},
-                                      {"equal-nan", no_argument, NULL, 'n'},
-                                      {"json", no_argument, NULL, 'j'},
-                                      {"png", required_argument, NULL, 'p'},
-                                      {"exhaustive", no_argument, NULL, 'e'},
-                                      {"pins", no_argument, NULL, 'P'},
-                                      {"quick", no_argument, NULL, 'q'},
-                                      {"meant", no_argument, NULL, 'M'},
-                                      {"exclude", required_argument, NULL, 'x'},
-                                      {NULL}};
+static const struct option known[] = {
+    {"help", no_argument, NULL, 'h'},          {"device", required_argument, NULL, 'D'},
+    {"output", required_argument, NULL, 'o'},  {"tensor", required_argument, NULL, 'T'},
+    {"dtype", required_argument, NULL, 't'},   {"shape", required_argument, NULL, 's'},
+    {"fill", required_argument, NULL, 'f'},    {"seed", required_argument, NULL, 'S'},
+    {"saturate", no_argument, NULL, 'm'},      {"nan-to-zero", no_argument, NULL, 'z'},
+    {"rtol", required_argument, NULL, 'r'},    {"atol", required_argument, NULL, 'a'},
+    {"ulp", required_argument, NULL, 'u'},     {"bits", no_argument, NULL, 'b'},
+    {"equal-nan", no_argument, NULL, 'n'},     {"json", no_argument, NULL, 'j'},
+    {"png", required_argument, NULL, 'p'},     {"exhaustive", no_argument, NULL, 'e'},
+    {"pins", no_argument, NULL, 'P'},          {"quick", no_argument, NULL, 'q'},
+    {"meant", no_argument, NULL, 'M'},         {"may-overflow", no_argument, NULL, 'O'},
+    {"exclude", required_argument, NULL, 'x'}, {NULL}};
 
 static void take(options *o, int letter, const char *value) {
   switch (letter) {
@@ -181,6 +171,7 @@ static void take(options *o, int letter, const char *value) {
   case 'b': with_rule(o, DEVBUF_RULE_BITS); break;
   case 'n': o->tolerance.equal_nan = true; break;
   case 'M': o->meant = true; break;
+  case 'O': o->may_overflow = true; break;
   case 'j': o->json = true; break;
   case 'p': o->png = value; break;
   case 'e': o->exhaustive = true; break;
@@ -209,6 +200,7 @@ options parse_options(int argc, char **argv, const char *allowed) {
   }
   parsed.fill =
       parse_fill(parsed.fill_text, devbuf_format_of(parsed.type ? parsed.type : DEVBUF_F32));
+  parsed.fill.may_overflow = parsed.may_overflow;
   parsed.operands = argv + optind;
   parsed.operand_count = argc - optind;
   return parsed;

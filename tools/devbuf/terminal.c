@@ -9,6 +9,8 @@
 #include <wchar.h>
 #include <wctype.h>
 
+enum { MESSAGE_BYTES = 8192 };
+
 static bool is_terminal(FILE *stream) {
   const char *kind = getenv("TERM");
   return isatty(fileno(stream)) && !(kind && strcmp(kind, "dumb") == 0);
@@ -43,6 +45,13 @@ void print_json_string(const char *text) {
   putchar('"');
   print_escaped(stdout, text, true);
   putchar('"');
+}
+
+void reword(char *text, const char *phrase, const char *replacement) {
+  char *found = strstr(text, phrase);
+  if (!found) return;
+  const char *rest = found + strlen(phrase);
+  memmove(mempcpy(found, replacement, strlen(replacement)), rest, strlen(rest) + 1);
 }
 
 shape_text shape_as_text(int rank, const int64_t *extent) {
@@ -91,7 +100,7 @@ void show_progress(int64_t done, int64_t total) {
 }
 
 void complain(const char *format, ...) {
-  char text[8192];
+  char text[MESSAGE_BYTES];
   va_list arguments;
   va_start(arguments, format);
   vsnprintf(text, sizeof text, format, arguments);
@@ -110,7 +119,11 @@ void leave(result status) {
 }
 
 void must(devbuf_status status) {
-  if (status != DEVBUF_OK) DIE("%s", devbuf_error());
+  if (status == DEVBUF_OK) return;
+  char message[MESSAGE_BYTES];
+  snprintf(message, sizeof message, "%s", devbuf_error());
+  reword(message, "set the pattern's may_overflow", "add --may-overflow");
+  DIE("%s", message);
 }
 
 void *allocate(size_t count, size_t size) {

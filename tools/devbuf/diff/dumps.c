@@ -82,7 +82,7 @@ static void blame_runs(outcome *o) {
 }
 
 static bool have_different_seeds(const devbuf_record *a, const devbuf_record *b) {
-  return a->has_seed && b->has_seed && (a->seed != b->seed || a->salt != b->salt);
+  return a->salt != b->salt || (a->has_seed && b->has_seed && a->seed != b->seed);
 }
 
 void diff_dumps(tally *t, const devbuf_file *a, const devbuf_file *b) {

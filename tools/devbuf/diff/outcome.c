@@ -17,20 +17,22 @@ static void print_place(const outcome *o) {
   fputs(": ", stdout);
 }
 
-/* All that follows its verdict. */
-static void print_report(const devbuf_report *r) {
+/* All that follows its verdict, in the command's terms. */
+static void print_report(const outcome *o) {
+  const devbuf_report *r = &o->report;
   char text[DEVBUF_REPORT_TEXT];
   devbuf_report_text(r, text, sizeof text);
+  reword(text, "set `trust` to DEVBUF_TRUST_MEANT", "add --meant");
+  if (!o->recorded_device) reword(text, "; DEVBUF_SEED=0", "");
   fputs(text + strlen(devbuf_verdict_name(r->verdict)) + strlen(": "), stdout);
-  if (r->doubt == DEVBUF_DOUBT_UNWRITTEN || r->doubt == DEVBUF_DOUBT_SATURATED ||
-      r->doubt == DEVBUF_DOUBT_CONSTANT)
-    puts("  hint    --meant says that the reference is like this on purpose");
+  if (r->doubt == DEVBUF_DOUBT_UNWRITTEN) puts("  hint    if these values are meant, add --meant");
 }
 
-static void print_outputs(const devbuf_report *r) {
+static void print_outputs(const outcome *o) {
+  const devbuf_report *r = &o->report;
   fputs("  outputs ", stdout);
   if (r->mismatches || r->failed_items)
-    print_report(r);
+    print_report(o);
   else
     printf("apart by at most %.3g absolute, %.3g relative, %" PRIu64 " ULP; norm %.3g\n",
            r->max_abs_error, r->max_rel_error, r->max_ulp, r->norm_error);
@@ -43,9 +45,9 @@ void print_outcome(const outcome *o) {
   if (*o->reason) {
     print_text(stdout, o->reason);
     putchar('\n');
-    if (o->compared) print_outputs(&o->report);
+    if (o->compared) print_outputs(o);
   } else {
-    print_report(&o->report);
+    print_report(o);
   }
   for (int i = 0; o->runs && i < 2; i++) {
     if (o->runs[i].verdict == DEVBUF_PASS) continue;

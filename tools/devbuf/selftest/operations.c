@@ -38,6 +38,7 @@ static void expect_same(section *s, selftest *t, devbuf_view got, devbuf_view wa
 
 static void test_layouts(section *s, selftest *t, devbuf_type type, int64_t n, const char *name,
                          devbuf_pattern pattern) {
+  pattern.may_overflow = true; /* clamping must agree too */
   const int64_t extent[] = {ITEMS, n, n};
   const devbuf_layout c_order = devbuf_strided(type, 3, extent, NULL);
 #define BATCH(item) devbuf_batch(item, DEVBUF_PACKED, ITEMS)
