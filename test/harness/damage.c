@@ -232,3 +232,19 @@ TEST(closing_reports_leaks_and_damage) {
   assert_refused(devbuf_close(device), DEVBUF_DAMAGED, "unchecked");
   device = NULL;
 }
+
+TEST(a_copy_between_the_guards_of_two_handles_is_damage) {
+  FOR_EACH(devbuf_type, type, DEVBUF_F64, DEVBUF_F32, DEVBUF_BF16, DEVBUF_F16, DEVBUF_E4M3,
+           DEVBUF_S8) {
+    for (int too_far = 0; too_far < 2; too_far++) {
+      note("%s", devbuf_type_name(type));
+      release_all();
+      const devbuf_layout layout = devbuf_flat(type, 8);
+      const void *x = devbuf_data(make_on(second_handle(), layout, (devbuf_options){0}));
+      assert_ok(devbuf_synchronize(second_handle()));
+      launch_bytes(devbuf_data(make("y", layout, devbuf_poison())), x,
+                   (8 + too_far) * devbuf_type_bits(type) / 8);
+      if (too_far) assert_at(only_damage("y", DEVBUF_REAR_GUARD).at, 8);
+    }
+  }
+}

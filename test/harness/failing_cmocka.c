@@ -20,10 +20,11 @@ static void overrun(devbuf_buffer *buffer) {
 }
 
 DEVBUF_TEST(passes, cpu) {
-  devbuf_buffer *x = matrix(cpu, 1);
-  for (int i = 0; i < 2; i++) assert_devbuf_identical(devbuf_view_of(x), devbuf_view_of(x));
+  devbuf_buffer *x = matrix(cpu, 1), *y = matrix(cpu, 1);
+  for (int i = 0; i < 2; i++) assert_devbuf_identical(devbuf_view_of(x), devbuf_view_of(y));
   assert_devbuf_intact(cpu);
   devbuf_free(x);
+  devbuf_free(y);
 }
 
 DEVBUF_TEST(mismatches, cpu) {
@@ -46,6 +47,38 @@ DEVBUF_TEST(multiplies_wrongly, cpu) {
   const devbuf_view ones = view(cpu, 1);
   assert_devbuf_gemm(&(devbuf_gemm){.alpha = 1, .a = ones, .b = ones, .d = view(cpu, 64)});
   assert_devbuf_gemm(&(devbuf_gemm){.alpha = 1, .a = ones, .b = ones, .d = view(cpu, 63)});
+}
+
+DEVBUF_TEST(compares_with_itself, cpu) {
+  const devbuf_view x = view(cpu, 1);
+  ANNOUNCE(__LINE__ + 1);
+  assert_devbuf_equal(x, x);
+}
+
+DEVBUF_TEST(uses_a_freed_reference, cpu) {
+  devbuf_buffer *reference = matrix(cpu, 1);
+  const devbuf_view want = devbuf_view_of(reference);
+  devbuf_free(reference);
+  ANNOUNCE(__LINE__ + 1);
+  assert_devbuf_equal(view(cpu, 2), want);
+}
+
+DEVBUF_TEST(overflows, cpu) {
+  const devbuf_view huge = view(cpu, 1e30);
+  ANNOUNCE(__LINE__ + 1);
+  assert_devbuf_gemm(&(devbuf_gemm){.alpha = 1, .a = huge, .b = huge, .d = view(cpu, INFINITY)});
+}
+
+DEVBUF_TEST(forgets_alpha, cpu) {
+  ANNOUNCE(__LINE__ + 1);
+  assert_devbuf_gemm(&(devbuf_gemm){.a = view(cpu, 1), .b = view(cpu, 1), .d = view(cpu, 0)});
+}
+
+DEVBUF_TEST(frees_twice, cpu) {
+  ANNOUNCE(__LINE__ - 1);
+  devbuf_buffer *x = matrix(cpu, 1);
+  devbuf_free(x);
+  devbuf_free(x);
 }
 
 DEVBUF_TEST(is_refused, cpu) {
@@ -93,6 +126,11 @@ int main(int argc, char **argv) {
       devbuf_unit_test(passes),
       devbuf_unit_test(mismatches),
       devbuf_unit_test(is_inconclusive),
+      devbuf_unit_test(compares_with_itself),
+      devbuf_unit_test(uses_a_freed_reference),
+      devbuf_unit_test(overflows),
+      devbuf_unit_test(forgets_alpha),
+      devbuf_unit_test(frees_twice),
       devbuf_unit_test(is_refused),
       devbuf_unit_test(finds_damage),
       devbuf_unit_test(leaves_damage),

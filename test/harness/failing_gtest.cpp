@@ -45,6 +45,36 @@ TEST_F(Failing, multiplies_wrongly) {
   EXPECT_DEVBUF_GEMM(&gemm);
 }
 
+TEST_F(Failing, compares_with_itself) {
+  ANNOUNCE(__LINE__ + 1);
+  EXPECT_DEVBUF_EQUAL(member, member);
+}
+
+TEST_F(Failing, uses_a_freed_reference) {
+  const devbuf_view want = matrix(1);
+  ANNOUNCE(__LINE__ + 1);
+  EXPECT_DEVBUF_EQUAL(matrix(2), want);
+}
+
+TEST_F(Failing, overflows) {
+  const auto huge = matrix(1e30), d = matrix(INFINITY);
+  const devbuf_gemm gemm = {1, 0, huge, huge, {}, d};
+  ANNOUNCE(__LINE__ + 1);
+  EXPECT_DEVBUF_GEMM(&gemm);
+}
+
+TEST_F(Failing, forgets_alpha) {
+  const auto d = matrix(0);
+  const devbuf_gemm gemm = {{}, {}, member, member, {}, d};
+  ANNOUNCE(__LINE__ + 1);
+  EXPECT_DEVBUF_GEMM(&gemm);
+}
+
+TEST_F(Failing, frees_twice) {
+  ANNOUNCE(__LINE__ - 1);
+  devbuf_free(matrix(1).get());
+}
+
 TEST_F(Failing, is_refused) {
   ANNOUNCE(__LINE__ + 1);
   EXPECT_DEVBUF_EQUAL(member, devbuf_slice(member, 0, 0, 63, 1));

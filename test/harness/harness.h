@@ -25,6 +25,14 @@ static inline void stray_write(devbuf_buffer *buffer, int64_t offset, int64_t by
   launch_flip((char *)devbuf_data(buffer) + offset, bytes, 0xFF);
 }
 
+/* A buffer with the values of a packed view, whose writing devbuf did not see. */
+static inline devbuf_view written_by_kernel(devbuf_view values) {
+  devbuf_buffer *buffer = make_blank(values.layout);
+  assert_ok(devbuf_synchronize(values.device));
+  launch_bytes(devbuf_data(buffer), values.data, devbuf_bytes(buffer));
+  return devbuf_view_of(buffer);
+}
+
 /* Checks the device, which must have exactly one damaged region. */
 static inline devbuf_damage only_damage(const char *name, devbuf_region region) {
   devbuf_damage_report report;

@@ -24,12 +24,26 @@ bool launch_on(int device_index) {
   return use_device(device_index);
 }
 
+void *side_stream(void) {
+  static void *const stream = create_side_stream();
+  return stream;
+}
+
 KERNEL void flip(uint8_t *address, int64_t bytes, uint8_t mask) {
   if (thread_index() < bytes) address[thread_index()] ^= mask;
 }
 
 void launch_flip(void *address, int64_t bytes, uint8_t mask) {
   launch(flip, static_cast<int>(bytes), static_cast<uint8_t *>(address), bytes, mask);
+}
+
+KERNEL void copy_bytes(uint8_t *to, const uint8_t *from, int64_t bytes) {
+  if (thread_index() < bytes) to[thread_index()] = from[thread_index()];
+}
+
+void launch_bytes(void *to, const void *from, int64_t bytes) {
+  launch(copy_bytes, static_cast<int>(bytes), static_cast<uint8_t *>(to),
+         static_cast<const uint8_t *>(from), bytes);
 }
 
 DEVICE_FUNCTION float dot(bug fault, const gemm_arguments &g, int item, int row, int column) {
@@ -97,15 +111,20 @@ void launch_scale(bug fault, int n, float alpha, const float *x, float *y) {
   launch(scale, (n + 3) / 4, fault, n, alpha, x, y);
 }
 
-KERNEL void copy(bug fault, int n, const float *x, float *y) {
+KERNEL void copy(bug fault, int idle_loads, int n, const float *x, float *y) {
   const int i = thread_index() - (fault == ONE_TOO_EARLY);
   if (is_past(fault, i, n)) return;
+  for (int k = 0; k < idle_loads; k++) load(x);
   if (fault == PREFETCH_PAST_END) load(&x[i + 1]);
   y[i] = x[i];
 }
 
 void launch_copy(bug fault, int n, const float *x, float *y) {
-  launch(copy, n, fault, n, x, y);
+  launch_copy_on(nullptr, false, fault, n, x, y);
+}
+
+void launch_copy_on(void *stream, bool late, bug fault, int n, const float *x, float *y) {
+  launch_in(stream, copy, n, fault, late ? 200000 : 0, n, x, y);
 }
 
 KERNEL void difference(bug fault, int n, const float *x, float *y) {

@@ -41,8 +41,14 @@ typedef enum bug {
 
 bool launch_on(int device_index);
 
+/* A stream that keeps no order with the null stream. NULL on the CPU. */
+void *side_stream(void);
+
 /* Not of the gallery: changes the bits of `mask` in each byte. */
 void launch_flip(void *address, int64_t bytes, uint8_t mask);
+
+/* Nor is this: copies bytes, in memory of any kind that the device can reach. */
+void launch_bytes(void *to, const void *from, int64_t bytes);
 
 /* c = a * b + beta * c, for batches of square column-major f16 matrices. */
 typedef struct gemm_arguments {
@@ -57,6 +63,8 @@ void launch_axpy(bug fault, int n, float alpha, const float *x, int increment, f
 /* y = alpha * x, four elements a thread. */
 void launch_scale(bug fault, int n, float alpha, const float *x, float *y);
 void launch_copy(bug fault, int n, const float *x, float *y);
+/* The same on any stream, at once or after some milliseconds. */
+void launch_copy_on(void *stream, bool late, bug fault, int n, const float *x, float *y);
 /* y[i] = x[i] - x[i - 1], and y[0] = x[0]. */
 void launch_difference(bug fault, int n, const float *x, float *y);
 void launch_softmax(bug fault, int rows, int columns, const float *x, float *y);

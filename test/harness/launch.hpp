@@ -19,9 +19,16 @@ static bool use_device(int index) {
   return hipSetDevice(index) == hipSuccess;
 }
 
+static inline void *create_side_stream() {
+  hipStream_t stream = nullptr;
+  return hipStreamCreateWithFlags(&stream, hipStreamNonBlocking) == hipSuccess ? stream : nullptr;
+}
+
 template <class... Parameters, class... Arguments>
-static void launch(void (*kernel)(Parameters...), int threads, Arguments... arguments) {
-  kernel<<<(threads + BLOCK - 1) / BLOCK, BLOCK>>>(arguments...);
+static void launch_in(void *stream, void (*kernel)(Parameters...), int threads,
+                      Arguments... arguments) {
+  kernel<<<(threads + BLOCK - 1) / BLOCK, BLOCK, 0, static_cast<hipStream_t>(stream)>>>(
+      arguments...);
 }
 
 #else
@@ -38,11 +45,20 @@ static bool use_device(int index) {
   return index == 0;
 }
 
+static inline void *create_side_stream() {
+  return nullptr;
+}
+
 template <class... Parameters, class... Arguments>
-static void launch(void (*kernel)(Parameters...), int threads, Arguments... arguments) {
+static void launch_in(void *, void (*kernel)(Parameters...), int threads, Arguments... arguments) {
   const int launched = (threads + BLOCK - 1) / BLOCK * BLOCK;
   for (current_thread = 0; current_thread < launched; current_thread++) kernel(arguments...);
 }
 #endif
+
+template <class... Parameters, class... Arguments>
+static void launch(void (*kernel)(Parameters...), int threads, Arguments... arguments) {
+  launch_in(nullptr, kernel, threads, arguments...);
+}
 
 #endif

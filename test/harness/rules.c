@@ -253,3 +253,22 @@ TEST(bad_comparisons_are_refused) {
                  DEVBUF_INVALID, "7");
   assert_refused(devbuf_compare(x, x, devbuf_equal_values(), NULL), DEVBUF_INVALID, "report");
 }
+
+TEST(the_unit_check_allows_four_steps_of_f32_and_f64_and_none_of_other_types) {
+  FOR_EACH_TYPE(type) {
+    if (devbuf_format_of(type).bits < 4 || type == DEVBUF_BOOL) continue;
+    const devbuf_format f = devbuf_format_of(type);
+    const uint64_t one = devbuf_encode(f, 1, false), allowed = f.mantissa >= 23 ? 4 : 0;
+    const devbuf_view want = make_view(devbuf_flat(type, 9), devbuf_constant_bits(one));
+    for (uint64_t steps = allowed; steps <= allowed + 1; steps++) {
+      note("%s, %" PRIu64 " steps", devbuf_type_name(type), steps);
+      const devbuf_view got =
+          make_view(want.layout, devbuf_constant_bits(one + (steps << f.unused)));
+      assert_verdict(compare(got, want, devbuf_unit_tolerance(type)),
+                     steps > allowed ? DEVBUF_FAIL : DEVBUF_PASS);
+    }
+    if (!f.nan || f.nan == f.poison) continue;
+    set(want, AT(3), NAN);
+    assert_matches(twin_of(want), want, devbuf_unit_tolerance(type));
+  }
+}

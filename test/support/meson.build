@@ -4,7 +4,8 @@ test_support = declare_dependency(
 
 # Tests add themselves to the runner, so a library of them must be linked whole.
 test_runner = declare_dependency(
-  link_with: static_library('runner', 'runner.c', 'scene.c', 'child.c', dependencies: test_support),
+  link_with: static_library('runner', 'runner.c', 'scene.c', 'child.c',
+                            dependencies: [test_support, libm]),
   dependencies: test_support)
 runner_main = files('main.c')
 

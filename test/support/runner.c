@@ -1,5 +1,6 @@
 #include "runner.h"
 
+#include <fenv.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
@@ -71,6 +72,7 @@ static int tear_down(void **state) {
   (void)state;
   if (notes[0]) print_error("while running: %s\n", notes);
   notes[0] = '\0';
+  fesetenv(FE_DFL_ENV); /* a failure may leave another mode */
   remove_scratch();
   close_scene();
   return 0;

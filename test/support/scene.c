@@ -102,6 +102,12 @@ devbuf_view fixed_view(devbuf_layout layout, devbuf_pattern pattern) {
   return devbuf_view_of(make_with(layout, (devbuf_options){.fill = pattern, .rng = &fixed}));
 }
 
+devbuf_view twin_of(devbuf_view view) {
+  devbuf_buffer *twin = NULL;
+  assert_ok(devbuf_clone(device, view, NULL, &twin));
+  return devbuf_view_of(twin);
+}
+
 static int parts_of(devbuf_view view) {
   return devbuf_format_of(view.layout.type).parts;
 }

@@ -54,6 +54,8 @@ devbuf_view make_view(devbuf_layout layout, devbuf_pattern pattern);
 devbuf_view blank_view(devbuf_layout layout);
 /* As make_view, but with the same data in every call and every run. */
 devbuf_view fixed_view(devbuf_layout layout, devbuf_pattern pattern);
+/* A new buffer on the device with the view's elements. */
+devbuf_view twin_of(devbuf_view view);
 
 /* ---- Results ---- */
 
@@ -69,6 +71,12 @@ const char *text_of(const devbuf_report *report);
     const devbuf_report judged = (report);                                                         \
     if (judged.verdict != (expected))                                                              \
       fail_msg("not %s:\n%s", devbuf_verdict_name(expected), text_of(&judged));                    \
+  } while (0)
+#define assert_doubt(report, expected)                                                             \
+  do {                                                                                             \
+    const devbuf_report doubted = (report);                                                        \
+    if (doubted.verdict != DEVBUF_INCONCLUSIVE || doubted.doubt != (expected))                     \
+      fail_msg("not inconclusive for %s:\n%s", #expected, text_of(&doubted));                      \
   } while (0)
 #define assert_matches(got, want, ...) assert_verdict(compare(got, want, __VA_ARGS__), DEVBUF_PASS)
 
