@@ -73,6 +73,7 @@ typedef struct trial {
 #define PASS DEVBUF_PASS
 #define FAIL DEVBUF_FAIL
 #define DROPS .drops_one_term = true
+#define MEANT .trust = DEVBUF_TRUST_MEANT
 #define CHOPS .chops = true
 
 static trial trials[] = {
@@ -113,7 +114,16 @@ static trial trials[] = {
     {"f16 accumulation fails into f32", FAIL, F16, F32, 4096, 0, 0, {F16, .block = 16}},
     {"a K that is split through f16 fails", FAIL, F16, F16, 4096, 0, 0, {F16, .block = 1024}},
     {"signed data passes", PASS, F16, F16, 512, -1, 1, {F32}},
-    {"same-sign data passes", PASS, F32, F32, 65536, 0, 1, {F32}},
+    {"same-sign data passes", PASS, F32, F32, 4096, 0, 1, {F32}},
+    {"long same-sign sums are within the bound", PASS, F32, F32, 65536, 0, 1, {F32}, {MEANT}},
+    {"long same-sign sums are too alike to decide",
+     DEVBUF_INCONCLUSIVE,
+     F32,
+     F32,
+     65536,
+     0,
+     1,
+     {F32}},
     {"f64 passes", PASS, F64, F64, 512, -1, 1, {F64, .block = 7}},
     {"sums that are chopped pass", PASS, F32, F32, 4096, 0, 1, {F32, CHOPS}},
     {"a dropped term fails on signed data", FAIL, F32, F32, 16, 0.1, 1, {F32, DROPS}},
@@ -142,7 +152,15 @@ static trial trials[] = {
     {"a larger scale admits more", PASS, F32, F32, 64, -1, 1, {F32, TF32}, {.scale = 500}},
     {"a smaller scale admits less", FAIL, F32, F32, 4096, 0, 1, {F32, CHOPS}, {.scale = 0.01}},
     {"a result that underflows passes", PASS, F16, F16, 16, -0.001, 0.001, {F32}},
-    {"terms that underflow pass", PASS, F16, F16, 16, 0.02, 0.04, {F16}, {.accumulator = F16}},
+    {"terms that underflow pass",
+     PASS,
+     F16,
+     F16,
+     16,
+     0.02,
+     0.04,
+     {F16},
+     {.accumulator = F16, MEANT}},
     {"huge values pass", PASS, F64, F64, 16, -1e150, 1e150, {F64, .block = 3}},
     {"a bound that admits zeros is inconclusive",
      DEVBUF_INCONCLUSIVE,

@@ -181,8 +181,8 @@ TEST(a_zero_scalar_leaves_its_operands_unread) {
   const devbuf_layout one = matrix(DEVBUF_F32, 1, 1);
   const devbuf_view nan = blank_view(one), three = make_view(one, devbuf_constant(3));
   assert_product((devbuf_gemm){2, 0, three, three, nan}, one, (float[]){18});
-  assert_product((devbuf_gemm){0, 2, nan, nan, three}, one, (float[]){6});
-  assert_product((devbuf_gemm){0, 0, nan, nan}, one, (float[]){0});
+  assert_product((devbuf_gemm){0, 2, nan, nan, three, .zero_alpha = true}, one, (float[]){6});
+  assert_product((devbuf_gemm){0, 0, nan, nan, .zero_alpha = true}, one, (float[]){0});
   assert_product((devbuf_gemm){5, 2, blank_view(matrix(DEVBUF_F32, 1, 0)),
                                blank_view(matrix(DEVBUF_F32, 0, 1)), three},
                  one, (float[]){6});

@@ -115,6 +115,7 @@ static devbuf_gemm allocate_gemm(const problem *p, devbuf_buffer **buffers) {
       .beta_imaginary = is_complex ? beta[1] : 0,
       .conjugate_a = p->operation[0] == 'C',
       .conjugate_b = p->operation[1] == 'C',
+      .zero_alpha = p->family->no_alpha,
       .accumulator = p->precision.accumulator,
       .multiplier = p->precision.multiplier,
   };

@@ -231,7 +231,7 @@ TEST(a_null_argument_is_an_error) {
       devbuf_get(view, NULL, &value),
       devbuf_get(view, AT(0), NULL),
       devbuf_set(view, AT(0), NULL),
-      devbuf_compare(view, view, devbuf_equal_values(), NULL),
+      devbuf_compare(view, twin_of(view), devbuf_equal_values(), NULL),
       devbuf_digest_of(view, NULL),
       devbuf_blas_pointer(view, NULL),
       devbuf_validate(devbuf_strided(DEVBUF_F32, 2, NULL, NULL)),

@@ -268,7 +268,8 @@ TEST(special_values_are_sprinkled_at_their_rates_with_both_signs) {
       assert_fraction(zeros[sign], 0.1);
     }
     assert_fraction(count_equal(values, plain), 0.65);
-    assert_int_equal(compare(view, view, (devbuf_tolerance){.equal_nan = true}).mismatches, 0);
+    assert_int_equal(compare(view, twin_of(view), (devbuf_tolerance){.equal_nan = true}).mismatches,
+                     0);
   }
 }
 

@@ -1,6 +1,12 @@
 /* Fills, copies and digests of random views, against the model. */
 #include "model/storage.h"
 
+/* Values beyond a narrow type must come out the same in every view too. */
+static devbuf_pattern overflowing(devbuf_pattern pattern) {
+  pattern.may_overflow = true;
+  return pattern;
+}
+
 static devbuf_pattern random_base(devbuf_type type, int rank) {
   const exact_format *f = exact_format_of(type);
   const bool integer = f->specials == INTEGER;
@@ -9,15 +15,15 @@ static devbuf_pattern random_base(devbuf_type type, int rank) {
   case 0: return devbuf_poison();
   case 1: return devbuf_constant(1);
   case 2: return devbuf_constant_bits(type == DEVBUF_BOOL ? 1 : random_word() >> (64 - f->bits));
-  case 3: return rank < 2 ? devbuf_constant(0) : devbuf_diagonal(1, 0);
-  case 4: return devbuf_sequence(1, integer ? 1 : 0.125);
+  case 3: return overflowing(rank < 2 ? devbuf_constant(0) : devbuf_diagonal(1, 0));
+  case 4: return overflowing(devbuf_sequence(1, integer ? 1 : 0.125));
   case 5: return !f->has_sign ? devbuf_constant(1) : one_in(2) ? devbuf_sine() : devbuf_cosine();
   case 6:
   case 7: return devbuf_random_bits();
   case 8:
   case 9: return devbuf_integer(f->has_sign ? -1 : integer ? 0 : 1, (int64_t)fmin(top, 2));
   case 10:
-  case 11: return f->has_sign ? devbuf_normal(0.25, 1) : devbuf_random_bits();
+  case 11: return f->has_sign ? overflowing(devbuf_normal(0.25, 1)) : devbuf_random_bits();
   case 12:
     if (integer && f->bits >= 4 && type != DEVBUF_BOOL) return devbuf_sparse_metadata(2);
     return devbuf_uniform(bottom, 1);

@@ -72,8 +72,9 @@ TEST(a_shard_outside_its_whole_is_refused) {
     devbuf_report report;
     assert_int_equal(devbuf_fill_shard(view, &shards[i], devbuf_constant(2), NULL), DEVBUF_INVALID);
     assert_int_equal(devbuf_digest_shard(view, &shards[i], &(devbuf_digest){{0}}), DEVBUF_INVALID);
-    assert_int_equal(devbuf_compare_shard(view, view, &shards[i], devbuf_equal_values(), &report),
-                     DEVBUF_INVALID);
+    assert_int_equal(
+        devbuf_compare_shard(view, twin_of(view), &shards[i], devbuf_equal_values(), &report),
+        DEVBUF_INVALID);
   }
   assert_values(view, 1, 1);
 }

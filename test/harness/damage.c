@@ -98,12 +98,14 @@ TEST(every_byte_that_is_no_element_is_watched) {
     assert_just_elements_may_change(cases[i].layout, cases[i].options);
 }
 
-TEST(the_spare_bits_of_a_last_byte_are_watched) {
+TEST(the_guard_of_nibbles_begins_at_the_next_byte) {
   devbuf_buffer *y = make("nibbles", devbuf_flat(DEVBUF_S4, 3), devbuf_constant(1));
   launch_flip((char *)devbuf_data(y) + 1, 1, 0x0F);
   assert_intact();
   launch_flip((char *)devbuf_data(y) + 1, 1, 0x10);
-  assert_at(only_damage("nibbles", DEVBUF_REAR_GUARD).at, 3);
+  assert_intact();
+  launch_flip((char *)devbuf_data(y) + 2, 1, 0x01);
+  assert_int_equal(only_damage("nibbles", DEVBUF_REAR_GUARD).offset, 2);
 }
 
 TEST(items_of_a_pointer_table_are_guarded) {
@@ -212,7 +214,8 @@ TEST(poison_beside_the_elements_is_nan_or_finite_as_asked) {
     const devbuf_options options = {.fill = devbuf_constant(1), .finite_poison = i % 2};
     devbuf_view around = devbuf_view_of(make_with(devbuf_vector(types[i / 8], 50, 2), options));
     around.layout = devbuf_flat(around.layout.type, 4000);
-    const devbuf_report report = compare(around, around, devbuf_equal_values());
+    const devbuf_report report =
+        compare(around, make_view(around.layout, devbuf_constant(1)), devbuf_equal_values());
     assert_int_equal(report.nans + report.infinities, options.finite_poison ? 0 : 4000 - 50);
   }
 }

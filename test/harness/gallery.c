@@ -197,7 +197,7 @@ static const exhibit gallery[] = {
     {"softmax_overwrites_its_input", try_softmax, INPUT_AS_SCRATCH, FROZEN},
     {"quantize_writes_the_wrong_fp8_dialect", try_quantize, WRONG_FP8_DIALECT, WRONG | NAN_MADE},
     {"quantize_does_not_saturate", try_quantize, NOT_SATURATED, WRONG | NAN_MADE},
-    {"pack_clears_the_spare_nibble", try_pack, SPARE_NIBBLE_CLEARED, REAR},
+    {"pack_runs_one_byte_too_far", try_pack, ONE_TOO_FAR, REAR},
     {"unpack_swaps_the_nibbles", try_unpack, NIBBLES_SWAPPED, WRONG},
     {"unpack_does_not_extend_the_sign", try_unpack, SIGN_NOT_EXTENDED, WRONG},
     {"huge_byte_offset_wraps_at_32_bits", try_wide_row, OFFSET_WRAPS, UNWRITTEN},

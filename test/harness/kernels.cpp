@@ -178,9 +178,8 @@ void launch_quantize(bug fault, int n, const float *x, uint8_t *y) {
 /* A thread writes one byte. */
 KERNEL void pack(bug fault, int n, const int8_t *x, uint8_t *y) {
   const int i = 2 * thread_index();
-  if (i >= n) return;
-  const int spare = fault == SPARE_NIBBLE_CLEARED ? 0 : y[i / 2] >> 4;
-  y[i / 2] = (x[i] & 15) | (i + 1 < n ? x[i + 1] & 15 : spare) << 4;
+  if (is_past(fault, thread_index(), (n + 1) / 2)) return;
+  y[i / 2] = (i < n ? x[i] & 15 : 0) | (i + 1 < n ? x[i + 1] & 15 : 0) << 4;
 }
 
 void launch_pack(bug fault, int n, const int8_t *x, uint8_t *y) {

@@ -51,7 +51,7 @@ TEST(norms_neither_overflow_nor_underflow) {
       const devbuf_report report = compare(got, want, tolerance);
       if (report.verdict != DEVBUF_FAIL || !(fabs(report.norm_error - 1) < 1e-5))
         fail_msg("rule %d finds an error of %g at %g", norm, report.norm_error, cases[i].value);
-      assert_int_equal(compare(want, want, tolerance).verdict, DEVBUF_PASS);
+      assert_int_equal(compare(twin_of(want), want, tolerance).verdict, DEVBUF_PASS);
     }
   }
 }
@@ -91,6 +91,7 @@ TEST(a_matching_infinity_excuses_no_other_error) {
   set(want, AT(0, 3, 3), INFINITY);
   FOR_EACH(devbuf_rule, norm, EVERY_NORM) {
     assert_int_equal(compare(got, want, devbuf_within_norm(norm, 0.1)).verdict, DEVBUF_FAIL);
-    assert_int_equal(compare(want, want, devbuf_within_norm(norm, 0.1)).verdict, DEVBUF_PASS);
+    assert_int_equal(compare(twin_of(want), want, devbuf_within_norm(norm, 0.1)).verdict,
+                     DEVBUF_PASS);
   }
 }

@@ -32,7 +32,17 @@ static void upload(devbuf_buffer *y) {
 }
 
 static void upload_part(devbuf_buffer *y) {
-  assert_ok(devbuf_upload(y, 1, (char[70]){0}, 70));
+  assert_ok(devbuf_upload(y, 1, (char[9]){0}, 9));
+}
+
+/* Over the padding of its columns, and then the gap after it too. */
+static void upload_item(devbuf_buffer *y) {
+  assert_ok(devbuf_upload(y, 0, (char[64]){0}, 64));
+  assert_ok(devbuf_upload(y, 0, (char[80]){0}, 80));
+}
+
+static void copy_some_bytes(devbuf_buffer *y) {
+  assert_ok(devbuf_copy_bytes(y, 1, make("x", padded(DEVBUF_F16), devbuf_constant(2)), 1, 70));
 }
 
 static void copy_bytes(devbuf_buffer *y) {
@@ -71,11 +81,12 @@ static void recycle(devbuf_buffer *y) {
 static const struct {
   const char *name;
   void (*run)(devbuf_buffer *);
-} operations[] = {OPERATION(fill),        OPERATION(fill_part),  OPERATION(copy),
-                  OPERATION(copy_alike),  OPERATION(set_one),    OPERATION(upload),
-                  OPERATION(upload_part), OPERATION(copy_bytes), OPERATION(clone),
-                  OPERATION(freeze),      OPERATION(thaw),       OPERATION(resize),
-                  OPERATION(grow),        OPERATION(recycle)};
+} operations[] = {OPERATION(fill),        OPERATION(fill_part),   OPERATION(copy),
+                  OPERATION(copy_alike),  OPERATION(set_one),     OPERATION(upload),
+                  OPERATION(upload_part), OPERATION(upload_item), OPERATION(copy_some_bytes),
+                  OPERATION(copy_bytes),  OPERATION(clone),       OPERATION(freeze),
+                  OPERATION(thaw),        OPERATION(resize),      OPERATION(grow),
+                  OPERATION(recycle)};
 
 TEST_EACH(operation, operations) {
   static const struct {
@@ -120,7 +131,8 @@ TEST(no_type_raises_a_false_alarm) {
     freeze(y);
     assert_ok(devbuf_copy(devbuf_view_of(y), devbuf_view_of(x)));
     assert_ok(devbuf_fill(block_of(devbuf_view_of(x), 1, 36, 1, 3), devbuf_constant(1), NULL));
-    assert_ok(devbuf_upload(x, 1, (char[60]){0}, 60));
+    assert_ok(devbuf_copy_bytes(x, 1, make(NULL, layout, devbuf_constant(1)), 1, 60));
+    assert_ok(devbuf_upload(x, 0, scratch(devbuf_bytes(x), 1), devbuf_bytes(x)));
     assert_intact();
   }
 }

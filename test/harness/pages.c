@@ -45,9 +45,11 @@ TEST(devbuf_itself_stays_off_the_page) {
     devbuf_buffer *y = make_with(devbuf_column_major(type, 33, 67, 33), options[1]);
     assert_ok(devbuf_freeze(x));
     assert_ok(devbuf_copy(devbuf_view_of(y), devbuf_view_of(x)));
-    for (int i = 0; i < 2; i++)
-      assert_int_equal(
-          compare(devbuf_view_of(i ? x : y), devbuf_view_of(x), devbuf_equal_bits()).mismatches, 0);
+    const devbuf_view alike = devbuf_view_of(make_with(devbuf_view_of(x).layout, options[1]));
+    assert_ok(devbuf_copy(alike, devbuf_view_of(x)));
+    assert_int_equal(compare(devbuf_view_of(y), devbuf_view_of(x), devbuf_equal_bits()).mismatches,
+                     0);
+    assert_int_equal(compare(alike, devbuf_view_of(x), devbuf_equal_bits()).mismatches, 0);
     assert_intact();
     devbuf_free(x);
     devbuf_free(y);
@@ -93,12 +95,12 @@ TEST(fault_on_a_dropped_read_before_the_start) {
 TEST(child_loses_the_device) {
   const devbuf_layout layout = devbuf_flat(DEVBUF_F32, 1000);
   devbuf_buffer *x = make("x", layout, devbuf_constant(1)), *y;
-  const devbuf_view view = devbuf_view_of(x);
+  const devbuf_view view = devbuf_view_of(x), want = twin_of(view);
   devbuf_report report;
   devbuf_digest digest;
   float value;
   launch_copy(NO_BUG, 1000, NULL, devbuf_data(x));
-  assert_int_equal(devbuf_compare(view, view, devbuf_equal_values(), &report), DEVBUF_DEVICE_LOST);
+  assert_int_equal(devbuf_compare(view, want, devbuf_equal_values(), &report), DEVBUF_DEVICE_LOST);
   printf("%s\n", devbuf_error());
   assert_int_equal(devbuf_synchronize(device), DEVBUF_DEVICE_LOST);
   assert_int_equal(devbuf_check(device, NULL), DEVBUF_DEVICE_LOST);

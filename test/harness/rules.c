@@ -134,15 +134,15 @@ TEST(a_match_that_zeros_would_share_is_inconclusive) {
                                     devbuf_within_norm(DEVBUF_RULE_ONE_NORM, 1)};
   for (int i = 0; i < COUNT(loose); i++) {
     assert_int_equal(compare(zeros, tiny, loose[i]).verdict, DEVBUF_INCONCLUSIVE);
-    assert_int_equal(compare(tiny, tiny, loose[i]).verdict, DEVBUF_INCONCLUSIVE);
-    assert_int_equal(compare(zeros, zeros, loose[i]).verdict, DEVBUF_PASS);
+    assert_int_equal(compare(twin_of(tiny), tiny, loose[i]).verdict, DEVBUF_INCONCLUSIVE);
+    assert_int_equal(compare(twin_of(zeros), zeros, loose[i]).verdict, DEVBUF_PASS);
   }
 }
 
 TEST(one_large_reference_value_is_conclusive) {
   const devbuf_view want = constants(DEVBUF_F32, 2.5e-6);
   set(want, AT(999), 1);
-  assert_int_equal(compare(want, want, devbuf_within(0.01, 0)).verdict, DEVBUF_PASS);
+  assert_int_equal(compare(twin_of(want), want, devbuf_within(0.01, 0)).verdict, DEVBUF_PASS);
 }
 
 TEST(buffers_that_nothing_wrote_never_pass) {
@@ -238,20 +238,20 @@ TEST(default_tolerances_allow_rounding_and_little_more) {
 }
 
 TEST(bad_comparisons_are_refused) {
-  const devbuf_view x = constants(DEVBUF_F32, 1);
+  const devbuf_view x = constants(DEVBUF_F32, 1), y = twin_of(x);
   devbuf_report report;
-  assert_refused(devbuf_compare(x, x, devbuf_within(-1, 0), &report), DEVBUF_INVALID, "-1");
-  assert_refused(devbuf_compare(x, x, devbuf_within(0, NAN), &report), DEVBUF_INVALID, "nan");
-  assert_refused(devbuf_compare(x, x, (devbuf_tolerance){99}, &report), DEVBUF_INVALID, "99");
+  assert_refused(devbuf_compare(x, y, devbuf_within(-1, 0), &report), DEVBUF_INVALID, "-1");
+  assert_refused(devbuf_compare(x, y, devbuf_within(0, NAN), &report), DEVBUF_INVALID, "nan");
+  assert_refused(devbuf_compare(x, y, (devbuf_tolerance){99}, &report), DEVBUF_INVALID, "99");
   assert_refused(devbuf_compare(x, devbuf_slice(x, 0, 0, 999, 1), devbuf_equal_values(), &report),
                  DEVBUF_INVALID, "999");
   assert_refused(devbuf_compare(x, constants(DEVBUF_S32, 1), devbuf_equal_bits(), &report),
                  DEVBUF_INVALID, "s32");
   assert_refused(devbuf_compare(x, constants(DEVBUF_CF32, 1), devbuf_equal_values(), &report),
                  DEVBUF_INVALID, "cf32");
-  assert_refused(devbuf_compare(x, x, devbuf_within_bound(devbuf_slice(x, 0, 0, 7, 1)), &report),
+  assert_refused(devbuf_compare(x, y, devbuf_within_bound(devbuf_slice(x, 0, 0, 7, 1)), &report),
                  DEVBUF_INVALID, "7");
-  assert_refused(devbuf_compare(x, x, devbuf_equal_values(), NULL), DEVBUF_INVALID, "report");
+  assert_refused(devbuf_compare(x, y, devbuf_equal_values(), NULL), DEVBUF_INVALID, "report");
 }
 
 TEST(the_unit_check_allows_four_steps_of_f32_and_f64_and_none_of_other_types) {
