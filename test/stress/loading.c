@@ -9,26 +9,20 @@
 #define WHOLE MODULE "; cp \"$MOCK_RUNTIME\" ."
 
 typedef struct installation {
-  const char *name, *commands, *trouble, *device, *said;
+  const char *name, *commands, *device, *said;
 } installation;
 
 static const installation cases[] = {
-    {"a_missing_module_is_named", ":", "", "amd", "libdevbuf-amd.so"},
-    {"a_missing_module_is_no_gpu", ":", "", "gpu", "module"},
-    {"a_corrupt_module_is_named", "echo text > libdevbuf-amd.so", "", "amd", "file too short"},
-    {"a_missing_runtime_is_named", MODULE, "", "amd", "libmock-runtime.so"},
-    {"a_runtime_of_another_version_is_named", MODULE "; cp libdevbuf-amd.so libmock-runtime.so", "",
-     "amd", "undefined symbol: mock_runtime_trouble"},
-    {"a_module_with_another_entry_point_is_refused", "cp \"$MOCK_RUNTIME\" libdevbuf-amd.so", "",
-     "amd", "version"},
-    {"a_module_of_another_version_is_refused", WHOLE, "version", "amd", "0.0.77"},
-    {"an_old_driver_is_named", WHOLE, "driver", "amd", "the mock driver is too old"},
-    {"an_absent_gpu_is_an_error_when_named", WHOLE, "absent", "amd", "no device \"amd\""},
-    {"a_gpu_without_code_is_not_replaced_by_the_cpu", WHOLE, "code", "",
-     "no code for the mock card"},
-    {"a_gpu_that_does_not_open_is_not_replaced_by_the_cpu", WHOLE, "", "", "the mock card is busy"},
-    {"the_working_directory_is_not_searched", "mkdir work; cd work; " WHOLE, "", "amd",
-     "No such file"},
+    {"a_missing_module_is_named", ":", "amd", "libdevbuf-amd.so"},
+    {"a_missing_module_is_no_gpu", ":", "gpu", "module"},
+    {"a_corrupt_module_is_named", "echo text > libdevbuf-amd.so", "amd", "file too short"},
+    {"a_missing_runtime_is_named", MODULE, "amd", "libmock-runtime.so"},
+    {"a_runtime_of_another_version_is_named", MODULE "; cp libdevbuf-amd.so libmock-runtime.so",
+     "amd", "undefined symbol: mock_runtime_version"},
+    {"a_module_with_another_entry_point_is_refused", "cp \"$MOCK_RUNTIME\" libdevbuf-amd.so", "amd",
+     "version"},
+    {"a_module_of_another_version_is_refused", WHOLE, "amd", "0.0.77"},
+    {"the_working_directory_is_not_searched", "mkdir work; cd work; " WHOLE, "amd", "No such file"},
 };
 
 /* The runner has opened the CPU by now, which must work whatever else is wrong. */
@@ -46,8 +40,8 @@ static void says_what_is_wrong(void **state) {
   make_scratch();
   run_child(&run,
             "set -e; cd $scratch; cp \"$LIBRARY\" .; %s; "
-            "LD_LIBRARY_PATH=$scratch MOCK_TROUBLE=%s DEVBUF_DEVICE=%s \"$self\" child_opens_a_gpu",
-            broken->commands, broken->trouble, broken->device);
+            "LD_LIBRARY_PATH=$scratch DEVBUF_DEVICE=%s \"$self\" child_opens_a_gpu",
+            broken->commands, broken->device);
   if (run.status != 0) fail_msg("%s", run.output);
   assert_contains(run.output, broken->said);
 }

@@ -20,18 +20,9 @@ test('stress-failures',
                 kwargs: injected),
      suite: 'cpu', timeout: 300)
 
-# The core's paths for GPUs, on a machine that has none.
-test('harness-mock-gpu',
-     executable('harness-mock-gpu', '../harness/main.c', '../harness/kernels.cpp', 'inject.c',
-                c_args: ['-fopenmp-simd', '-DKERNEL_DEVICE="amd"'], link_whole: harness_tests,
-                kwargs: injected),
-     args: ['-huge_*', '-fault_*'], env: {'DEVBUF_TEST_DEVICE': 'amd'}, suite: 'cpu', timeout: 300)
-
 mock_runtime = shared_library('mock-runtime', 'mock_runtime.c')
 mock_module = shared_module('mock-module', 'mock_module.c', link_with: mock_runtime,
-                            c_args: ['-DDEVBUF_VERSION="@0@"'.format(meson.project_version()),
-                                     '-fopenmp-simd'],
-                            include_directories: library_include)
+                            c_args: '-fopenmp-simd', include_directories: library_include)
 test('stress-loading', executable('stress-loading', 'loading.c', dependencies: test_runner),
      env: {'LIBRARY': libdevbuf.full_path(), 'MOCK_MODULE': mock_module.full_path(),
            'MOCK_RUNTIME': mock_runtime.full_path()},

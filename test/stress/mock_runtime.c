@@ -1,7 +1,4 @@
 /* Stands for a vendor's runtime, which the mock module links against. */
-#include <stdlib.h>
-
-const char *mock_runtime_trouble(void) {
-  const char *trouble = getenv("MOCK_TROUBLE");
-  return trouble ? trouble : "";
+const char *mock_runtime_version(void) {
+  return "0.0.77";
 }
