@@ -22,6 +22,7 @@ if not can_simulate
 endif
 
 subdir('runtime')
+subdir('tests')
 
 simulated += {'name': 'selftest', 'program': devbuf_command,
               'args': ['selftest', '--quick', '--device', 'amd']}
@@ -57,6 +58,9 @@ foreach chip, run : runs
       stem = '@0@-@1@-@2@'.format(chip, name, fs.stem(source))
       texts += custom_target(input: source, output: stem + '.ll', depfile: stem + '.d',
                              command: [emit_ir, '-MD', '-MF', '@DEPFILE@', '@INPUT@', '-o', '@OUTPUT@'])
+      if name == 'module' and fs.stem(source) == 'digest'
+        original = texts[-1]
+      endif
       objects += custom_target(input: texts[-1], output: stem + '.o',
                                command: [retarget, '@INPUT@', '@OUTPUT@'])
     endforeach
@@ -85,4 +89,21 @@ foreach chip, run : runs
          env: switches + entry.get('env', {}), depends: [needs, kernels.get(name, [])],
          suite: suite, timeout: 1200)
   endforeach
+
+  # Meson starts a test that is not parallel only when all before it have ended.
+  test('every kernel is launched on ' + chip, python, args: [files('coverage.py'), ir['module'], logs],
+       suite: suite, is_parallel: false, priority: -1)
+
+  mutants = []
+  paths = {}
+  foreach name, script : mutations
+    text = custom_target(input: original, output: f'@chip@-@name@.ll', capture: true,
+                         command: ['sed', script, '@INPUT@'])
+    object = custom_target(input: text, output: f'@chip@-@name@.o',
+                           command: [retarget, '@INPUT@', '@OUTPUT@'])
+    mutants += shared_module(f'@chip@-@name@', object, dependencies: libm, link_language: 'c')
+    paths += {name: mutants[-1].full_path()}
+  endforeach
+  test('mutants on ' + chip, on_chip, args: mutants_test, env: paths, depends: [needs, mutants],
+       suite: suite, timeout: 300)
 endforeach

@@ -9,7 +9,7 @@ extern "C" {
 #endif
 
 /* The nth call from now of that name does nothing and returns the hipError_t; if `lasting`, so does
- * each later one. NULL stands for every call. */
+ * each later one. The name may have wildcards, and NULL stands for every call. */
 void sim_fail(const char *call, int nth, int error, bool lasting);
 
 /* Gives the number of calls that were made to fail. */

@@ -1,5 +1,6 @@
 // The arithmetic intrinsics that the kernels and AMD's device libraries use. Those that the
 // hardware only approximates are inexact here too, so that no kernel can lean on their last bits.
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
@@ -54,7 +55,28 @@ template <class Bits, class Float> bool is_in_class(Float x, uint32_t mask) {
   return mask >> (std::signbit(x) ? 5 - size : 6 + size) & 1;
 }
 
+// The bits of 2 / pi, from the one worth a half. The hardware has 1,201.
+bool bit_of_two_over_pi(int place) {
+  static const uint64_t words[] = {
+      0xA2F9836E4E441529, 0xFC2757D1F534DDC0, 0xDB6295993C439041, 0xFE5163ABDEBBC561,
+      0xB7246E3A424DD2E0, 0x06492EEA09D1921C, 0xFE1DEB1CB129A73E, 0xE88235F52EBB4484,
+      0xE99C7026B45F7E41, 0x3991D639835339F4, 0x9C845F8BBDF9283B, 0x1FF897FFDE05980F,
+      0xEF2F118B5A0A6D1F, 0x6D367ECF27CB09B7, 0x4F463F669E5FEA2D, 0x7527BAC7EBE5F17B,
+      0x3D0739F78A5292EA, 0x6BFB5FB11F8D5D08, 0x56033046FC7B6BAB};
+  return place <= 1200 && words[place / 64] >> (63 - place % 64) & 1;
+}
+
 } // namespace
+
+// A segment of 53 bits of 2 / pi, after those that x turns into whole circles. For huge x it is
+// scaled up, so that it stays normal.
+extern "C" double amdgcn_trig_preop_f64(double x, uint32_t segment) {
+  const int biased_exponent = bits_as<uint64_t>(x) >> 52 & 0x7FF;
+  const int first = segment % 32 * 53 + std::max(biased_exponent - 1077, 0);
+  double bits = 0;
+  for (int i = 0; i < 53; i++) bits = 2 * bits + bit_of_two_over_pi(first + i);
+  return std::ldexp(bits, -53 - first + (biased_exponent >= 1968 ? 128 : 0));
+}
 
 // clang-format off
 extern "C" {

@@ -2,6 +2,7 @@
 #include "runtime.hpp"
 #include "simulator.h"
 
+#include <fnmatch.h>
 #include <map>
 #include <mutex>
 #include <sstream>
@@ -11,7 +12,7 @@ namespace sim {
 namespace {
 
 struct Injection {
-  std::string call; // empty for any
+  std::string call; // a pattern
   int countdown;
   int error;
   bool lasting;
@@ -37,7 +38,7 @@ bool lost;
 thread_local hipError_t last_error;
 
 bool is_injected(const char *call) {
-  if (!injection.countdown || (!injection.call.empty() && injection.call != call)) return false;
+  if (!injection.countdown || fnmatch(injection.call.c_str(), call, 0) != 0) return false;
   if (--injection.countdown) return false;
   injection.countdown = injection.lasting;
   injection.made++;
@@ -129,7 +130,7 @@ const char *hipGetErrorName(hipError_t error) {
 
 void sim_fail(const char *call, int nth, int error, bool lasting) {
   const std::lock_guard held(lock);
-  injection = {call ? call : "", nth, error, lasting, 0};
+  injection = {call ? call : "*", nth, error, lasting, 0};
 }
 
 int sim_stop_failing() {
