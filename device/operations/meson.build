@@ -4,6 +4,7 @@ device_sources += files(
   'copy.hip',
   'compare.hip',
   'fill_runs.hip',
+  'reference.hip',
   'fill.hip',
   'tally.hip',
   'digest.hip',

@@ -77,6 +77,7 @@ devbuf_status gpu_fills(queue *q, const any_job *jobs, int64_t left, int *taken)
 
 devbuf_status gpu_fill(queue *q, const fill_job *job);
 devbuf_status gpu_copy(queue *q, const copy_job *job);
+devbuf_status gpu_reference(queue *q, const struct reference_job *job);
 devbuf_status gpu_gemm(queue *q, const struct gemm_job *job);
 devbuf_status gpu_compare(queue *q, const compare_job *job, findings *found);
 devbuf_status gpu_tally(queue *q, const compare_job &job, findings *found);

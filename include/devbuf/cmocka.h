@@ -21,6 +21,10 @@ DEVBUF_END
 #define assert_devbuf_equal(got, want) assert_devbuf_close(got, want, devbuf_equal_values())
 #define assert_devbuf_identical(got, want) assert_devbuf_close(got, want, devbuf_equal_bits())
 
+/* A view is what a right kernel could have written, by a reference. */
+#define assert_devbuf_right(got, ...)                                                              \
+  devbuf_cmocka_right(got, __VA_ARGS__, #got, #__VA_ARGS__, __FILE__, __LINE__)
+
 /* The D of a devbuf_gemm, given by pointer, is within the bound of the reference product. */
 #define assert_devbuf_gemm(...) devbuf_cmocka_gemm(__VA_ARGS__, __FILE__, __LINE__)
 
@@ -73,6 +77,13 @@ static inline void devbuf_cmocka_close(devbuf_view got, devbuf_view want,
                                        const char *want_text, const char *file, int line) {
   const devbuf_site site = {file, line, devbuf_cmocka_running()->name, got_text, want_text};
   const char *message = devbuf_expect(got, want, tolerance, site);
+  if (message) devbuf_cmocka_fail(message, file, line);
+}
+
+static inline void devbuf_cmocka_right(devbuf_view got, devbuf_ref want, const char *got_text,
+                                       const char *want_text, const char *file, int line) {
+  const devbuf_site site = {file, line, devbuf_cmocka_running()->name, got_text, want_text};
+  const char *message = devbuf_expect_reference(got, want, site);
   if (message) devbuf_cmocka_fail(message, file, line);
 }
 

@@ -69,7 +69,8 @@ typedef enum devbuf_doubt {
   DEVBUF_DOUBT_UNWRITTEN = 2, /* both sides are still poison, beyond what chance explains */
   DEVBUF_DOUBT_ZEROS = 3,     /* zeros would have matched a reference that is not zero */
   DEVBUF_DOUBT_SATURATED = 4, /* the values are all infinite, or at the limits of their type */
-  DEVBUF_DOUBT_CONSTANT = 5   /* one constant would have matched a reference that varies */
+  DEVBUF_DOUBT_CONSTANT = 5,  /* one constant would have matched a reference that varies */
+  DEVBUF_DOUBT_UNBOUNDED = 6  /* a right kernel could write anything in some elements */
 } devbuf_doubt;
 
 typedef struct devbuf_mismatch {
@@ -103,6 +104,22 @@ typedef struct devbuf_map {
   uint32_t items[DEVBUF_MAP_SIZE / 32];
   uint32_t cells[DEVBUF_MAP_SIZE][DEVBUF_MAP_SIZE / 32]; /* all items, laid over each other */
 } devbuf_map;
+
+/* Errors against those that a reference expects. A test fails if its figure is beyond its limit. */
+typedef struct devbuf_fit {
+  double rms, rms_limit;     /* of the error beyond the output's rounding, over the expected one */
+  double scale, scale_limit; /* how much too large the values are on average; 0.01 is 1% */
+} devbuf_fit;
+
+/* What devbuf_judge finds besides the mismatches. */
+typedef struct devbuf_model_findings {
+  bool used;
+  bool may_truncate; /* as the kernel claims */
+  bool truncated;    /* there are mismatches, and rounding toward zero explains them all */
+  int64_t unjudged;  /* values whose error has no bound */
+  devbuf_fit whole, tile;
+  int64_t tile_item, tile_row, tile_column; /* where the worst tile starts */
+} devbuf_model_findings;
 
 typedef struct devbuf_report {
   devbuf_verdict verdict;
@@ -139,7 +156,9 @@ typedef struct devbuf_report {
   bool varies; /* plainly too much for a constant; `spread` is then not measured */
   devbuf_spread spread[2];
   uint64_t coverage;
-  uint64_t reserved[32];
+
+  devbuf_model_findings model;
+  uint64_t reserved[19];
 } devbuf_report;
 
 /* A mismatch is a result, not an error. Either view may be in plain host memory. Views of the

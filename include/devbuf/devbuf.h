@@ -13,6 +13,7 @@
 #include <devbuf/dump.h>
 #include <devbuf/expect.h>
 #include <devbuf/file.h>
+#include <devbuf/formulas.h>
 #include <devbuf/gemm.h>
 
 #endif

@@ -4,6 +4,7 @@
 
 #include <devbuf/compare.h>
 #include <devbuf/file.h>
+#include <devbuf/reference.h>
 
 DEVBUF_BEGIN
 
@@ -15,6 +16,11 @@ DEVBUF_BEGIN
 DEVBUF_API devbuf_status devbuf_dump(devbuf_view got, devbuf_view want, const devbuf_report *report,
                                      const char *name, char *path, size_t path_size);
 
+/* The same after devbuf_judge. If a file is written, the whole reference is made in host memory. */
+DEVBUF_API devbuf_status devbuf_dump_reference(devbuf_view got, devbuf_ref want,
+                                               const devbuf_report *report, const char *name,
+                                               char *path, size_t path_size);
+
 /* What a dump records besides the elements. */
 typedef struct devbuf_record {
   int got, want, bound; /* indices of tensors; `bound` is -1 under every other rule */
@@ -24,8 +30,10 @@ typedef struct devbuf_record {
   devbuf_band stored;         /* the diagonals that both of them stored */
   bool has_seed;
   uint64_t seed, salt;
-  const char *device; /* lasts until the file is closed */
-  uint64_t reserved[8];
+  const char *device;   /* lasts until the file is closed */
+  int deviation, drift; /* tensors for devbuf_with_error if a reference judged; else -1 */
+  bool truncates;       /* the claim */
+  uint64_t reserved[6];
 } devbuf_record;
 
 DEVBUF_API bool devbuf_is_dump(const devbuf_file *file);

@@ -18,6 +18,12 @@
 #define EXPECT_DEVBUF_IDENTICAL(got, want) EXPECT_DEVBUF_CLOSE(got, want, devbuf_equal_bits())
 #define ASSERT_DEVBUF_IDENTICAL(got, want) ASSERT_DEVBUF_CLOSE(got, want, devbuf_equal_bits())
 
+/* A view or buffer is what a right kernel could have written, by a reference. */
+#define EXPECT_DEVBUF_RIGHT(got, want)                                                             \
+  EXPECT_PRED_FORMAT2((::devbuf::is_close{__FILE__, __LINE__}), got, want)
+#define ASSERT_DEVBUF_RIGHT(got, want)                                                             \
+  ASSERT_PRED_FORMAT2((::devbuf::is_close{__FILE__, __LINE__}), got, want)
+
 /* The D of a devbuf_gemm, given by pointer, is within the bound of the reference product. */
 #define EXPECT_DEVBUF_GEMM(gemm) EXPECT_PRED_FORMAT1((::devbuf::is_close{__FILE__, __LINE__}), gemm)
 #define ASSERT_DEVBUF_GEMM(gemm) ASSERT_PRED_FORMAT1((::devbuf::is_close{__FILE__, __LINE__}), gemm)
@@ -49,6 +55,12 @@ struct is_close {
                                       const devbuf_tolerance &tolerance) const {
     return result(devbuf_expect(got, want, tolerance,
                                 {file, line, test_name().c_str(), got_text, want_text}));
+  }
+
+  testing::AssertionResult operator()(const char *got_text, const char *want_text,
+                                      const devbuf_view &got, devbuf_ref want) const {
+    return result(
+        devbuf_expect_reference(got, want, {file, line, test_name().c_str(), got_text, want_text}));
   }
 
   testing::AssertionResult operator()(const char *, const devbuf_gemm *gemm) const {

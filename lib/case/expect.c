@@ -18,13 +18,21 @@ typedef struct assertion {
   char dump_path[PATH_MAX];
 } assertion;
 
-static devbuf_status dump(assertion *a, devbuf_view want) {
-  const devbuf_site *site = &a->site;
+typedef struct site_name {
+  char text[1024];
+} site_name;
+
+static site_name name_of(const devbuf_site *site) {
   const char *file = site->file ? site->file : "test", *slash = strrchr(file, '/');
-  char name[1024];
-  snprintf(name, sizeof name, "%s-%d%s%s", slash ? slash + 1 : file, site->line,
+  site_name name;
+  snprintf(name.text, sizeof name.text, "%s-%d%s%s", slash ? slash + 1 : file, site->line,
            site->test ? "-" : "", site->test ? site->test : "");
-  return devbuf_dump(a->got, want, &a->report, name, a->dump_path, sizeof a->dump_path);
+  return name;
+}
+
+static devbuf_status dump(assertion *a, devbuf_view want) {
+  return devbuf_dump(a->got, want, &a->report, name_of(&a->site).text, a->dump_path,
+                     sizeof a->dump_path);
 }
 
 static _Thread_local char message[DEVBUF_REPORT_TEXT + 2 * PATH_MAX];
@@ -66,6 +74,14 @@ const char *devbuf_expect(devbuf_view got, devbuf_view want, devbuf_tolerance to
   assertion a = {site, got};
   const devbuf_status compared = devbuf_compare(got, want, tolerance, &a.report);
   return compared ? refusal(&a, compared) : outcome(&a, dump(&a, want));
+}
+
+const char *devbuf_expect_reference(devbuf_view got, devbuf_ref want, devbuf_site site) {
+  assertion a = {site, got};
+  const devbuf_status judged = devbuf_judge(got, want, &a.report);
+  if (judged) return refusal(&a, judged);
+  return outcome(&a, devbuf_dump_reference(got, want, &a.report, name_of(&site).text, a.dump_path,
+                                           sizeof a.dump_path));
 }
 
 static devbuf_status dump_gemm(devbuf_view want, devbuf_view bound, void *argument) {

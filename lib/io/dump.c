@@ -13,8 +13,11 @@
 
 #define VERSION_KEY "devbuf.dump"
 #define VERSION "1"
+/* Only dumps of a reference are of this version, so that older readers still take the rest. */
+#define REFERENCE_VERSION "2"
 
 static const char *const tensor_names[] = {"got", "want", "bound"};
+static const char *const reference_names[] = {"got", "want", "deviation", "drift"};
 
 /* The words for the values of one key. */
 enum { CHOICES = 16 };
@@ -42,8 +45,10 @@ static const char *word_for(choices words, unsigned value) {
 
 #define NUMBER(type, code) devbuf_scalar_text(type, (uint64_t)(code), (char[DEVBUF_SCALAR_TEXT]){0})
 
+/* `errors` is NULL, or the deviation and the drift of a reference. */
 static devbuf_status write_dump(const char *path, devbuf_view got, devbuf_view want,
-                                const devbuf_report *report, devbuf_file **file) {
+                                const devbuf_view *errors, const devbuf_report *report,
+                                devbuf_file **file) {
   USE_DEFAULT_FLOAT_MODE();
   const devbuf_tolerance *tolerance = &report->tolerance;
   const char *verdict = word_for(verdicts, report->verdict),
@@ -54,31 +59,37 @@ static devbuf_status write_dump(const char *path, devbuf_view got, devbuf_view w
   TRY(check_live_view(&got));
   TRY(check_live_view(&want));
   REQUIRE(same_shape(&got.layout, &want.layout), "the shapes of the views differ");
-  devbuf_view views[3] = {got, want};
+  devbuf_view views[4] = {got, want};
   devbuf_band band;
   TRY(effective_band(views, 2, &(devbuf_shard){{0}}, DEVBUF_FULL, &band));
-  const char *const pairs[][2] = {{VERSION_KEY, VERSION},
-                                  {"verdict", verdict},
-                                  {"device", report->device},
-                                  {"has_seed", booleans[report->has_seed]},
-                                  {"seed", NUMBER(DEVBUF_U64, report->seed)},
-                                  {"salt", NUMBER(DEVBUF_U64, report->salt)},
-                                  {"rule", rule},
-                                  {"atol", NUMBER(DEVBUF_F64, devbuf_f64_bits(tolerance->atol))},
-                                  {"rtol", NUMBER(DEVBUF_F64, devbuf_f64_bits(tolerance->rtol))},
-                                  {"ulps", NUMBER(DEVBUF_U64, tolerance->ulps)},
-                                  {"equal_nan", booleans[tolerance->equal_nan]},
-                                  {"triangle", triangle},
-                                  {"trust", trust},
-                                  {"batched", booleans[got.layout.batched || want.layout.batched]},
-                                  {"below", band.limited ? NUMBER(DEVBUF_S64, band.below) : NULL},
-                                  {"above", band.limited ? NUMBER(DEVBUF_S64, band.above) : NULL}};
+  const char *const pairs[][2] = {
+      {VERSION_KEY, errors ? REFERENCE_VERSION : VERSION},
+      {"verdict", verdict},
+      {"device", report->device},
+      {"has_seed", booleans[report->has_seed]},
+      {"seed", NUMBER(DEVBUF_U64, report->seed)},
+      {"salt", NUMBER(DEVBUF_U64, report->salt)},
+      {"rule", rule},
+      {"atol", NUMBER(DEVBUF_F64, devbuf_f64_bits(tolerance->atol))},
+      {"rtol", NUMBER(DEVBUF_F64, devbuf_f64_bits(tolerance->rtol))},
+      {"ulps", NUMBER(DEVBUF_U64, tolerance->ulps)},
+      {"equal_nan", booleans[tolerance->equal_nan]},
+      {"triangle", triangle},
+      {"trust", trust},
+      {"truncates", errors ? booleans[report->model.may_truncate] : NULL},
+      {"batched", booleans[got.layout.batched || want.layout.batched]},
+      {"below", band.limited ? NUMBER(DEVBUF_S64, band.below) : NULL},
+      {"above", band.limited ? NUMBER(DEVBUF_S64, band.above) : NULL}};
   enum { PAIRS = sizeof pairs / sizeof *pairs };
   const char *metadata[2 * PAIRS + 1] = {NULL}, **next = metadata;
   for (int i = 0; i < PAIRS; i++) {
     if (!pairs[i][1]) continue;
     *next++ = pairs[i][0];
     *next++ = pairs[i][1];
+  }
+  if (errors) {
+    memcpy(&views[2], errors, 2 * sizeof *errors);
+    return file_write_views(path, 4, reference_names, views, metadata, file);
   }
   const bool bounded = tolerance->rule == DEVBUF_RULE_BOUND;
   if (bounded) views[2] = devbuf_broadcast(tolerance->bound, got.layout.rank, got.layout.extent);
@@ -91,8 +102,9 @@ bool dump_is_wanted(devbuf_verdict verdict) {
   return which && *which ? strcmp(which, "all") == 0 : verdict != DEVBUF_PASS;
 }
 
-devbuf_status devbuf_dump(devbuf_view got, devbuf_view want, const devbuf_report *report,
-                          const char *name, char *path, size_t path_size) {
+static devbuf_status dump(devbuf_view got, devbuf_view want, const devbuf_view *errors,
+                          const devbuf_report *report, const char *name, char *path,
+                          size_t path_size) {
   if (path && path_size) *path = '\0';
   REQUIRE_POINTER(report);
   REQUIRE(name && *name, "a dump needs a name");
@@ -107,10 +119,35 @@ devbuf_status devbuf_dump(devbuf_view got, devbuf_view want, const devbuf_report
   if (!dump_is_wanted(report->verdict)) return DEVBUF_OK;
   TRY(find_room_for_dump(&chosen));
   devbuf_file *file = NULL;
-  devbuf_status status = write_dump(chosen.path, got, want, report, &file);
+  devbuf_status status = write_dump(chosen.path, got, want, errors, report, &file);
   if (status == DEVBUF_OK) status = file_blame(chosen.path, commit_dump(file, &chosen));
   devbuf_file_close(file);
   if (status == DEVBUF_OK && path) snprintf(path, path_size, "%s", chosen.path);
+  return status;
+}
+
+devbuf_status devbuf_dump(devbuf_view got, devbuf_view want, const devbuf_report *report,
+                          const char *name, char *path, size_t path_size) {
+  return dump(got, want, NULL, report, name, path, path_size);
+}
+
+devbuf_status devbuf_dump_reference(devbuf_view got, devbuf_ref want, const devbuf_report *report,
+                                    const char *name, char *path, size_t path_size) {
+  if (!report || !dump_is_wanted(report->verdict))
+    return dump(got, got, NULL, report, name, path, path_size);
+  if (path && path_size) *path = '\0';
+  TRY(check_live_view(&got));
+  const int parts = devbuf_format_of(got.layout.type).parts;
+  const devbuf_layout layout = devbuf_strided(parts == 2 ? DEVBUF_CF64 : DEVBUF_F64,
+                                              got.layout.rank, got.layout.extent, NULL);
+  const size_t scalars = (size_t)(layout_count(&got.layout) * parts);
+  double *memory = calloc(scalars + 1, 3 * sizeof *memory);
+  REQUIRE_MEMORY(memory);
+  devbuf_view made[3];
+  for (size_t k = 0; k < 3; k++) made[k] = devbuf_wrap_host(memory + k * scalars, layout);
+  devbuf_status status = devbuf_evaluate(want, made[0], &made[1], &made[2]);
+  if (!status) status = dump(got, made[0], &made[1], report, name, path, path_size);
+  free(memory);
   return status;
 }
 
@@ -174,10 +211,14 @@ devbuf_status devbuf_read_record(const devbuf_file *dump, devbuf_record *record)
   REQUIRE_POINTER(record);
   REQUIRE(devbuf_is_dump(dump), "%s is not a dump", dump->path);
   fields f = {dump->metadata};
-  if (strcmp(text_field(&f, VERSION_KEY), VERSION) != 0)
-    return FAIL(DEVBUF_UNSUPPORTED, "%s is a dump of version %s, and this devbuf reads " VERSION,
+  const bool of_reference = strcmp(text_field(&f, VERSION_KEY), REFERENCE_VERSION) == 0;
+  if (!of_reference && strcmp(text_field(&f, VERSION_KEY), VERSION) != 0)
+    return FAIL(DEVBUF_UNSUPPORTED,
+                "%s is a dump of version %s, and this devbuf reads " VERSION
+                " and " REFERENCE_VERSION,
                 dump->path, text_field(&f, VERSION_KEY));
-  devbuf_record found = {.bound = -1};
+  devbuf_record found = {.bound = -1, .deviation = -1, .drift = -1};
+  found.truncates = of_reference && choice_field(&f, "truncates", booleans);
   found.verdict = (devbuf_verdict)choice_field(&f, "verdict", verdicts);
   found.tolerance.rule = (devbuf_rule)choice_field(&f, "rule", rules);
   found.tolerance.atol = real_field(&f, "atol");
@@ -202,8 +243,13 @@ devbuf_status devbuf_read_record(const devbuf_file *dump, devbuf_record *record)
 
   TRY(devbuf_file_find(dump, tensor_names[0], &found.got));
   TRY(devbuf_file_find(dump, tensor_names[1], &found.want));
-  if (found.tolerance.rule == DEVBUF_RULE_BOUND)
+  if (of_reference) {
+    TRY(devbuf_file_find(dump, reference_names[2], &found.deviation));
+    TRY(devbuf_file_find(dump, reference_names[3], &found.drift));
+    found.tolerance.rule = DEVBUF_RULE_CLOSE;
+  } else if (found.tolerance.rule == DEVBUF_RULE_BOUND) {
     TRY(devbuf_file_find(dump, tensor_names[2], &found.bound));
+  }
   *record = found;
   return DEVBUF_OK;
 }

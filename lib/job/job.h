@@ -20,6 +20,7 @@ typedef enum job_kind {
   JOB_NORM,
   JOB_SPREAD,
   JOB_DIGEST,
+  JOB_REFERENCE,
   JOB_GEMM
 } job_kind;
 
@@ -59,6 +60,7 @@ typedef struct any_job {
     const norm_job *norm;
     const spread_job *spread;
     const struct space *digest;
+    const struct reference_job *reference;
     const struct gemm_job *gemm;
   };
   /* The backend adds to it, so it starts empty. */

@@ -5,6 +5,7 @@ library_sources += files(
   'doubt.c',
   'fill.c',
   'generator.c',
+  'model_text.c',
   'norm.c',
   'pattern.c',
   'recipe.c',

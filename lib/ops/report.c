@@ -152,6 +152,8 @@ static devbuf_status add_part(devbuf_report *total, const devbuf_report *part) {
 devbuf_status devbuf_report_merge(devbuf_report *total, const devbuf_report *part) {
   REQUIRE_POINTER(total);
   REQUIRE_POINTER(part);
+  REQUIRE(!total->model.used && !part->model.used,
+          "a verdict by a reference is on a whole tensor, and cannot be merged");
   USE_DEFAULT_FLOAT_MODE();
   if (!total->got_type)
     *total = *part;

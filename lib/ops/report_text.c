@@ -2,6 +2,7 @@
 #include "base/float_mode.h"
 #include "base/text.h"
 #include "compare.h"
+#include "model_text.h"
 #include "shape/coverage.h"
 
 enum { MAP_ROWS = 16, MAP_COLUMNS = 64, LISTED_RANGES = 12 };
@@ -9,6 +10,12 @@ enum { MAP_ROWS = 16, MAP_COLUMNS = 64, LISTED_RANGES = 12 };
 static void append_doubt(text *t, const devbuf_report *r) {
   switch (r->doubt) {
   case DEVBUF_DOUBT_NONE: break;
+  case DEVBUF_DOUBT_UNBOUNDED:
+    if (r->model.unjudged)
+      append_text(t, ", but the error of %" PRId64 " of them has no bound", r->model.unjudged);
+    else
+      append_text(t, ", since the reference lets all hold anything");
+    break;
   case DEVBUF_DOUBT_COVERAGE:
     append_text(t, ", but the shards do not cover the tensor exactly once");
     break;
@@ -47,10 +54,13 @@ static void append_headline(text *t, const devbuf_report *r) {
                 r->failed_items, r->map.extent[0], r->norm_error);
   else if (r->mismatches)
     append_text(t, "%" PRId64 " of %" PRId64 " values mismatch", r->mismatches, r->elements);
+  else if (model_fails(&r->model))
+    append_text(t, "all %" PRId64 " values are within their limits", r->elements);
   else
     append_text(t, "all %" PRId64 " values match", r->elements);
   if (r->never_written) append_text(t, ", %" PRId64 " never written", r->never_written);
   if (r->mismatches) append_text(t, ", the first at %s", TUPLE(r->rank, r->first[0].at));
+  append_diagnosis(t, r);
   if (r->doubt)
     append_doubt(t, r);
   else if (r->coverage != coverage_of(r->rank, NULL, r->extent))
@@ -162,7 +172,10 @@ size_t devbuf_report_text(const devbuf_report *r, char *data, size_t size) {
               TUPLE(r->rank, r->extent), devbuf_type_name(r->want_type), r->device);
   append_seed(t, r->has_seed ? &r->seed : NULL, r->salt);
   append_text(t, "\n  rule    ");
-  append_rule(t, &r->tolerance);
+  if (r->model.used)
+    append_model(t, r);
+  else
+    append_rule(t, &r->tolerance);
   append_text(t, "\n  errors  at most %.3g absolute, %.3g relative, %" PRIu64 " ULP; norm %.3g%s\n",
               r->max_abs_error, r->max_rel_error, r->max_ulp, r->norm_error,
               r->nans || r->infinities ? ", where finite" : "");
@@ -170,12 +183,12 @@ size_t devbuf_report_text(const devbuf_report *r, char *data, size_t size) {
   if (r->nans || r->infinities || r->never_written)
     append_text(t, "  got     %" PRId64 " NaN, %" PRId64 " infinite, %" PRId64 " never written\n",
                 written_nans, r->infinities, r->never_written);
-  if (written_nans && r->mismatches && !r->tolerance.equal_nan)
+  if (written_nans && r->mismatches && (!r->tolerance.equal_nan || r->model.used))
     append_text(t,
                 "  hint    a NaN can come from reading padding, a guard or an unwritten output\n");
   if (r->doubt == DEVBUF_DOUBT_SATURATED || r->doubt == DEVBUF_DOUBT_CONSTANT)
-    append_text(t, "  hint    choose data that decides; if this is meant, set `trust` to "
-                   "DEVBUF_TRUST_MEANT\n");
+    append_text(t, "  hint    choose data that decides; if this is meant, %s\n",
+                r->model.used ? "claim `meant`" : "set `trust` to DEVBUF_TRUST_MEANT");
   if (!r->mismatches) return out.length;
 
   for (int i = 0; i < r->listed; i++) append_mismatch(t, r, i ? "" : "first", &r->first[i]);

@@ -253,7 +253,7 @@ TEST(a_dump_without_the_optional_keys_keeps_its_verdict) {
 }
 
 TEST(a_dump_of_another_version_or_with_a_bad_field_is_trouble) {
-  static const char *const cases[][4] = {{"devbuf.dump", "2", NULL, "version 2"},
+  static const char *const cases[][4] = {{"devbuf.dump", "3", NULL, "version 3"},
                                          {"devbuf.dump", "1", NULL, "missing or malformed"}};
   for (int i = 0; i < COUNT(cases); i++) {
     assert_ok(devbuf_save_all("odd.safetensors", 0, NULL, NULL, cases[i]));

@@ -106,7 +106,7 @@ typedef struct scan {
   devbuf_device *device;
   devbuf_chunks chunks;
   devbuf_status status; /* an error ends the scan */
-  window windows[3];
+  window windows[4];
   int count;
   int64_t done; /* elements */
 } scan;

@@ -62,6 +62,7 @@ void diff_dumps(tally *t, const devbuf_file *a, const devbuf_file *b);
 typedef struct comparison {
   operand got, want, bound; /* the bound's file may be NULL */
   devbuf_record record;     /* the tolerance, and what else a dump remembers */
+  operand deviation, drift; /* of a reference, if their file is not NULL; they replace the rule */
 } comparison;
 
 /* The command line overrides a recorded rule, but not the part of the matrix that it covers. */

@@ -9,7 +9,9 @@ static bool read_comparison(tally *t, const devbuf_file *dump, comparison *job) 
   *job = (comparison){{dump, record.got},
                       {dump, record.want},
                       {record.bound < 0 ? NULL : dump, record.bound},
-                      record};
+                      record,
+                      {record.deviation < 0 ? NULL : dump, record.deviation},
+                      {dump, record.drift}};
   return true;
 }
 
@@ -41,6 +43,7 @@ static comparison between_outputs(const comparison *runs) {
   comparison job = runs[1];
   job.got = runs[0].got;
   job.want = runs[1].got;
+  job.deviation.file = NULL;
   job.record.tolerance.trust = DEVBUF_TRUST_MEANT;
   job.record.device = runs[0].record.device;
   job.record.has_seed = runs[0].record.has_seed;

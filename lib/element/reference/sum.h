@@ -1,0 +1,258 @@
+/* The error of a sum in any order. Its roundings are independent only if its terms look random, so
+ * each line of terms is first profiled, from a sample. docs/references.md gives the formulas. */
+#ifndef ELEMENT_REFERENCE_SUM_H
+#define ELEMENT_REFERENCE_SUM_H
+
+#include "estimate.h"
+
+/* How the kernel adds. */
+typedef struct accumulator {
+  struct precision precision;
+  double depth;        /* the most additions that one term passes through */
+  double exact_below;  /* it holds every multiple of a grain up to this many */
+  double truncation;   /* the share of the worst case that a matrix unit's truncation takes */
+  double noise, bias;  /* further errors, relative to the root of the squares and to the sum */
+  double splits, unit; /* of partial sums that are added in a narrower type */
+} accumulator;
+
+typedef struct term_sums {
+  double value, magnitude, squares;
+  double variance, drift; /* that the terms bring with them */
+} term_sums;
+
+/* What one pass over a line finds. For a maximum, `magnitude` is the highest that a term reaches.
+ */
+typedef struct line_totals {
+  term_sums sums;
+  double terms; /* that are not zero */
+  double grain; /* the largest power of two that divides them all */
+  int64_t first, last;
+} line_totals;
+
+/* The sample is made of short runs of neighbours, at scattered places. Zeros are left out. */
+enum { RUN_TERMS = 4, MOST_RUNS = 256 };
+
+typedef struct sample_counts {
+  double terms, logarithms;
+  double pairs, ties;
+  double triples, monotone;
+  double
+      signs[2]; /* products of the signs of a triple's first term and its second, and its third */
+} sample_counts;
+
+typedef struct line_profile {
+  double terms, grain;
+  double typical;     /* the geometric mean of the magnitudes */
+  double regularity;  /* from 0 to 1: how far the roundings of a sum agree */
+  double shared;      /* the chance that two terms bring the same error with them */
+  double persistence; /* from 0 to 1: how well one sign foretells the next */
+} line_profile;
+
+ELEMENT void add_term(term_sums *s, double value) {
+  s->value += value;
+  s->magnitude += fabs(value);
+  s->squares = fma(value, value, s->squares);
+}
+
+ELEMENT void add_errors_of_product(term_sums *s, estimate a, estimate b) {
+  const double left = fabs(a.value), right = fabs(b.value) + reach_of(b);
+  const double deviation = fma(a.deviation, right, b.deviation * left);
+  s->variance = fma(deviation, deviation, s->variance);
+  s->drift = fma(a.drift, right, fma(b.drift, left, s->drift));
+}
+
+ELEMENT line_totals empty_line(bool maximum) {
+  const double start = maximum ? -UNBOUNDED : 0;
+  const line_totals t = {{start, start, 0, 0, 0}, 0, UNBOUNDED, INT64_MAX, -1};
+  return t;
+}
+
+ELEMENT double greater_or_nan(double a, double b) {
+  return a > b || a != a ? a : b;
+}
+
+ELEMENT void merge_line(line_totals *t, const line_totals *more, bool maximum) {
+  term_sums *s = &t->sums;
+  if (maximum) {
+    s->value = greater_or_nan(s->value, more->sums.value);
+    s->magnitude = GREATER(s->magnitude, more->sums.magnitude);
+    s->drift = GREATER(s->drift, more->sums.drift);
+    return;
+  }
+  s->value += more->sums.value;
+  s->magnitude += more->sums.magnitude;
+  s->squares += more->sums.squares;
+  s->variance += more->sums.variance;
+  s->drift += more->sums.drift;
+  t->terms += more->terms;
+  t->grain = LESSER(t->grain, more->grain);
+  t->first = LESSER(t->first, more->first);
+  t->last = GREATER(t->last, more->last);
+}
+
+ELEMENT double lowest_bit(double size) {
+  const uint64_t bits = devbuf_f64_bits(size);
+  return bits << 12 ? size - devbuf_bits_f64(bits & (bits - 1)) : size;
+}
+
+ELEMENT void add_to_line(line_totals *t, estimate x, int64_t place, bool maximum) {
+  term_sums *s = &t->sums;
+  if (maximum) {
+    s->value = greater_or_nan(s->value, x.value);
+    s->magnitude = GREATER(s->magnitude, x.value + reach_of(x));
+    s->drift = GREATER(s->drift, reach_of(x));
+    return;
+  }
+  add_term(s, x.value);
+  s->variance = fma(x.deviation, x.deviation, s->variance);
+  s->drift += x.drift;
+  if (x.value == 0) return;
+  t->terms++;
+  t->grain = LESSER(t->grain, lowest_bit(fabs(x.value)));
+  t->first = LESSER(t->first, place);
+  t->last = GREATER(t->last, place);
+}
+
+/* The winner can fall by its own reach, and no term can rise above `magnitude`. */
+ELEMENT estimate finish_maximum(const term_sums *s) {
+  const double above = s->magnitude - s->value + (s->drift > 0 ? fabs(s->value) * DBL_EPSILON : 0);
+  return settle_errors(estimate_of(s->value, 0, LESSER(above, s->drift)));
+}
+
+/* ---- The sample. With the root of n runs, it has about 8 n pairs to compare. ---- */
+
+ELEMENT int runs_of_line(const line_totals *t) {
+  if (t->last < 0) return 0;
+  const int64_t span = t->last - t->first + 1;
+  return (int)LESSER(LESSER((int64_t)sqrt((double)span), span / RUN_TERMS), (int64_t)MOST_RUNS);
+}
+
+/* Each run lies in its own stretch of the line, so no term is taken twice. */
+ELEMENT int64_t start_of_run(const line_totals *t, int runs, int run) {
+  const int64_t stretch = (t->last - t->first + 1) / runs;
+  uint64_t scatter = (uint64_t)(run + 1) * UINT64_C(0x9E3779B97F4A7C15);
+  scatter = (scatter ^ scatter >> 29) * UINT64_C(0xBF58476D1CE4E5B9);
+  return t->first + run * stretch +
+         (int64_t)multiply_high(scatter, (uint64_t)(stretch - RUN_TERMS + 1));
+}
+
+/* Terms that are much closer than a step of the sum round alike. */
+ELEMENT double tie_width(const line_totals *t, const accumulator *a) {
+  const double size =
+      GREATER(fabs(t->sums.value), LESSER(sqrt(t->sums.squares), t->sums.magnitude));
+  return a->precision.unit * size / 16;
+}
+
+ELEMENT double sign_of(double x) {
+  return x < 0 ? -1 : 1;
+}
+
+/* Counts one run of the sample, whose terms are `own`. Each meets the half of the sample that
+ * follows its run, so that every run has the same work. */
+ELEMENT void count_run(sample_counts *c, const double *sample, int runs, int run,
+                       const estimate *own, double width) {
+  double within[RUN_TERMS];
+  int terms = 0, others = 0, ties = 0;
+  EACH_LANE(j, RUN_TERMS) {
+    within[j] = own[j].value == 0 ? -1 : width + 4 * own[j].deviation;
+    if (own[j].value == 0) continue;
+    terms++;
+    c->logarithms += (double)(devbuf_f64_bits(fabs(own[j].value)) >> 44);
+  }
+  for (int k = 0, at = (run + 1) * RUN_TERMS; k < runs / 2 * RUN_TERMS; k++, at++) {
+    const double other = sample[at < runs * RUN_TERMS ? at : at - runs * RUN_TERMS];
+    if (other == 0) continue;
+    others++;
+    EACH_LANE(j, RUN_TERMS) ties += fabs(own[j].value - other) <= within[j];
+  }
+  c->terms += terms;
+  c->pairs += terms * others;
+  c->ties += ties;
+  EACH_LANE(j, RUN_TERMS - 2) {
+    const double x = own[j].value, y = own[j + 1].value, z = own[j + 2].value;
+    if (x == 0 || y == 0 || z == 0) continue;
+    c->triples++;
+    c->monotone += (x <= y && y <= z) || (x >= y && y >= z);
+    c->signs[0] += sign_of(x) * sign_of(y);
+    c->signs[1] += sign_of(x) * sign_of(z);
+  }
+}
+
+ELEMENT void merge_counts(sample_counts *c, const sample_counts *more) {
+  c->terms += more->terms;
+  c->logarithms += more->logarithms;
+  c->pairs += more->pairs;
+  c->ties += more->ties;
+  c->triples += more->triples;
+  c->monotone += more->monotone;
+  c->signs[0] += more->signs[0];
+  c->signs[1] += more->signs[1];
+}
+
+/* From 0 at `low` to 1 at `high`. */
+ELEMENT double ramp(double x, double low, double high) {
+  return x <= low ? 0 : x >= high ? 1 : (x - low) / (high - low);
+}
+
+/* What the sample is too small to rule out is taken to be so. */
+ELEMENT line_profile profile_of(const line_totals *t, const sample_counts *c) {
+  const double ties = GREATER(c->ties - 1, 0) + (c->pairs < t->terms);
+  const double repeats = LESSER(ties / GREATER(c->pairs, 1), 1);
+  /* A third of random triples are monotone, and their signs are unrelated. */
+  const double triples = GREATER(c->triples, 1), chance = 1 / sqrt(triples);
+  const double order =
+      c->triples < 3 ? 1 : ramp(c->monotone / triples, LESSER(1.0 / 3 + 2 * chance, 0.75), 0.9);
+  const double signs = GREATER(fabs(c->signs[0]), fabs(c->signs[1])) / triples;
+  const line_profile p = {t->terms,
+                          t->grain,
+                          c->terms > 0 ? devbuf_bits_f64((uint64_t)(c->logarithms / c->terms) << 44)
+                                       : 0,
+                          LESSER(4 * sqrt(repeats) + order, 1),
+                          t->sums.variance > 0 ? repeats : 0,
+                          c->triples > 0 ? ramp(signs, LESSER(4 * chance, 0.75), 1) : 1};
+  return p;
+}
+
+/* ---- The error ---- */
+
+/* The other factor of a plain sum. */
+ELEMENT line_profile profile_of_ones(void) {
+  const line_profile p = {UNBOUNDED, 1, 1, 1, 0, 1};
+  return p;
+}
+
+/* The sum of the products of two lines. */
+ELEMENT estimate finish_sum(const accumulator *k, const term_sums *s, const line_profile *a,
+                            const line_profile *b) {
+  const double grain = a->grain * b->grain, unit = k->precision.unit;
+  estimate x = {s->value, sqrt(s->variance), s->drift};
+  const bool cannot_round = s->magnitude < k->exact_below * grain && grain >= k->precision.tiny;
+  if (s->magnitude == 0 || (cannot_round && (reach_of(x) == 0 || unit == 0)))
+    return settle_errors(x);
+  if (unit == 0) return estimate_of(x.value, UNBOUNDED, 0);
+
+  /* Where the squares leave the range of a double, the magnitude bounds their root. */
+  const bool in_range = s->squares > 0x1p-900 && s->squares < 0x1p1000;
+  const double root = in_range ? sqrt(s->squares) : s->magnitude;
+  /* How far partial sums go in one direction, even if they come back, and their usual size. */
+  const double sweep =
+      GREATER(fabs(s->value), sqrt(a->persistence * b->persistence) * s->magnitude);
+  const double swept = sweep / root, partial = root * sqrt(1 + swept * swept / 3);
+
+  /* Terms of one sign that are small beside a step of the sum are lost more often than gained. */
+  const double coarseness = 2 * unit * partial / (a->typical * b->typical + DBL_MIN);
+  const double absorbed = LESSER(0.03 * sqrt(coarseness) + 0.15 * coarseness, 1);
+  const double regularity = LESSER(a->regularity, b->regularity);
+  const double agreement = LESSER(regularity + absorbed * sweep / s->magnitude, 1);
+  const double terms = LESSER(a->terms, b->terms), additions = LESSER(terms, k->depth);
+
+  const double common = x.deviation * swept * sqrt(GREATER(a->shared, b->shared));
+  const double split = k->splits > 0 ? k->unit * partial : 0;
+  const double own = unit * partial * sqrt(additions / 3) + split * sqrt((k->splits + 2) / 3);
+  x.deviation += common + own + k->noise * root;
+  x.drift += 2 * common + (1.25 * agreement + k->truncation) * additions * unit * partial +
+             regularity * k->splits * split + k->bias * sweep + terms * k->precision.tiny;
+  return settle_errors(x);
+}
+
+#endif

@@ -1,0 +1,370 @@
+/* Turns a part of an expression into jobs. Elementwise steps join the chain of the job that uses
+ * them, rearrangements only change strides, and the rest is stored once for each piece. */
+#include "evaluation.h"
+#include "model.h"
+
+#include <string.h>
+
+static located locate(evaluation *e, const part *p);
+
+static double box_count(const box *b) {
+  return (double)count_of(b->rank, b->extent);
+}
+
+static devbuf_claims claims_of(const evaluation *e, const part *p) {
+  devbuf_claims claims = p->claims.id ? look_up(p->claims).claims : (devbuf_claims){0};
+  if (!claims.arithmetic) claims.arithmetic = e->arithmetic;
+  return claims;
+}
+
+/* ---- Addresses ---- */
+
+located locate_view(const devbuf_view *view, const box *b) {
+  const devbuf_layout *layout = &view->layout;
+  located at = {view->data, devbuf_format_of(layout->type), .offset = layout->offset};
+  for (int axis = 0; axis < b->rank; axis++) {
+    at.stride[axis] = layout->stride[axis];
+    at.offset += (layout->start[axis] - b->origin[axis]) * at.stride[axis];
+  }
+  return at;
+}
+
+static located locate_planes(planes p, const box *b) {
+  located at = {p.data, devbuf_format_of(DEVBUF_F64), p.plane};
+  int64_t stride = 1;
+  for (int axis = b->rank; axis--; stride *= b->extent[axis]) {
+    at.stride[axis] = stride;
+    at.offset -= b->origin[axis] * stride;
+  }
+  return at;
+}
+
+static planes take_planes(evaluation *e, const box *b, bool with_errors) {
+  return (planes){take_scratch(e, box_count(b) * sizeof(double) * (with_errors ? 3 : 1)),
+                  with_errors ? count_of(b->rank, b->extent) : 0};
+}
+
+static bool counts_lines(const box *b, int k, int axis) {
+  return k != axis && b->extent[k] > 1;
+}
+
+static line_set lines_of(const box *b, int axis) {
+  line_set lines = {.count = 1, .length = axis < 0 ? 1 : b->extent[axis]};
+  for (int k = b->rank; k--;) {
+    if (!counts_lines(b, k, axis)) continue;
+    lines.extent[lines.rank++] = divisor_of(b->extent[k]);
+    lines.count *= b->extent[k];
+  }
+  return lines;
+}
+
+source aim(located where, const box *b, int axis) {
+  source s = where;
+  s.along = axis < 0 ? 0 : where.stride[axis];
+  for (int k = b->rank, used = 0; k--;) {
+    s.offset += b->origin[k] * where.stride[k];
+    if (counts_lines(b, k, axis)) s.stride[used++] = where.stride[k];
+  }
+  return s;
+}
+
+/* Locates an operand that is broadcast over the box, in the box's axes. */
+static located locate_broadcast(evaluation *e, const part *p, devbuf_ref input) {
+  const node n = look_up(input);
+  const int added = p->box.rank - n.rank;
+  part own = {input, p->claims, {n.rank}};
+  for (int axis = 0; axis < n.rank; axis++) {
+    own.box.origin[axis] = n.extent[axis] == 1 ? 0 : p->box.origin[added + axis];
+    own.box.extent[axis] = n.extent[axis] == 1 ? 1 : p->box.extent[added + axis];
+  }
+  located at = locate(e, &own);
+  for (int axis = p->box.rank; axis--;)
+    at.stride[axis] = axis >= added && n.extent[axis - added] != 1 ? at.stride[axis - added] : 0;
+  return at;
+}
+
+/* The part with all of one axis, which is `extent` long in its operand. */
+static part along(const part *p, int axis, int64_t extent) {
+  part whole = *p;
+  whole.box.origin[axis] = 0;
+  whole.box.extent[axis] = extent;
+  return whole;
+}
+
+/* ---- What the piece has made already ---- */
+
+static const located *recall(const evaluation *e, const part *p) {
+  for (int i = e->known_count; i--;) {
+    const known_part *k = &e->known[i];
+    const box *b = &k->part.box;
+    bool holds = same_ref(k->part.ref, p->ref) && same_ref(k->part.claims, p->claims);
+    for (int axis = 0; holds && axis < b->rank; axis++)
+      holds = b->origin[axis] <= p->box.origin[axis] &&
+              b->origin[axis] + b->extent[axis] >= p->box.origin[axis] + p->box.extent[axis];
+    if (holds) return &k->where;
+  }
+  return NULL;
+}
+
+static located remember(evaluation *e, const part *p, located where) {
+  if (make_room(e, (void **)&e->known, e->known_count, &e->known_room, sizeof *e->known))
+    e->known[e->known_count++] = (known_part){*p, where};
+  return where;
+}
+
+/* ---- Chains ---- */
+
+static int add_source(chain *c, located where) {
+  c->source[c->sources] = where;
+  return c->sources++;
+}
+
+static bool fills_shape(devbuf_ref input, const node *n) {
+  const node x = look_up(input);
+  return x.rank == n->rank && !memcmp(x.extent, n->extent, (size_t)n->rank * sizeof *n->extent);
+}
+
+/* How much is saved by running a chain through this operand in place of storing it. */
+static int saving_of(devbuf_ref input, const node *n) {
+  const node x = look_up(input);
+  return fills_shape(input, n) && (x.kind == NODE_STEP || x.kind == NODE_CLAIM) ? x.depth : 0;
+}
+
+static located locate_other(evaluation *e, const part *p, const node *n, devbuf_ref other) {
+  if (n->op != OP_GATHER) return locate_broadcast(e, p, other);
+  const part whole = along(p, n->axis, (int64_t)n->amount);
+  located at = locate_broadcast(e, &whole, other);
+  at.across = at.stride[n->axis];
+  at.stride[n->axis] = 0;
+  return at;
+}
+
+/* Later steps will need this many of the chain's steps and sources. */
+static void build_chain(evaluation *e, chain *c, const part *p, int steps, int sources) {
+  const node n = look_up(p->ref);
+  if (n.kind == NODE_CLAIM) {
+    build_chain(e, c, &(part){n.operand[0], p->ref, p->box}, steps, sources);
+    return;
+  }
+  if (n.kind != NODE_STEP || recall(e, p) || steps == CHAIN_STEPS ||
+      sources + NODE_OPERANDS > CHAIN_SOURCES) {
+    add_source(c, locate(e, p));
+    return;
+  }
+  const devbuf_claims claims = claims_of(e, p);
+  chain_step s = step_for(&n, &claims);
+  s.swapped = n.op != OP_GATHER && saving_of(n.operand[1], &n) > saving_of(n.operand[0], &n);
+  const devbuf_ref running = n.operand[s.swapped], other = n.operand[!s.swapped];
+  const bool loads = other.id && (n.op == OP_GATHER || !same_ref(other, running));
+
+  /* These come first, so that the rest of the chain can use what they store. */
+  const located second = loads ? locate_other(e, p, &n, other) : (located){0};
+  const located third = n.op == OP_WHERE ? locate_broadcast(e, p, n.operand[2]) : (located){0};
+  if (fills_shape(running, &n))
+    build_chain(e, c, &(part){running, p->claims, p->box}, steps + 1,
+                sources + loads + (n.op == OP_WHERE));
+  else
+    add_source(c, locate_broadcast(e, p, running));
+  if (loads) s.other = add_source(c, second);
+  if (n.op == OP_WHERE) s.third = add_source(c, third);
+  c->step[c->steps++] = s;
+}
+
+static void aim_job(reference_job *job, const box *b, int axis) {
+  job->lines = lines_of(b, axis);
+  for (int k = 0; k < job->chain.sources; k++)
+    job->chain.source[k] = aim(job->chain.source[k], b, axis);
+}
+
+void prepare_job(evaluation *e, reference_job *job, reference_stage stage, const part *p,
+                 int axis) {
+  *job = (reference_job){stage};
+  build_chain(e, &job->chain, p, 0, 0);
+  aim_job(job, &p->box, axis);
+}
+
+static void start_on_lines(evaluation *e, const reference_job *job) {
+  start_job(e, job, (double)job->lines.count * (double)job->lines.length * (job->chain.steps + 1));
+}
+
+static int last_long_axis(const box *b) {
+  int axis = b->rank - 1;
+  while (axis > 0 && b->extent[axis] == 1) axis--;
+  return axis;
+}
+
+planes store_part(evaluation *e, const part *p, bool with_errors) {
+  reference_job job;
+  prepare_job(e, &job, STAGE_MAP, p, last_long_axis(&p->box));
+  job.result = take_planes(e, &p->box, with_errors);
+  start_on_lines(e, &job);
+  return job.result;
+}
+
+/* ---- The kinds of node ---- */
+
+static located locate_leaf(evaluation *e, const part *p, const node *n) {
+  const devbuf_view view = view_of_box(view_of_leaf(e, n), &p->box);
+  if (e->status) return (located){0};
+  if (is_plain(e, &view)) return locate_view(&view, &p->box);
+  const devbuf_view copy = scratch_view(e, view.layout.type, &p->box);
+  copy_view(e, copy, view);
+  return locate_view(&copy, &p->box);
+}
+
+static located locate_fold(evaluation *e, const part *p, const node *n) {
+  part terms = along(p, n->axis, look_up(n->operand[0]).extent[n->axis]);
+  terms.ref = n->operand[0];
+  const devbuf_claims claims = claims_of(e, p);
+  reference_job job;
+  prepare_job(e, &job, STAGE_FOLD, &terms, n->axis);
+  job.fold = (fold_part){.maximum = n->kind == NODE_MAX};
+  job.accumulator = accumulator_for(n, &claims);
+  job.result = take_planes(e, &p->box, !n->exact);
+  start_on_lines(e, &job);
+  return locate_planes(job.result, &p->box);
+}
+
+/* Locates factor 0 or 1 of a product, and profiles its lines. */
+static source prepare_factor(evaluation *e, const part *p, const node *n, int side,
+                             reference_job *product) {
+  const int inner = p->box.rank - 1 - side, outer = p->box.rank - 2 + side;
+  const devbuf_type multiplier = claims_of(e, p).multiplier;
+  const part lines = along(p, inner, (int64_t)n->terms);
+  const devbuf_ref factor = n->operand[side];
+  const located at =
+      locate_broadcast(e, &lines, multiplier ? devbuf_rounded(factor, multiplier) : factor);
+
+  reference_job job = {STAGE_FOLD, .accumulator = product->accumulator};
+  add_source(&job.chain, at);
+  aim_job(&job, &lines.box, inner);
+  job.fold.profiles = take_scratch(e, (double)job.lines.count * sizeof(line_profile));
+  start_on_lines(e, &job);
+  product->product.profiles[side] = job.fold.profiles;
+
+  box items = lines.box;
+  items.extent[outer] = 1;
+  product->lines = lines_of(&items, inner);
+  source s = aim(at, &items, inner);
+  s.across = at.stride[outer];
+  return s;
+}
+
+static located locate_product(evaluation *e, const part *p, const node *n) {
+  const devbuf_claims claims = claims_of(e, p);
+  reference_job job = {STAGE_PRODUCT, .accumulator = accumulator_for(n, &claims)};
+  job.product = (product_part){p->box.extent[n->rank - 2], p->box.extent[n->rank - 1]};
+  for (int side = 0; side < 2; side++) add_source(&job.chain, prepare_factor(e, p, n, side, &job));
+  job.result = take_planes(e, &p->box, true);
+  start_job(e, &job, box_count(&p->box) * (n->terms / 16 + 2));
+  return locate_planes(job.result, &p->box);
+}
+
+static located locate_remap(evaluation *e, const part *p, const node *n) {
+  const remap *m = &n->remap;
+  part from = {n->operand[0], p->claims, {look_up(n->operand[0]).rank}};
+  for (int k = 0; k < from.box.rank; k++) from.box.origin[k] = m->origin[k], from.box.extent[k] = 1;
+  for (int axis = 0; axis < n->rank; axis++) {
+    const int64_t span = (p->box.extent[axis] - 1) * m->step[axis];
+    from.box.origin[m->from[axis]] += p->box.origin[axis] * m->step[axis] + LESSER(span, 0);
+    from.box.extent[m->from[axis]] += llabs(span);
+  }
+  const located before = locate(e, &from);
+  located at = before;
+  for (int k = 0; k < from.box.rank; k++) at.offset += m->origin[k] * before.stride[k];
+  for (int axis = 0; axis < n->rank; axis++)
+    at.stride[axis] = m->step[axis] * before.stride[m->from[axis]];
+  return at;
+}
+
+/* The smallest box of a shape that is contiguous in C order and holds these two indices. */
+static void enclose(int64_t first, int64_t last, int rank, const int64_t *shape, int64_t *origin,
+                    int64_t *extent) {
+  int64_t inner = count_of(rank, shape);
+  bool apart = false;
+  for (int axis = 0; axis < rank; axis++, first %= inner, last %= inner) {
+    inner /= shape[axis];
+    origin[axis] = apart ? 0 : first / inner;
+    extent[axis] = apart ? shape[axis] : last / inner - first / inner + 1;
+    apart |= extent[axis] > 1;
+  }
+}
+
+/* Axes of a reshape and of its operand that span the same elements. */
+typedef struct axis_group {
+  int begin, end, from_begin, from_end;
+} axis_group;
+
+static bool next_group(axis_group *g, const node *n, const node *from) {
+  *g = (axis_group){g->end, g->end, g->from_end, g->from_end};
+  if (g->end == n->rank && g->from_end == from->rank) return false;
+  int64_t own = 1, other = 1;
+  do {
+    if (g->end < n->rank && (own <= other || g->from_end == from->rank))
+      own *= n->extent[g->end++];
+    else
+      other *= from->extent[g->from_end++];
+  } while (own != other);
+  return true;
+}
+
+/* Strides for the reshaped axes, if each group of the operand's box is evenly strided. */
+static bool restride(located *at, const node *n, const node *from, const box *b) {
+  const located before = *at;
+  for (axis_group g = {0}; next_group(&g, n, from);) {
+    int64_t unit = 0, run = 1, first = 0, inner = 1;
+    for (int k = g.from_end; k-- > g.from_begin; run *= b->extent[k], inner *= from->extent[k]) {
+      if (run == 1) unit = before.stride[k];
+      if (b->extent[k] > 1 && before.stride[k] != unit * run) return false;
+      at->offset += b->origin[k] * before.stride[k];
+      first += b->origin[k] * inner;
+    }
+    at->offset -= first * unit;
+    for (int axis = g.end; axis-- > g.begin; unit *= n->extent[axis]) at->stride[axis] = unit;
+  }
+  return true;
+}
+
+static located locate_reshape(evaluation *e, const part *p, const node *n) {
+  const node shape = look_up(n->operand[0]);
+  part from = {n->operand[0], p->claims, {shape.rank}};
+  for (axis_group g = {0}; next_group(&g, n, &shape);) {
+    int64_t first = 0, last = 0;
+    for (int axis = g.begin; axis < g.end; axis++) {
+      first = first * n->extent[axis] + p->box.origin[axis];
+      last = last * n->extent[axis] + p->box.origin[axis] + p->box.extent[axis] - 1;
+    }
+    enclose(first, last, g.from_end - g.from_begin, shape.extent + g.from_begin,
+            from.box.origin + g.from_begin, from.box.extent + g.from_begin);
+  }
+  located at = locate(e, &from);
+  if (restride(&at, n, &shape, &from.box)) return at;
+  at = locate_planes(store_part(e, &from, !n->exact), &from.box);
+  restride(&at, n, &shape, &from.box);
+  return at;
+}
+
+static located locate_anew(evaluation *e, const part *p) {
+  const node n = look_up(p->ref);
+  located counted = {.number = {n.amount, 0, n.partial ? UNBOUNDED : 0}};
+  switch (n.kind) {
+  case NODE_NUMBER:
+    if (n.axis != NO_AXIS) counted.stride[n.axis] = 1;
+    return counted;
+  case NODE_LEAF: return locate_leaf(e, p, &n);
+  case NODE_STEP: return locate_planes(store_part(e, p, !n.exact), &p->box);
+  case NODE_SUM:
+  case NODE_MAX: return locate_fold(e, p, &n);
+  case NODE_PRODUCT: return locate_product(e, p, &n);
+  case NODE_REMAP: return locate_remap(e, p, &n);
+  case NODE_RESHAPE: return locate_reshape(e, p, &n);
+  case NODE_CLAIM: return locate(e, &(part){n.operand[0], p->ref, p->box});
+  default: e->status = check_ref(p->ref); return counted;
+  }
+}
+
+static located locate(evaluation *e, const part *p) {
+  if (e->status) return (located){0};
+  const located *known = recall(e, p);
+  return known ? *known : remember(e, p, locate_anew(e, p));
+}

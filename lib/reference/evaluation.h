@@ -1,0 +1,87 @@
+/* Evaluates an expression a piece at a time. A piece is first rehearsed, with no work done, to
+ * learn how much scratch memory it takes; one that takes too much is cut in two. */
+#ifndef REFERENCE_EVALUATION_H
+#define REFERENCE_EVALUATION_H
+
+#include "element/reference/reference.h"
+#include "graph/graph.h"
+#include "job/backend.h"
+
+typedef struct box {
+  int rank;
+  int64_t origin[DEVBUF_MAX_RANK], extent[DEVBUF_MAX_RANK];
+} box;
+
+/* Part of an expression. `claims` is the innermost claim around it, if there is one. */
+typedef struct part {
+  devbuf_ref ref, claims;
+  struct box box;
+} part;
+
+/* Where a part lies. The strides are those of its own axes, and the offset is that of coordinate 0,
+ * until `aim` turns it into a job's source. */
+typedef source located;
+
+typedef struct known_part {
+  struct part part;
+  located where;
+} known_part;
+
+typedef struct evaluation {
+  devbuf_status status; /* the first failure, after which nothing is done */
+  devbuf_device *runner;
+  devbuf_type arithmetic; /* where none is claimed */
+  bool rehearsing;
+  allocation scratch;
+  double bytes, work; /* of the current piece so far */
+  known_part *known;  /* what it has made */
+  int known_count, known_room;
+  devbuf_view *views; /* all that is read, after the output */
+  int view_count, view_room;
+} evaluation;
+
+/* ---- pieces.c: all that calls the rest of devbuf ---- */
+
+typedef void piece_work(evaluation *e, const box *piece, void *argument);
+
+/* Calls `work` for pieces that cover the output, at least twice for each, of which the last is no
+ * rehearsal. They are cut at multiples of `granule`. A report, if there is one, then gets the
+ * seed behind the operands. */
+devbuf_status evaluate_in_pieces(devbuf_ref root, const devbuf_view *output, const int64_t *granule,
+                                 piece_work *work, void *argument, devbuf_report *seeded);
+
+static inline bool is_working(const evaluation *e) {
+  return !e->rehearsing && !e->status;
+}
+
+/* These last until the next piece. */
+void *take_scratch(evaluation *e, double bytes);
+devbuf_view scratch_view(evaluation *e, devbuf_type type, const box *b);
+
+void start_job(evaluation *e, const reference_job *job, double work);
+void copy_view(evaluation *e, devbuf_view to, devbuf_view from);
+
+/* Makes room for one more entry in a growing array. */
+bool make_room(evaluation *e, void **array, int count, int *room, size_t size);
+
+/* Every operand is read through this. */
+devbuf_view view_of_leaf(evaluation *e, const node *leaf);
+
+devbuf_view view_of_box(devbuf_view view, const box *b);
+
+/* Whether jobs can read the view where it lies. */
+bool is_plain(const evaluation *e, const devbuf_view *view);
+
+/* ---- evaluate.c ---- */
+
+/* For a plain view that holds the box. */
+located locate_view(const devbuf_view *view, const box *b);
+
+/* Makes a job's lines run along `axis` of the box, and its chain compute the part. */
+void prepare_job(evaluation *e, reference_job *job, reference_stage stage, const part *p, int axis);
+source aim(located where, const box *b, int axis);
+
+/* Stores the part, packed. */
+planes store_part(evaluation *e, const part *p, bool with_errors);
+
+#endif

@@ -1,0 +1,94 @@
+/* Activations, and what is computed along one axis. */
+#include "reference/graph/graph.h"
+
+#include <devbuf/formulas.h>
+
+#define NUMBER devbuf_number
+
+devbuf_ref devbuf_relu(devbuf_ref x) {
+  return devbuf_maximum(x, NUMBER(0));
+}
+
+/* x / 2 * (1 + t), which is how kernels write it, and loses t's low bits for a negative x. */
+static devbuf_ref gated(devbuf_ref x, devbuf_ref t) {
+  return devbuf_mul(devbuf_mul(devbuf_add(t, NUMBER(1)), NUMBER(0.5)), x);
+}
+
+devbuf_ref devbuf_gelu(devbuf_ref x) {
+  return gated(x, devbuf_erf(devbuf_mul(x, NUMBER(M_SQRT1_2))));
+}
+
+devbuf_ref devbuf_gelu_tanh(devbuf_ref x) {
+  const devbuf_ref curve = devbuf_add(devbuf_mul(devbuf_mul(x, x), NUMBER(0.044715)), NUMBER(1));
+  return gated(x, devbuf_tanh(devbuf_mul(devbuf_mul(curve, x), NUMBER(M_2_SQRTPI * M_SQRT1_2))));
+}
+
+devbuf_ref devbuf_sigmoid(devbuf_ref x) {
+  return devbuf_div(NUMBER(1), devbuf_add(devbuf_exp(devbuf_neg(x)), NUMBER(1)));
+}
+
+devbuf_ref devbuf_silu(devbuf_ref x) {
+  return devbuf_mul(devbuf_sigmoid(x), x);
+}
+
+/* Refuses a bad axis in the name of the formula that the user called. */
+#define ALONG_AXIS(x, axis)                                                                        \
+  OPERAND(from, x);                                                                                \
+  RESOLVE_AXIS(axis, from, x)
+
+devbuf_ref devbuf_min(devbuf_ref x, int axis) {
+  ALONG_AXIS(x, axis);
+  return devbuf_neg(devbuf_max(devbuf_neg(x), axis));
+}
+
+/* Kernels divide the sum or each term, or keep a running mean. In the last two the terms round. */
+devbuf_ref devbuf_mean(devbuf_ref x, int axis) {
+  ALONG_AXIS(x, axis);
+  return devbuf_div(devbuf_sum(devbuf_approximate(x, 1), axis), NUMBER((double)from.extent[axis]));
+}
+
+static devbuf_ref squared(devbuf_ref x) {
+  return devbuf_real_part(devbuf_mul(x, devbuf_conj(x)));
+}
+
+devbuf_ref devbuf_norm1(devbuf_ref x, int axis) {
+  ALONG_AXIS(x, axis);
+  return devbuf_sum(devbuf_abs(x), axis);
+}
+
+/* Kernels may scale the terms against overflow, which rounds them. */
+devbuf_ref devbuf_norm2(devbuf_ref x, int axis) {
+  ALONG_AXIS(x, axis);
+  return devbuf_sqrt(devbuf_sum(devbuf_approximate(squared(x), 2), axis));
+}
+
+/* Any shift cancels, so the maximum's error does too. Kernels may scale both sides before they
+ * subtract, or shift by a running maximum, or not at all. */
+static devbuf_ref shifted(devbuf_ref x, int axis) {
+  return devbuf_sub(devbuf_approximate(x, 1),
+                    devbuf_approximate(devbuf_as_exact(devbuf_max(x, axis)), 1));
+}
+
+devbuf_ref devbuf_softmax(devbuf_ref x, int axis) {
+  ALONG_AXIS(x, axis);
+  const devbuf_ref e = devbuf_exp(shifted(x, axis));
+  return devbuf_mul(e, devbuf_div(NUMBER(1), devbuf_sum(e, axis)));
+}
+
+devbuf_ref devbuf_log_softmax(devbuf_ref x, int axis) {
+  ALONG_AXIS(x, axis);
+  const devbuf_ref s = shifted(x, axis);
+  return devbuf_sub(s, devbuf_log(devbuf_sum(devbuf_exp(s), axis)));
+}
+
+devbuf_ref devbuf_rms_norm(devbuf_ref x, int axis, double epsilon) {
+  ALONG_AXIS(x, axis);
+  const devbuf_ref rms = devbuf_sqrt(devbuf_add(devbuf_mean(squared(x), axis), NUMBER(epsilon)));
+  return devbuf_mul(x, devbuf_div(NUMBER(1), rms));
+}
+
+/* Kernels may scale x and its mean before they subtract. */
+devbuf_ref devbuf_layer_norm(devbuf_ref x, int axis, double epsilon) {
+  ALONG_AXIS(x, axis);
+  return devbuf_rms_norm(devbuf_sub(devbuf_approximate(x, 1), devbuf_mean(x, axis)), axis, epsilon);
+}

@@ -1,0 +1,184 @@
+/* Cuts an evaluation into pieces, and gives it memory and a device. */
+#include "evaluation.h"
+
+#include "base/float_mode.h"
+#include "buffer/access.h"
+#include "runtime/pool.h"
+#include "runtime/runner.h"
+
+#include <devbuf/copy.h>
+
+#include <string.h>
+
+/* A piece is cut down to the first size, or on a GPU the second, if that adds little work. Above
+ * the third it is cut at any cost. */
+enum { CPU_PIECE_BYTES = 8 << 20, GPU_PIECE_BYTES = 320 << 20, MOST_PIECE_BYTES = 512 << 20 };
+#define LITTLE_MORE_WORK 1.15
+
+void *take_scratch(evaluation *e, double bytes) {
+  static double nowhere;
+  void *place = is_working(e) ? e->scratch.base + (int64_t)e->bytes : (void *)&nowhere;
+  e->bytes += ceil(bytes / 256) * 256;
+  return place;
+}
+
+devbuf_view scratch_view(evaluation *e, devbuf_type type, const box *b) {
+  const double bytes = (double)count_of(b->rank, b->extent) * devbuf_type_bits(type) / 8;
+  return devbuf_wrap(e->runner, DEVBUF_DEVICE_MEMORY, take_scratch(e, bytes),
+                     devbuf_strided(type, b->rank, b->extent, NULL));
+}
+
+void start_job(evaluation *e, const reference_job *job, double work) {
+  e->work += work;
+  if (is_working(e)) e->status = submit(e->runner, &(any_job){JOB_REFERENCE, .reference = job}, 1);
+}
+
+void copy_view(evaluation *e, devbuf_view to, devbuf_view from) {
+  e->work += (double)layout_count(&to.layout);
+  if (is_working(e)) e->status = devbuf_copy(to, from);
+}
+
+devbuf_view view_of_box(devbuf_view view, const box *b) {
+  for (int axis = 0; axis < b->rank; axis++)
+    view = devbuf_slice(view, axis, b->origin[axis], b->extent[axis], 1);
+  return view;
+}
+
+bool is_plain(const evaluation *e, const devbuf_view *view) {
+  return e->runner && can_read(e->runner, view) && !view->layout.block &&
+         !view->layout.stored.limited && !has_tables(view);
+}
+
+bool make_room(evaluation *e, void **array, int count, int *room, size_t size) {
+  if (count < *room) return true;
+  void *larger = realloc(*array, (size_t)(2 * count + 16) * size);
+  if (!larger) {
+    e->status = FAIL(DEVBUF_OUT_OF_MEMORY, "no host memory to evaluate a reference");
+    return false;
+  }
+  *array = larger;
+  *room = 2 * count + 16;
+  return true;
+}
+
+static void add_view(evaluation *e, const devbuf_view *view) {
+  if (make_room(e, (void **)&e->views, e->view_count, &e->view_room, sizeof *view))
+    e->views[e->view_count++] = *view;
+}
+
+static devbuf_status check_apart(const node *leaf, const devbuf_view *view,
+                                 const devbuf_view *output) {
+  bool overlap = false;
+  if (!leaf->is_result) TRY(views_overlap(output, view, &overlap));
+  REQUIRE(!overlap,
+          "the output overlaps an operand of shape %s; if the kernel works in place, give "
+          "the reference a copy that was made before it ran",
+          SHAPE(*leaf));
+  return DEVBUF_OK;
+}
+
+devbuf_view view_of_leaf(evaluation *e, const node *leaf) {
+  devbuf_view view = leaf->view;
+  if (!e->status) e->status = check_live_view(&view);
+  /* The first rehearsal has no runner yet, and finds what is read. */
+  if (e->runner || e->status) return view;
+  e->status = check_apart(leaf, &view, &e->views[0]);
+  if (!e->status) add_view(e, &view);
+  return view;
+}
+
+typedef struct cutting {
+  evaluation e;
+  const int64_t *granule;
+  piece_work *work;
+  void *argument;
+} cutting;
+
+typedef struct cost {
+  double bytes, work_each;
+} cost;
+
+static cost perform(cutting *c, const box *piece, bool rehearsing) {
+  evaluation *e = &c->e;
+  e->rehearsing = rehearsing;
+  e->bytes = e->work = 0;
+  e->known_count = 0;
+  c->work(e, piece, c->argument);
+  return (cost){e->bytes, e->work / (double)count_of(piece->rank, piece->extent)};
+}
+
+static box first_half(const cutting *c, const box *piece, int axis) {
+  box half = *piece;
+  half.extent[axis] = round_up(ceil_div(piece->extent[axis], 2), c->granule[axis]);
+  return half;
+}
+
+/* The axis to cut a piece along, if any. Outer axes are preferred, and keep memory together. */
+static int choose_cut(cutting *c, const box *piece, cost whole) {
+  if (whole.bytes <= (is_gpu(c->e.runner) ? GPU_PIECE_BYTES : CPU_PIECE_BYTES)) return NO_AXIS;
+  double limit = whole.bytes > MOST_PIECE_BYTES ? INFINITY : whole.work_each * LITTLE_MORE_WORK;
+  int best = NO_AXIS;
+  for (int axis = 0; axis < piece->rank; axis++) {
+    const box half = first_half(c, piece, axis);
+    if (half.extent[axis] >= piece->extent[axis]) continue;
+    const cost less = perform(c, &half, true);
+    if (less.bytes > whole.bytes * 0.99 || less.work_each >= limit) continue;
+    best = axis;
+    limit = less.work_each * 0.98;
+  }
+  return best;
+}
+
+static devbuf_status grow_scratch(evaluation *e, double bytes) {
+  if (bytes <= (double)e->scratch.bytes) return DEVBUF_OK;
+  if (bytes > 0x1p60)
+    return FAIL(DEVBUF_OUT_OF_MEMORY, "a piece of the reference needs %.3g bytes", bytes);
+  TRY(wait_for(e->runner));
+  give_memory(e->runner, &e->scratch);
+  e->scratch = (allocation){.bytes = (int64_t)bytes, .memory = DEVBUF_DEVICE_MEMORY};
+  return take_memory(e->runner, &e->scratch);
+}
+
+static devbuf_status cut(cutting *c, const box *piece) {
+  const cost whole = perform(c, piece, true);
+  const int axis = choose_cut(c, piece, whole);
+  TRY(c->e.status);
+  if (axis == NO_AXIS) {
+    TRY(grow_scratch(&c->e, whole.bytes));
+    perform(c, piece, false);
+    return c->e.status;
+  }
+  const box first = first_half(c, piece, axis);
+  box second = *piece;
+  second.origin[axis] += first.extent[axis];
+  second.extent[axis] -= first.extent[axis];
+  TRY(cut(c, &first));
+  return cut(c, &second);
+}
+
+static devbuf_status run(cutting *c, const devbuf_view *output) {
+  evaluation *e = &c->e;
+  box whole = {output->layout.rank};
+  memcpy(whole.extent, output->layout.extent, sizeof whole.extent);
+  add_view(e, output);
+  TRY(e->status);
+  perform(c, &whole, true);
+  TRY(e->status);
+  e->runner = runner_for(e->views, e->view_count);
+  TRY(begin_reading(e->runner, e->views, e->view_count));
+  return cut(c, &whole);
+}
+
+devbuf_status evaluate_in_pieces(devbuf_ref root, const devbuf_view *output, const int64_t *granule,
+                                 piece_work *work, void *argument, devbuf_report *seeded) {
+  USE_DEFAULT_FLOAT_MODE();
+  cutting c = {
+      {.arithmetic = look_up(root).doubles ? DEVBUF_F64 : DEVBUF_F32}, granule, work, argument};
+  const devbuf_status status = run(&c, output);
+  const devbuf_status waited = c.e.runner ? wait_for(c.e.runner) : DEVBUF_OK;
+  if (seeded && !status) attribute_seed(seeded, c.e.views, c.e.view_count);
+  if (c.e.runner) give_memory(c.e.runner, &c.e.scratch);
+  free(c.e.known);
+  free(c.e.views);
+  return status ? status : waited;
+}
