@@ -40,9 +40,11 @@ static bool exact_data_decides(devbuf_type input, devbuf_type output, int64_t si
   assert_verdict(constant_kernel(&gemm, 0), DEVBUF_FAIL);
   assert_verdict(right_kernel(&gemm), DEVBUF_PASS);
 
-  const double *d = values_of(gemm.d);
+  const devbuf_view unrounded = blank_view(matrix(DEVBUF_F64, side, side));
+  assert_ok(devbuf_gemm_reference(&gemm, unrounded, NULL));
+  const double *d = values_of(unrounded);
   int64_t clipped = 0;
-  for (int64_t i = 0; i < side * side; i++) clipped += fabs(d[i]) >= top;
+  for (int64_t i = 0; i < side * side; i++) clipped += fabs(d[i]) > top;
   assert_between(clipped, 0, side * side / 8);
   return true;
 }

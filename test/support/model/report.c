@@ -31,18 +31,62 @@ bool is_relatively_close(long double x, long double y, long double epsilon, long
   return x == y || fabsl(x - y) < epsilon * (x == 0 || y == 0 || sum < floor ? floor : sum);
 }
 
+static double allowed_error(const comparison *c, int64_t scalar, double want) {
+  if (c->tolerance.rule != DEVBUF_RULE_BOUND)
+    return c->tolerance.atol + c->tolerance.rtol * fabs(want);
+  return (double)exact_decode(c->bound.type, code_at(&c->bound, scalar / c->got.parts));
+}
+
 static bool matches(const comparison *c, int64_t scalar, double got, double want) {
   const devbuf_tolerance *t = &c->tolerance;
   if (isnan(got) || isnan(want)) return t->equal_nan && isnan(got) && isnan(want);
   if (isinf(got) || isinf(want)) return got == want;
   if (t->rule == DEVBUF_RULE_RELATIVE) return is_relatively_close(got, want, t->rtol, t->atol);
-  if (t->rule == DEVBUF_RULE_CLOSE) return fabs(got - want) <= t->atol + t->rtol * fabs(want);
-  return fabs(got - want) <= exact_decode(c->bound.type, code_at(&c->bound, scalar / c->got.parts));
+  return fabs(got - want) <= allowed_error(c, scalar, want);
+}
+
+/* The range of one part of the reference, and the numbers that are close to all of it. */
+typedef struct spread {
+  double least, most, floor, ceiling;
+} spread;
+
+static void widen_spread(spread *s, double want, double allowed) {
+  s->least = fmin(s->least, want);
+  s->most = fmax(s->most, want);
+  s->floor = fmax(s->floor, want - allowed);
+  s->ceiling = fmin(s->ceiling, want + allowed);
+}
+
+static bool constant_would_pass(const comparison *c, const spread *parts) {
+  bool varies = false;
+  for (const spread *s = parts; s < parts + c->got.parts; s++) {
+    const long double middle = s->floor / 2 + s->ceiling / 2;
+    const long double nearest = exact_decode(c->got.type, exact_encode(c->got.type, middle, true));
+    if (!(s->floor <= nearest && nearest <= s->ceiling)) return false;
+    varies |= s->least < s->most;
+  }
+  return varies;
+}
+
+/* Of a match whose reference was written. */
+static devbuf_doubt naive_doubt(const comparison *c, const devbuf_report *r, const spread *parts,
+                                double want_squares) {
+  const exact_format *f = exact_format_of(c->got.type);
+  const bool many = r->elements >= 16, bounded = c->tolerance.rule == DEVBUF_RULE_BOUND;
+  if (r->max_want && !r->zeros_fail) return DEVBUF_DOUBT_ZEROS;
+  if ((many || bounded) && f->bits >= 4 && c->got.type != DEVBUF_BOOL &&
+      r->max_want >= f->largest && sqrt(want_squares / r->elements) >= 0.99 * f->largest)
+    return DEVBUF_DOUBT_SATURATED;
+  /* No trial under the relative rule has a reference of one sign, as a constant would need. */
+  const bool flat = many && c->tolerance.rule != DEVBUF_RULE_RELATIVE && !r->nans &&
+                    !r->infinities && constant_would_pass(c, parts);
+  return flat ? DEVBUF_DOUBT_CONSTANT : DEVBUF_DOUBT_NONE;
 }
 
 devbuf_report naive_report(const comparison *c) {
   const uint64_t got_poison = devbuf_format_of(c->got.type).poison;
-  const uint64_t want_poison = devbuf_format_of(c->want.type).poison;
+  const spread empty = {INFINITY, -INFINITY, -INFINITY, INFINITY};
+  spread parts[2] = {empty, empty};
   devbuf_report r = {0};
   double error_squares = 0, want_squares = 0;
   for (int64_t i = 0; i < c->got.count * c->got.parts; i++) {
@@ -68,7 +112,7 @@ devbuf_report naive_report(const comparison *c) {
       want_squares += m.want * m.want;
     }
     r.max_want = fmax(r.max_want, fabs(m.want));
-    r.both_poison += m.got_code == got_poison && m.want_code == want_poison;
+    widen_spread(&parts[m.imaginary], m.want, allowed_error(c, i, m.want));
     r.zeros_fail |= !matches(c, i, 0, m.want);
     if (matches(c, i, m.got, m.want)) continue;
     widen_box(&r, c, m.at);
@@ -77,8 +121,8 @@ devbuf_report naive_report(const comparison *c) {
     r.never_written += m.got_code == got_poison;
   }
   r.norm_error = error_squares ? sqrt(error_squares / want_squares) : 0;
-  const bool vacuous = (r.max_want && !r.zeros_fail) || (r.elements && r.both_poison == r.elements);
-  r.verdict = r.mismatches ? DEVBUF_FAIL : vacuous ? DEVBUF_INCONCLUSIVE : DEVBUF_PASS;
+  if (!r.mismatches) r.doubt = naive_doubt(c, &r, parts, want_squares);
+  r.verdict = r.mismatches ? DEVBUF_FAIL : r.doubt ? DEVBUF_INCONCLUSIVE : DEVBUF_PASS;
   return r;
 }
 
@@ -98,6 +142,7 @@ void assert_same_report(const devbuf_report *got, const devbuf_report *want, dou
   assert_int_equal(got->nans, want->nans);
   assert_int_equal(got->infinities, want->infinities);
   assert_int_equal(got->never_written, want->never_written);
+  assert_int_equal(got->doubt, want->doubt);
   assert_int_equal(got->verdict, want->verdict);
   assert_near(got->max_abs_error, want->max_abs_error, slack * want->max_abs_error);
   assert_near(got->max_rel_error, want->max_rel_error, (1e-6 + slack) * want->max_rel_error);
