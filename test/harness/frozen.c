@@ -112,6 +112,18 @@ TEST(what_a_kernel_wrote_before_the_freeze_is_what_is_frozen) {
   }
 }
 
+/* devbuf cannot know that this kernel was given the address. */
+TEST(what_a_kernel_wrote_through_a_view_is_frozen_too) {
+  devbuf_buffer *x = make("x", devbuf_flat(DEVBUF_F32, 300), devbuf_uniform(-1, 1));
+  char *data = devbuf_view_of(x).data;
+  launch_flip(data + 40, 400, 0xFF);
+  assert_ok(devbuf_freeze(x));
+  assert_intact();
+  launch_flip(data + 800, 1, 1);
+  only_damage("x", DEVBUF_FROZEN);
+  assert_intact();
+}
+
 TEST(a_kernel_that_puts_the_first_fill_back_has_changed_its_input) {
   devbuf_buffer *x = make("x", devbuf_flat(DEVBUF_F32, 100), devbuf_constant(0));
   stray_write(x, 40, 4);
