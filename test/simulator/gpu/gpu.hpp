@@ -40,20 +40,27 @@ struct CodeObject {
   uint64_t count;
 };
 
-enum { MAX_THREADS = 1024, MAX_WAVE_SIZE = 64, SHARED_BYTES = 64 << 10 };
+enum { MAX_THREADS = 1024, MAX_WAVE_SIZE = 64, SHARED_BYTES = 64 << 10, STALE_BYTE = 0xCD };
 
 using Extents = std::array<uint32_t, 3>;
+
+// What kernels have left in a GPU's shared memory.
+struct Leftovers {
+  const Kernel *latest;
+  char bytes[SHARED_BYTES];
+};
 
 struct Dispatch {
   const Kernel *kernel;
   Extents blocks, threads;
   size_t dynamic_shared_bytes;
+  Leftovers *leftovers;
   void *argument_segment;
   void *const *arguments; // into that segment
 };
 
 // Runs a whole grid. One thread at a time may call it.
-void run_grid(const Dispatch &dispatch);
+void run_grid(const Dispatch &next);
 
 // What the active lanes of a wave have brought to one cross-lane instruction.
 struct Exchange {

@@ -50,7 +50,7 @@ struct Packet {
 };
 
 // The odd part spreads the tops of the stacks over the cache's sets.
-enum { STACK_BYTES = (256 << 10) + 320, SAVED_REGISTERS = 6, STALE_BYTE = 0xCD };
+enum { STACK_BYTES = (256 << 10) + 320, SAVED_REGISTERS = 6 };
 
 const bool reversed = setting("SIM_REVERSE", "0") != "0";
 
@@ -132,11 +132,38 @@ void run_wave(int first, int count) {
   } while (latest.active && release(first, count, State::AT_EXCHANGE, "cross-lane instructions"));
 }
 
-void run_block(int threads) {
+// Calls visit(array, leftovers, bytes) for the kernel's shared arrays, which lie end to end.
+template <class Visit> void each_shared_array(Visit visit) {
   const Kernel &kernel = *dispatch->kernel;
-  for (uint64_t i = 0; i < kernel.array_count; i++)
-    memset(kernel.arrays[i].base, STALE_BYTE, kernel.arrays[i].bytes);
-  memset(sim_dynamic_shared, STALE_BYTE, dispatch->dynamic_shared_bytes);
+  char *leftovers = dispatch->leftovers->bytes;
+  for (uint64_t i = 0; i < kernel.array_count; leftovers += kernel.arrays[i++].bytes)
+    visit(kernel.arrays[i].base, leftovers, kernel.arrays[i].bytes);
+  visit(sim_dynamic_shared, leftovers, dispatch->dynamic_shared_bytes);
+}
+
+// A block finds what other kernels left. Its own kernel's values might be right by luck.
+void inherit_shared_memory() {
+  const Kernel *latest_kernel = dispatch->leftovers->latest;
+  each_shared_array([&](void *array, const char *leftovers, size_t bytes) {
+    if (latest_kernel && latest_kernel != dispatch->kernel)
+      memcpy(array, leftovers, bytes);
+    else
+      memset(array, STALE_BYTE, bytes);
+  });
+}
+
+void leave_shared_memory() {
+  Leftovers &left = *dispatch->leftovers;
+  each_shared_array([&](const void *array, char *leftovers, size_t bytes) {
+    if (!bytes) return;
+    if (!left.latest) memset(left.bytes, STALE_BYTE, sizeof left.bytes);
+    left.latest = dispatch->kernel;
+    memcpy(leftovers, array, bytes);
+  });
+}
+
+void run_block(int threads) {
+  inherit_shared_memory();
   for (int i = 0; i < threads; i++) lanes[i].state = State::UNSTARTED;
   stacks_taken = 0;
 
@@ -149,7 +176,7 @@ void run_block(int threads) {
     const int arrived = release(0, threads, State::AT_BARRIER, "barriers");
     if (!arrived) return;
     if (arrived < threads)
-      die("only %d of %d threads reach a barrier in %s", arrived, threads, kernel.name);
+      die("only %d of %d threads reach a barrier in %s", arrived, threads, dispatch->kernel->name);
   }
 }
 
@@ -168,6 +195,7 @@ void run_grid(const Dispatch &next) {
     block = nth(i, blocks);
     run_block(threads);
   }
+  leave_shared_memory();
 }
 
 const Exchange &exchange(int site, uint32_t value) {

@@ -74,6 +74,9 @@ hipError_t hipDeviceGetAttribute(int *value, hipDeviceAttribute_t attribute, int
     switch (attribute) {
     case hipDeviceAttributeMultiprocessorCount: return answer<int>(value, MULTIPROCESSORS);
     case hipDeviceAttributeMaxThreadsPerBlock: return answer<int>(value, MAX_THREADS);
+    case hipDeviceAttributeMaxThreadsPerMultiProcessor:
+      return answer<int>(value, RESIDENT_BLOCKS * MAX_THREADS);
+    case hipDeviceAttributeMaxSharedMemoryPerMultiprocessor:
     case hipDeviceAttributeMaxSharedMemoryPerBlock: return answer<int>(value, SHARED_BYTES);
     case hipDeviceAttributeWarpSize: return answer(value, wave_size_of(device));
     default: die("device attribute %d is not simulated", attribute);
@@ -83,4 +86,9 @@ hipError_t hipDeviceGetAttribute(int *value, hipDeviceAttribute_t attribute, int
 
 hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *, int, size_t) {
   return serve(__func__, [&] { return answer<int>(blocks, RESIDENT_BLOCKS); });
+}
+
+// AMD's runtime accepts any attribute, and ignores it.
+hipError_t hipFuncSetAttribute(const void *, hipFuncAttribute, int) {
+  return serve(__func__, [] { return hipSuccess; });
 }

@@ -32,6 +32,7 @@ struct Configuration {
 std::mutex registry_lock;
 std::list<FatBinary> binaries;
 std::vector<const CodeObject *> code_objects;
+std::map<int, Leftovers> leftovers;
 int launches_to_lose;
 thread_local Configuration configuration;
 
@@ -141,6 +142,7 @@ hipError_t launch(const void *function, const Configuration &c, void *const *val
                              {c.blocks.x, c.blocks.y, c.blocks.z},
                              {c.threads.x, c.threads.y, c.threads.z},
                              c.shared_bytes,
+                             &leftovers[current_device()],
                              arguments->segment,
                              arguments->pointers.data()};
   if (!can_launch(dispatch)) return hipErrorInvalidConfiguration;

@@ -56,9 +56,10 @@ std::string properties(const std::string &chip) {
 
 // A list of indices ends at the first that names no GPU.
 std::vector<std::string> chosen(const std::vector<std::string> &chips, const char *variable) {
-  if (!getenv(variable)) return chips;
+  const char *indices = getenv(variable);
+  if (!indices) return chips;
   std::vector<std::string> kept;
-  for (const std::string &index : split(getenv(variable), ',')) {
+  for (const std::string &index : split(indices, ',')) {
     char *end;
     const size_t i = strtoul(index.c_str(), &end, 10);
     if (*end || i >= chips.size()) break;
@@ -105,7 +106,6 @@ using namespace sim;
 
 #define IN_LIBC(function) ((decltype(&(function)))dlsym(RTLD_NEXT, #function))
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved
 int access(const char *path, int mode) noexcept {
   if (strcmp(path, "/dev/dxg") == 0) return driver() == "dxg" ? 0 : failing(ENOENT, -1);
   if (strcmp(path, "/dev/kfd") != 0) return IN_LIBC(access)(path, mode);
@@ -141,4 +141,3 @@ FILE *fopen(const char *path, const char *mode) {
   }
   return failing<FILE *>(ENOENT, nullptr);
 }
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -112,7 +112,7 @@ char *reserve_pages(size_t bytes, void *at) {
 void furnish(const Region &region) {
   if (mprotect(region.base, region.bytes, PROT_READ | PROT_WRITE))
     die("the host cannot map more memory");
-  memset(region.base, 0xCD, std::min(region.bytes, STALE_BYTES));
+  memset(region.base, STALE_BYTE, std::min(region.bytes, STALE_BYTES));
   if (region.memory == Memory::DEVICE || region.memory == Memory::MAPPED)
     mprotect(region.base, region.bytes, PROT_NONE);
 }

@@ -43,7 +43,14 @@ TEST(an_assumed_wave_size_is_caught) {
   }
 }
 
-TEST(shared_memory_is_not_zero_until_written) {
+TEST(shared_memory_holds_what_another_kernel_left) {
+  int *value = pinned(sizeof *value);
+  paint_shared(77);
+  read_unwritten_shared(value);
+  assert_int_equal(after_waiting(value), 77);
+}
+
+TEST(shared_memory_never_holds_what_the_same_kernel_left) {
   int *value = pinned(sizeof *value);
   read_shared_at(value, 1);
   assert_int_equal(after_waiting(value), 0);

@@ -22,6 +22,7 @@ void pass_number(int *number, int from, int to, bool with_barrier);
 /* The sum of all threads' numbers, by shuffles in waves of that size, or for 0 of the true size. */
 void sum_by_waves(int *sum, int wave_size);
 
+void paint_shared(int value);
 void read_unwritten_shared(int *value);
 void read_shared_at(int *value, int index);
 void split_at_barrier(int *values);

@@ -40,6 +40,15 @@ void sum_by_waves(int *sum, int wave_size) {
   sum_kernel<<<1, PROBE_THREADS>>>(sum, wave_size);
 }
 
+static __global__ void paint_kernel(int value) {
+  extern __shared__ int all[];
+  all[threadIdx.x] = value;
+}
+
+void paint_shared(int value) {
+  paint_kernel<<<1, PROBE_THREADS, PROBE_THREADS * sizeof value>>>(value);
+}
+
 static __global__ void shared_kernel(int *value, int written, int read) {
   __shared__ int numbers[PROBE_THREADS];
   numbers[written] = 0;
