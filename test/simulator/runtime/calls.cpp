@@ -99,6 +99,8 @@ hipError_t hipGetLastError() {
 }
 
 hipError_t hipPeekAtLastError() {
+  const std::lock_guard held(lock);
+  call_counts[__func__]++;
   return last_error;
 }
 

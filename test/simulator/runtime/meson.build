@@ -9,7 +9,8 @@ simulator = shared_library(
   'pages.cpp', 'streams.cpp',
   '../gpu/arithmetic.cpp', '../gpu/cross_lane.cpp', '../gpu/support.cpp', '../gpu/waves.cpp',
   include_directories: '..', dependencies: [hip_api, threads, libdl],
-  cpp_args: '-fno-semantic-interposition', soversion: 5, link_depends: 'versions.map',
+  cpp_args: ['-fno-semantic-interposition', '-U_FILE_OFFSET_BITS'], # or fopen would become fopen64
+  soversion: 5, link_depends: 'versions.map',
   link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'versions.map',
               '-Wl,-Bsymbolic'])
 simulator_directory = meson.current_build_dir()
