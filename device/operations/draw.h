@@ -14,19 +14,20 @@ template <int FIRST, int COUNT, class Act> static DEVICE void with_constant(int 
     with_constant<FIRST + COUNT / 2, COUNT / 2>(value, act);
 }
 
-/* RUNS runs of N consecutive draws of BITS bits. A Philox block holds PER_BLOCK draws, and the runs
- * are a multiple of that `apart`. If they start inside a block, one more is made for each. */
-template <int BITS, int PER_BLOCK, int N, int RUNS, class Lane>
+/* RUNS runs of N consecutive draws of BITS bits. Each value of the Philox counter gives PER_COUNTER
+ * draws, and the runs are a multiple of that `apart`. If they start inside a Philox block, one more
+ * is made for each. */
+template <int BITS, int PER_COUNTER, int N, int RUNS, class Lane>
 static DEVICE void draw_runs(random_stream stream, int64_t first, int64_t apart, bool reversed,
                              Lane *draws) {
-  constexpr int BLOCK_WORDS = PER_BLOCK * BITS / 32, BLOCKS = N / PER_BLOCK, WORDS = N * BITS / 32,
-                SHIFT = __builtin_ctz(PER_BLOCK);
-  static_assert(N % PER_BLOCK == 0, "whole blocks");
-  uint32_t words[RUNS][WORDS + BLOCK_WORDS];
-  const auto make = [&](int r, int b, uint64_t block) {
-    const philox_block made = philox_at(stream, block), more = philox_times(made, STRETCH_FACTOR);
-    EACH_LANE(k, 4) words[r][BLOCK_WORDS * b + k] = made.word[k];
-    if constexpr (BLOCK_WORDS == 8)
+  constexpr int COUNTER_WORDS = PER_COUNTER * BITS / 32, COUNTERS = N / PER_COUNTER,
+                WORDS = N * BITS / 32, SHIFT = __builtin_ctz(PER_COUNTER);
+  static_assert(N % PER_COUNTER == 0, "whole Philox blocks");
+  uint32_t words[RUNS][WORDS + COUNTER_WORDS];
+  const auto make = [&](int r, int b, uint64_t counter) {
+    const philox_block made = philox_at(stream, counter), more = philox_times(made, STRETCH_FACTOR);
+    EACH_LANE(k, 4) words[r][COUNTER_WORDS * b + k] = made.word[k];
+    if constexpr (COUNTER_WORDS == 8)
       EACH_LANE(k, 4) words[r][8 * b + 4 + k] = more.word[k];
   };
   const auto shift_down = [&](auto skip) {
@@ -39,15 +40,16 @@ static DEVICE void draw_runs(random_stream stream, int64_t first, int64_t apart,
                  :
                  : "n"((int)skip)); /* keeps the cases apart, in place of selects or an index */
   };
-  const int64_t block = first >> SHIFT, step = apart >> SHIFT;
-  const int skip = (int)first & (PER_BLOCK - 1);
-  if (!skip && !((block | (block + (RUNS - 1) * step)) >> 31)) { /* saves some multiplications */
+  const int64_t counter = first >> SHIFT, step = apart >> SHIFT;
+  const int skip = (int)first & (PER_COUNTER - 1);
+  if (!skip &&
+      !((counter | (counter + (RUNS - 1) * step)) >> 31)) { /* saves some multiplications */
     EACH_LANE(r, RUNS)
-      EACH_LANE(b, BLOCKS) make(r, b, (uint32_t)block + r * (uint32_t)step + b);
+      EACH_LANE(b, COUNTERS) make(r, b, (uint32_t)counter + r * (uint32_t)step + b);
   } else {
     EACH_LANE(r, RUNS)
-      EACH_LANE(b, BLOCKS + 1) make(r, b, (uint64_t)(block + r * step + b));
-    with_constant<0, PER_BLOCK>(skip, shift_down);
+      EACH_LANE(b, COUNTERS + 1) make(r, b, (uint64_t)(counter + r * step + b));
+    with_constant<0, PER_COUNTER>(skip, shift_down);
   }
   if (reversed) {
     asm volatile(""); /* stays a branch */
@@ -90,10 +92,10 @@ static DEVICE void draw_lanes(const sampler &s, tile_indices indices, uint32_t v
   }
   constexpr int shift = 3 - BITS / 32;
   const int64_t low = indices.origin + walk.index_low, start = low >> shift;
-  const int blocks = (int)(((low + walk.index_span - 1) >> shift) - start) + 1;
+  const int counters = (int)(((low + walk.index_span - 1) >> shift) - start) + 1;
   const int mine = (int)(indices.origin + indices.offset - start * (1 << shift));
   __syncthreads();
-  for (int b = threadIdx.x; b < blocks; b += BLOCK_THREADS) {
+  for (int b = threadIdx.x; b < counters; b += BLOCK_THREADS) {
     const philox_block made = draws_at(&s, (uint64_t)(start + b));
     ((uint4 *)indices.shared)[b] =
         make_uint4(made.word[0], made.word[1], made.word[2], made.word[3]);

@@ -1,10 +1,8 @@
 /* The spread of a reference. It is seldom needed, so one kernel serves all types. */
-#include "runtime/queue.h"
 #include "walkers/walk.h"
 
 struct Spread : operation<64, 2> {
   static constexpr int LANES = WIDE_LANES, PACKETS = 1, ROUNDS = 16, RESIDENT = 3;
-  static constexpr int RESULT_BYTES = sizeof(devbuf_spread);
   spread_formats formats;
   devbuf_spread *parts;
 

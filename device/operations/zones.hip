@@ -19,12 +19,14 @@ static_assert(sizeof(changes) == sizeof(devbuf_digest), "each kind sees an array
 /* A short batch travels in the kernel's arguments, which are quicker to read than the pinned memory
  * that holds a long one. */
 struct short_batch {
+  using held_job = const zone_job &;
   zone_part *parts;
   int count, first_block[SHORT_BATCH + 1];
   zone_job job[SHORT_BATCH];
 };
 
 struct long_batch {
+  using held_job = const zone_job; /* a copy, so that it crosses the bus once */
   zone_part *parts;
   int count;
   const int *first_block;
@@ -35,7 +37,7 @@ template <class Batch>
 static __global__ BOUNDS(BATCH_RESIDENT) void zones_kernel(const Batch arguments) {
   const Batch &batch = in_place(arguments);
   const batch_place mine = place_in_batch(batch.first_block, batch.count);
-  const zone_job job = batch.job[mine.job];
+  typename Batch::held_job job = batch.job[mine.job];
   if (job.kind == JOB_PAINT) {
     paint_tiles(job.zone, mine);
   } else if (job.kind == JOB_SCAN) {

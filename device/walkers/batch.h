@@ -6,7 +6,7 @@
 
 #include "runtime/queue.h"
 
-enum { BATCH_RESIDENT = 4 };
+enum { BATCH_RESIDENT = 3 };
 
 static inline int most_blocks(queue *q, int jobs) {
   return BATCH_RESIDENT * gpu_of(q)->multiprocessors + jobs;

@@ -21,11 +21,11 @@ template <class Lane, int N> static DEVICE Lane lane_at(const Lane (&lanes)[N], 
   return found;
 }
 
-/* Calls act(width) with the width as a constant, if it is whole bytes or `NARROW` is set. Widths
+/* Calls act(width) with the width as a constant, if it is whole bytes or `SUBBYTE` is set. Widths
  * above MAX_BITS are not compiled. Returns whether it did. */
-template <int MAX_BITS, bool NARROW, class Act> static DEVICE bool with_width(int bits, Act act) {
+template <int MAX_BITS, bool SUBBYTE, class Act> static DEVICE bool with_width(int bits, Act act) {
   const auto attempt = [&](auto width) {
-    if constexpr (width <= MAX_BITS && (NARROW || width >= 8))
+    if constexpr (width <= MAX_BITS && (SUBBYTE || width >= 8))
       if (bits == width) return act(width), true;
     return false;
   };
@@ -159,10 +159,10 @@ template <int MAX_BITS, int N, int PACKETS> struct fetched {
                     uint32_t valid) {
     if (moves_whole<N>(address, stride, view_bits, whole)) {
       with_width<MAX_BITS, true>(bits = view_bits, [&](auto width) {
-        using narrow = packets<N, width, PACKETS>;
-        const narrow loaded(address, gap, valid);
+        using stored = packets<N, width, PACKETS>;
+        const stored loaded(address, gap, valid);
         EACH_LANE(c, PACKETS)
-          EACH_LANE(k, narrow::packet::UNITS) words[c].at[k] = loaded.units[c].at[k];
+          EACH_LANE(k, stored::packet::UNITS) words[c].at[k] = loaded.units[c].at[k];
       });
       return;
     }
@@ -173,11 +173,11 @@ template <int MAX_BITS, int N, int PACKETS> struct fetched {
 
   template <class Lane> DEVICE void unpack(Lane *codes) const {
     with_width<MAX_BITS, true>(bits, [&](auto width) {
-      using narrow = packet_of<N, width>;
+      using stored = packet_of<N, width>;
       EACH_LANE(c, PACKETS) {
-        typename narrow::fragment units;
-        EACH_LANE(k, narrow::UNITS) units.at[k] = (typename narrow::unit)words[c].at[k];
-        narrow::unpack(units, codes + c * N);
+        typename stored::fragment units;
+        EACH_LANE(k, stored::UNITS) units.at[k] = (typename stored::unit)words[c].at[k];
+        stored::unpack(units, codes + c * N);
       }
     });
   }

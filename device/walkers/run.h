@@ -1,18 +1,24 @@
 /* The run walker: every view is contiguous, or nearly, along the same axis. Rows are cut into
- * packets that are aligned to view 0's memory and move as 16-byte accesses. A thread takes several,
- * to spread the cost of finding them. The ragged ends of rows have threads of their own, so that
- * they hold up no whole ones. */
+ * packets that are aligned to view 0's memory. A thread's piece is several packets, to spread the
+ * cost of finding them. The two ragged ends of a row have threads of their own, so that they hold
+ * up no whole packets. With teams of four threads, two packets at once and two rounds:
+ *
+ *            end  |    round 0      |    round 1      |    round 0      | ... | end
+ *   thread    a   | 0 1 2 3 0 1 2 3 | 0 1 2 3 0 1 2 3 | 4 5 6 7 4 5 6 7 | ... |  b
+ *                 ^ head                                                      ^ tail
+ *
+ * The pieces of all rows are numbered first, and then the ends. */
 #ifndef DEVICE_WALKERS_RUN_H
 #define DEVICE_WALKERS_RUN_H
 
-#include "grid.h"
+#include "pieces.h"
 
 #include "job/tile_shape.h"
 
-enum { GROUP_ROWS = 32 };
+enum { MIXED_ROWS = 32 };
 
 struct run_walk {
-  grid pieces;                    /* a piece is one thread's packets */
+  piece_plan pieces;              /* a piece is one thread's packets */
   int64_t length, step[OPERANDS]; /* of a row, and from lane to lane */
   int64_t ends;                   /* two for each row, or none if all packets are whole */
   int64_t threads;                /* for the pieces and the ends */
@@ -21,7 +27,7 @@ struct run_walk {
   int64_t advance[OPERANDS];      /* from round to round */
   bool skewed;                    /* rows may start inside a packet */
   bool padded;                    /* there is a gap after each row of view 0 */
-  divisor group; /* if not 1, this many threads take GROUP_ROWS rows and their ends */
+  divisor mixed; /* if not 1, this many threads take MIXED_ROWS rows and their ends */
   plan_band band;
 };
 
@@ -58,58 +64,85 @@ static DEVICE void run_packets(const Op &op, const run_walk &walk, State &state,
                                             codes[0]);
 }
 
+/* Gives the number of a thread's piece or end in *n, and returns whether it has one. */
+static DEVICE bool choose_piece(const run_walk &walk, int64_t thread, int64_t *n) {
+  *n = thread;
+  if (walk.mixed.value <= 1) return true;
+  const int64_t count = walk.pieces.count;
+  const int place = (int)divide(n, walk.mixed), pieces = (int)walk.mixed.value - 2 * MIXED_ROWS;
+  *n = place < pieces ? *n * pieces + place : count + *n * 2 * MIXED_ROWS + (place - pieces);
+  return *n < count + (place < pieces ? 0 : walk.ends);
+}
+
+struct run_row {
+  int64_t at[OPERANDS], length;
+  int64_t piece; /* the thread's, within the row */
+};
+
+template <class Op> static DEVICE run_row find_row(const run_walk &walk, int64_t n, bool whole) {
+  const piece_plan &g = walk.pieces;
+  run_row row = {{}, walk.length, n};
+  int64_t number = n, line = 0;
+  EACH_LANE(o, OPERANDS) row.at[o] = g.of[o].offset;
+  if (g.rank > 1) {
+    row.piece = divide(&number, g.extent[0]);
+    locate<Op>(g, 1, whole ? number : (n - g.count) >> 1, row.at,
+               [&](int axis, int64_t i) { line = axis == 1 ? i : line; });
+  }
+  if (walk.band.limited) {
+    const line_span held = span_of_line(&walk.band, row.length, line);
+    EACH_LANE(o, OPERANDS) row.at[o] += held.first * walk.step[o] + g.of[o].curve * curve_at(line);
+    row.length = held.length;
+  }
+  return row;
+}
+
+/* The lanes of the packets that start within `room` lanes. */
+template <int N, int PACKETS> static DEVICE uint32_t packets_within(int room, int gap) {
+  uint32_t valid = ALL_LANES<N * PACKETS>;
+  EACH_LANE(c, PACKETS - 1)
+    valid = room <= (PACKETS - 1 - c) * gap ? ALL_LANES<N * PACKETS> >> (c + 1) * N : valid;
+  return valid;
+}
+
 template <class Op>
 static __global__ BOUNDS(Op::RESIDENT) void run_kernel(const walker<Op, run_walk> arguments) {
   constexpr int N = Op::LANES, PACKETS = Op::PACKETS;
   const Op &op = in_place(arguments).op;
   const run_walk &walk = in_place(arguments).walk;
-  const grid &g = walk.pieces;
   const int gap = walk.team * N;
   auto state = op.start();
   for (int64_t thread = first_thread(); thread < walk.threads && !op.gives_up(state);
        thread += all_threads()) {
-    int64_t n = thread;
-    if (walk.group.value > 1) {
-      const int place = (int)divide(&n, walk.group),
-                pieces = (int)walk.group.value - 2 * GROUP_ROWS;
-      n = place < pieces ? n * pieces + place : g.count + n * 2 * GROUP_ROWS + (place - pieces);
-      if (n >= g.count + (place < pieces ? 0 : walk.ends)) continue;
-    }
-    const bool whole = n < g.count;
-    int64_t row = n, piece = n, line = 0, length = walk.length, at[OPERANDS];
-    EACH_LANE(o, OPERANDS) at[o] = g.of[o].offset;
-    if (g.rank > 1) {
-      piece = divide(&row, g.extent[0]);
-      locate<Op>(g, 1, whole ? row : (n - g.count) >> 1, at,
-                 [&](int axis, int64_t i) { line = axis == 1 ? i : line; });
-    }
-    if (walk.band.limited) {
-      const line_span held = span_of_line(&walk.band, length, line);
-      EACH_LANE(o, OPERANDS) at[o] += held.first * walk.step[o] + g.of[o].curve * curve_at(line);
-      length = held.length;
-    }
-    const int head = walk.skewed ? -skew_of<N>(at[0], op.bits(0)) & (N - 1) : 0;
-    const int member = (int)piece & (walk.team - 1);
-    const int64_t tail = head + (GREATER(length - head, 0) & -N);
-    const int64_t first = whole ? head + ((piece - member) * (PACKETS * walk.rounds) + member) * N
-                          : (n - g.count) & 1 ? tail
-                                              : head - N;
-    const uint32_t end = whole ? 0 : lanes_within<N>(first, length);
-    if (Op::WRITES && walk.padded && !whole && length)
-      prefetch((at[0] + (first < 0 ? 0 : length - 1) * walk.step[0]) >> 3);
-    EACH_LANE(o, OPERANDS) at[o] += first * walk.step[o];
+    /* 1. Take a piece of whole packets or an end, and find its row. */
+    int64_t n;
+    if (!choose_piece(walk, thread, &n)) continue;
+    const bool whole = n < walk.pieces.count;
+    run_row row = find_row<Op>(walk, n, whole);
 
+    /* 2. Go to its first lane. An end is the packet before the head, or the one from the tail. */
+    const int head = walk.skewed ? -skew_of<N>(row.at[0], op.bits(0)) & (N - 1) : 0;
+    const int member = (int)row.piece & (walk.team - 1);
+    const int64_t tail = head + (GREATER(row.length - head, 0) & -N);
+    const int64_t first = whole
+                              ? head + ((row.piece - member) * (PACKETS * walk.rounds) + member) * N
+                          : (n - walk.pieces.count) & 1 ? tail
+                                                        : head - N;
+    const uint32_t end_lanes = whole ? 0 : lanes_within<N>(first, row.length);
+    if (Op::WRITES && walk.padded && !whole && row.length)
+      prefetch((row.at[0] + (first < 0 ? 0 : row.length - 1) * walk.step[0]) >> 3);
+    EACH_LANE(o, OPERANDS) row.at[o] += first * walk.step[o];
+
+      /* 3. Run the rounds, as far as the tail. An end has one, if it has any lanes. */
 #pragma unroll 1
     for (int room = whole ? (int)GREATER(LESSER(tail - first, walk.rounds * PACKETS * gap), 0)
-                          : end != 0;
+                          : end_lanes != 0;
          room > 0; room -= PACKETS * gap) {
-      uint32_t valid = ALL_LANES<N * PACKETS>;
-      EACH_LANE(c, PACKETS - 1)
-        valid = room <= (PACKETS - 1 - c) * gap ? ALL_LANES<N * PACKETS> >> (c + 1) * N : valid;
+      const uint32_t valid = packets_within<N, PACKETS>(room, gap);
       if (Op::PREFETCHES && room > PACKETS * gap)
-        EACH_LANE(v, Op::VIEWS) prefetch((at[v] + walk.advance[v]) >> 3);
-      run_packets(op, walk, state, at, whole, whole ? valid : end);
-      EACH_LANE(o, OPERANDS) at[o] += walk.advance[o];
+        EACH_LANE(v, Op::VIEWS) prefetch((row.at[v] + walk.advance[v]) >> 3);
+      run_packets(op, walk, state, row.at, whole, whole ? valid : end_lanes);
+      EACH_LANE(o, OPERANDS) row.at[o] += walk.advance[o];
     }
   }
   op.finish(state);
@@ -157,7 +190,7 @@ template <class Op>
 static devbuf_status walk_runs(queue *q, const space &walk, const Op &op, int *blocks = nullptr) {
   const plan &p = walk.plan;
   run_walk runs;
-  grid &g = runs.pieces = grid_of(walk, [](int) { return 1; });
+  piece_plan &g = runs.pieces = pieces_of(walk, [](int) { return 1; });
   runs.length = p.extent[0];
   for (int o = 0; o < OPERANDS; o++) runs.step[o] = g.of[o].stride[0];
   const int64_t rows = g.count / runs.length,
@@ -176,9 +209,9 @@ static devbuf_status walk_runs(queue *q, const space &walk, const Op &op, int *b
   runs.padded = has_gaps(p, 1);
   runs.band = p.band;
   /* Ends share cache lines with their rows, so those of short rows must not lag far behind. */
-  const bool grouped = runs.ends && rows >= 32 * GROUP_ROWS && g.extent[0].value <= 64;
-  runs.group = divisor_of(grouped ? GROUP_ROWS * (g.extent[0].value + 2) : 1);
-  runs.threads = grouped ? ceil_div(rows, GROUP_ROWS) * runs.group.value : g.count + runs.ends;
+  const bool mixes = runs.ends && rows >= 32 * MIXED_ROWS && g.extent[0].value <= 64;
+  runs.mixed = divisor_of(mixes ? MIXED_ROWS * (g.extent[0].value + 2) : 1);
+  runs.threads = mixes ? ceil_div(rows, MIXED_ROWS) * runs.mixed.value : g.count + runs.ends;
   return launch_walker(q, run_kernel<Op>, op, runs, ceil_div(runs.threads, BLOCK_THREADS),
                        ANY_WAVES, blocks);
 }

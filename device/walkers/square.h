@@ -11,7 +11,7 @@ template <class Op> constexpr int SQUARE_ROWS = LESSER(Op::LANES, 4);
 template <class Op> constexpr int SQUARE_COLUMNS = GREATER(Op::LANES, 4);
 
 struct square_walk {
-  grid squares;
+  piece_plan squares;
   int across;      /* the axis along which the index runs */
   int64_t columns; /* its extent */
   int strip;       /* how many of them a thread takes */
@@ -73,7 +73,7 @@ static devbuf_status walk_squares(queue *q, const space &walk, const Op &op, int
   const auto piece = [&](int axis) {
     return axis == 0 ? SQUARE_ROWS<Op> : axis == across ? strip : 1;
   };
-  const square_walk squares = {grid_of(walk, piece),
+  const square_walk squares = {pieces_of(walk, piece),
                                across,
                                p.extent[across],
                                strip,

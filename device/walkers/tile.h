@@ -4,7 +4,7 @@
 #ifndef DEVICE_WALKERS_TILE_H
 #define DEVICE_WALKERS_TILE_H
 
-#include "grid.h"
+#include "pieces.h"
 
 #include "job/tile_shape.h"
 
@@ -28,7 +28,7 @@ struct tile_side {
 };
 
 struct tile_walk {
-  grid tiles;
+  piece_plan tiles;
   int16_t extent[PLAN_RANK], last_extent[PLAN_RANK], lane_stride[PLAN_RANK];
   int8_t edge[PLAN_RANK]; /* from 1, on the axes whose last tile is cut short */
   int64_t step[OPERANDS][PLAN_RANK];
@@ -182,7 +182,7 @@ static devbuf_status walk_tiles(queue *q, const space &walk, const Op &op, unsig
   const plan &p = walk.plan;
   const tile_shape shape = shape_tile(&p, operands, fits_slots, SLOTS<Op>);
   tile_walk tiles = {};
-  tiles.tiles = grid_of(walk, [&](int axis) { return shape.extent[axis]; });
+  tiles.tiles = pieces_of(walk, [&](int axis) { return shape.extent[axis]; });
   tiles.index_span = 1;
   for (int axis = 0, edges = 0, lanes = 1; axis < p.rank; axis++) {
     const int extent = tiles.extent[axis] = shape.extent[axis];

@@ -16,7 +16,7 @@ enum {
 };
 
 struct transposing_walk {
-  grid items;           /* the other axes */
+  piece_plan items;     /* the other axes */
   divisor down, across; /* the tiles of an item */
   int64_t tiles;
   int part_shift; /* 1 if an element is two scalars */
@@ -274,7 +274,7 @@ static devbuf_status walk_transposed(queue *q, const space &walk, const Op &op, 
   const int64_t lines = LESSER(longest_span(&p, along) + t.tile_columns - 1, t.lines);
   t.down = divisor_of(ceil_div(lines - t.overlap, t.tile_lines - t.overlap));
   t.across = divisor_of(ceil_div(t.columns, t.tile_columns));
-  t.items = grid_of(walk, [&](int axis) { return axis > along && axis != across; });
+  t.items = pieces_of(walk, [&](int axis) { return axis > along && axis != across; });
   t.tiles = t.down.value * t.across.value * t.items.count;
   return launch_walker(q, transposing_kernel<Op>, op, t, t.tiles, ANY_WAVES);
 }

@@ -12,59 +12,64 @@ DEVBUF_INLINE int64_t zone_tiles(const zone *z) {
   return (zone_words(z) * zone_runs(z) - 1) / ZONE_TILE + 1;
 }
 
-/* Leaves *n % modulus and returns the quotient, for *n < modulus + ZONE_TILE. That needs no
- * 64-bit division, which is slow. */
-static DEVICE int carry(int64_t *n, int64_t modulus) {
-  const int quotient = modulus > ZONE_TILE ? *n >= modulus : (uint32_t)*n / (uint32_t)modulus;
-  *n -= quotient * modulus;
-  return quotient;
+/* Word `k` of the run that begins at bit `start` and is number `inner` along the zone's first axis.
+ * A distance between words has the same form, so that stepping needs no division. */
+struct word_place {
+  int64_t k, inner, start;
+};
+
+static DEVICE word_place distance_of(const zone &z, int64_t words) {
+  if (zone_runs(&z) == 1) return {words, 0, 0};
+  const int64_t run = words / zone_words(&z), outer = z.count[1] > 1 ? run / z.count[0] : 0,
+                inner = run - outer * z.count[0];
+  return {words - run * zone_words(&z), inner, run_start(&z, inner, outer) - z.start};
+}
+
+static DEVICE void advance(const zone &z, word_place &at, const word_place &by) {
+  at = {at.k + by.k, at.inner + by.inner, at.start + by.start};
+  if (at.k >= zone_words(&z)) at = {at.k - zone_words(&z), at.inner + 1, at.start + z.stride[0]};
+  if (at.inner >= z.count[0])
+    at = {at.k, at.inner - z.count[0], at.start + z.stride[1] - z.count[0] * z.stride[0]};
 }
 
 /* Calls visit(words, masks) with some of a thread's words at a time, so that their loads are in
  * flight together. mask_of(start, word) gives the bits that count in a word of the run that begins
  * at bit `start`. A word whose mask is 0 may lie outside the memory. */
 template <class Mask, class Visit>
-static DEVICE void walk_zone_tile(const zone &z, int64_t tile, Mask mask_of, Visit visit) {
-  const int64_t per_run = zone_words(&z), runs = zone_runs(&z);
-  const int64_t run = runs > 1 ? tile * ZONE_TILE / per_run : 0,
-                first = tile * ZONE_TILE - run * per_run;
-  const int64_t outer = z.count[1] > 1 ? run / z.count[0] : 0, inner = run - outer * z.count[0];
-
-  /* Only a run's first word and its last two may be partly outside it. */
-  if (first > 0 && first + ZONE_TILE <= per_run - 2) {
-    int64_t words[THREAD_WORDS];
-    uint64_t masks[THREAD_WORDS];
-    const int64_t mine = (run_start(&z, inner, outer) >> 6) + first + threadIdx.x;
-    EACH_LANE(j, THREAD_WORDS) words[j] = mine + j * BLOCK_THREADS, masks[j] = UINT64_MAX;
-    visit(words, masks);
-    return;
-  }
-
-  constexpr int N = THREAD_WORDS / 2; /* the masks need the registers */
-  const int count = (int)LESSER(per_run * runs - tile * ZONE_TILE, ZONE_TILE);
-#pragma unroll 1
-  for (int mine = threadIdx.x; mine < count; mine += N * BLOCK_THREADS) {
-    int64_t words[N];
-    uint64_t masks[N];
-    EACH_LANE(j, N) {
-      int64_t word = first + mine + j * BLOCK_THREADS, start = z.start;
-      if (runs > 1) {
-        int64_t i = inner + carry(&word, per_run);
-        const int64_t k = outer + carry(&i, z.count[0]);
-        start = run_start(&z, i, k);
-      }
-      words[j] = (start >> 6) + word;
-      masks[j] = mine + j * BLOCK_THREADS < count ? mask_of(start, words[j]) : 0;
-    }
-    visit(words, masks);
-  }
-}
-
-template <class Mask, class Visit>
 static DEVICE void walk_words(const zone &z, batch_place mine, Mask mask_of, Visit visit) {
-  const int64_t tiles = zone_tiles(&z);
-  for (int64_t tile = mine.first; tile < tiles; tile += mine.step)
-    walk_zone_tile(z, tile, mask_of, visit);
+  /* Only a run's first word and its last two may be partly outside it. */
+  const int64_t whole_until = zone_words(&z) - 2, count = zone_words(&z) * zone_runs(&z);
+  const word_place hop = distance_of(z, BLOCK_THREADS);
+  for (int64_t n = (int64_t)mine.first * ZONE_TILE + threadIdx.x; n < count;
+       n += (int64_t)mine.step * ZONE_TILE) {
+    word_place at = distance_of(z, n);
+    at.start += z.start;
+    if (at.k > threadIdx.x && at.k - threadIdx.x + ZONE_TILE <= whole_until) { /* the whole tile */
+      int64_t words[THREAD_WORDS];
+      uint64_t masks[THREAD_WORDS];
+      EACH_LANE(j, THREAD_WORDS) {
+        words[j] = (at.start >> 6) + at.k + j * BLOCK_THREADS;
+        masks[j] = UINT64_MAX;
+      }
+      visit(words, masks);
+      continue;
+    }
+
+    constexpr int N = THREAD_WORDS / 2; /* the masks need the registers */
+#pragma unroll 1
+    for (int left = (int)LESSER(count - n, ZONE_TILE); left > 0; left -= N * BLOCK_THREADS) {
+      int64_t words[N];
+      uint64_t masks[N];
+      EACH_LANE(j, N) {
+        words[j] = (at.start >> 6) + at.k;
+        masks[j] = j * BLOCK_THREADS < left ? UINT64_MAX : 0;
+        if (__builtin_expect(at.k == 0 || at.k >= whole_until, 0))
+          masks[j] &= mask_of(at.start, words[j]);
+        advance(z, at, hop);
+      }
+      visit(words, masks);
+    }
+  }
 }
 
 /* With the whole grid and little code, for kernels that paint on the side. */

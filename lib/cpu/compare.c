@@ -1,14 +1,11 @@
-#include "tiles.h"
-
-#include <pthread.h>
-#include <string.h>
+#include "walkers.h"
 
 typedef struct comparing {
   const compare_job *job;
-  tiling tiling;
-  pthread_mutex_t lock;
   uint32_t *map;
-  tally shares[MAX_THREADS]; /* merged in order, so that the sums come out the same each time */
+  struct {
+    PER_THREAD tally sum;
+  } of[MAX_THREADS];
 } comparing;
 
 enum { SCREEN_LANES = 512, MASK_LANES = 32 };
@@ -56,44 +53,40 @@ static void tally_tile(const compare_job *job, const tile *t, lanes *codes, tall
   }
 }
 
-static void compare_range(void *argument, int64_t begin, int64_t end, int share) {
+static bool compare_tile(void *argument, const tile *t, int thread) {
   comparing *work = argument;
   const compare_job *job = work->job;
-  tally sum = empty_tally();
-  uint32_t map[MAP_WORDS] = {0};
+  tally *sum = &work->of[thread].sum;
   lanes codes[MAX_VIEWS];
-  for (int64_t n = begin; n < end && (job->exact || !sum.totals.suspect); n++) {
-    if (!job->space.planned) {
-      tally_point(&job->criterion, &job->geometry, &sum, map, &job->space.points, n);
-      continue;
-    }
-    const tile t = tile_at(&work->tiling, n);
-    if (!t.count) continue;
-    gather_views(job, &t, codes, job->wide);
-    const totals screened = screen_tile(job->criterion, codes, t.count, job->wide);
-    if (job->exact && (screened.suspect || may_hold_poison(&job->criterion, &screened)))
-      tally_tile(job, &t, codes, &sum, map);
-    else
-      merge_totals(&sum.totals, &screened);
-  }
-  work->shares[share] = sum;
-  pthread_mutex_lock(&work->lock);
-  for (int word = 0; word < MAP_WORDS && sum.mismatches; word++) work->map[word] |= map[word];
-  pthread_mutex_unlock(&work->lock);
+  gather_views(job, t, codes, job->wide);
+  const totals screened = screen_tile(job->criterion, codes, t->count, job->wide);
+  if (job->exact && (screened.suspect || may_hold_poison(&job->criterion, &screened)))
+    tally_tile(job, t, codes, sum, work->map);
+  else
+    merge_totals(&sum->totals, &screened);
+  return job->exact || !sum->totals.suspect;
+}
+
+static bool compare_point(void *argument, int64_t n, int thread) {
+  comparing *work = argument;
+  const compare_job *job = work->job;
+  tally *sum = &work->of[thread].sum;
+  tally_point(&job->criterion, &job->geometry, sum, work->map, &job->space.points, n);
+  return job->exact || !sum->totals.suspect;
+}
+
+static void start_tally(void *work, int thread) {
+  ((comparing *)work)->of[thread].sum = empty_tally();
 }
 
 void cpu_compare(const compare_job *job, findings *found) {
   tally *result = &found->tally;
   comparing work;
   work.job = job;
-  work.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
   work.map = found->map;
-  if (job->space.planned)
-    work.tiling = tiling_of(&job->space.plan, (1U << job->space.points.views) - 1, 0);
-  const int shares = job->space.planned
-                         ? in_parallel(work.tiling.count, TILE_GRAIN, compare_range, &work)
-                         : in_parallel(job->space.points.count, POINT_GRAIN, compare_range, &work);
-  for (int share = 0; share < shares; share++) merge_tally(result, &work.shares[share]);
+  const space_operation op = {compare_tile, compare_point, start_tally};
+  const int threads = walk_space(&job->space, &op, &work);
+  for (int thread = 0; thread < threads; thread++) merge_tally(result, &work.of[thread].sum);
   for (int k = 0; k < LESSER(result->mismatches, DEVBUF_LISTED_MISMATCHES); k++)
     found->first[k] = pair_at(&job->space.points, result->first[k]);
   if (result->mismatches) found->worst = pair_at(&job->space.points, result->worst);

@@ -20,13 +20,13 @@ enum { MAX_THREADS = 64 };
 int cpu_threads(void);
 
 /* Calls `work` on consecutive ranges that cover [0, count), each of at least `grain` and on a
- * thread of its own, under the default floating-point modes. `share` numbers them from 0. Returns
+ * thread of its own, under the default floating-point modes. `thread` numbers them from 0. Returns
  * how many there were. */
-typedef void range_work(void *argument, int64_t begin, int64_t end, int share);
+typedef void range_work(void *argument, int64_t begin, int64_t end, int thread);
 int in_parallel(int64_t count, int64_t grain, range_work *work, void *argument);
 
-/* `blocks` needs room for `count` rounded up to a multiple of 8. */
-void philox_blocks(random_stream stream, uint64_t first, int64_t count, philox_block *blocks);
+/* Makes Philox blocks, in room for `count` rounded up to a multiple of 8. */
+void philox_blocks(random_stream stream, uint64_t first, int64_t count, philox_block *made);
 
 void cpu_fill(const fill_job *job);
 void cpu_copy(const copy_job *job);

@@ -1,13 +1,14 @@
-#include "tiles.h"
+#include "walkers.h"
 
 typedef struct hashing {
-  const space *space;
-  tiling tiling;
-  devbuf_digest shares[MAX_THREADS];
+  const struct points *points;
+  struct {
+    PER_THREAD devbuf_digest sum;
+  } of[MAX_THREADS];
 } hashing;
 
-VECTORISED static devbuf_digest hash_tile(const lanes *indices, const lanes *codes, int n,
-                                          int bits) {
+VECTORISED static devbuf_digest hash_lanes(const lanes *indices, const lanes *codes, int n,
+                                           int bits) {
   devbuf_digest sum = {{0, 0}};
   const int64_t *index = (const int64_t *)indices->wide;
   if (bits == 64)
@@ -19,31 +20,25 @@ VECTORISED static devbuf_digest hash_tile(const lanes *indices, const lanes *cod
   return sum;
 }
 
-static void hash_range(void *argument, int64_t begin, int64_t end, int share) {
+static bool hash_tile(void *argument, const tile *t, int thread) {
   hashing *work = argument;
-  const points *s = &work->space->points;
-  devbuf_digest sum = {{0, 0}};
+  const int bits = work->points->bits[0];
   lanes indices, codes;
-  for (int64_t n = begin; n < end; n++) {
-    if (work->space->planned) {
-      const tile t = tile_at(&work->tiling, n);
-      if (!t.count) continue;
-      gather(&t, 0, s->bits[0], &codes, true);
-      gather_indices(&t, &indices);
-      sum = devbuf_digest_add(sum, hash_tile(&indices, &codes, t.count, s->bits[0]));
-    } else {
-      hash_point(&sum, s, n);
-    }
-  }
-  work->shares[share] = sum;
+  gather(t, 0, bits, &codes, true);
+  gather_indices(t, &indices);
+  const devbuf_digest more = hash_lanes(&indices, &codes, t->count, bits);
+  merge_hash(&work->of[thread].sum, &more);
+  return true;
+}
+
+static bool hash_nth_point(void *argument, int64_t n, int thread) {
+  hashing *work = argument;
+  hash_point(&work->of[thread].sum, work->points, n);
+  return true;
 }
 
 void cpu_digest(const space *walk, devbuf_digest *digest) {
-  hashing work = {.space = walk};
-  if (walk->planned) work.tiling = tiling_of(&walk->plan, 1, 0);
-  const int shares = walk->planned
-                         ? in_parallel(work.tiling.count, TILE_GRAIN, hash_range, &work)
-                         : in_parallel(walk->points.count, POINT_GRAIN, hash_range, &work);
-  for (int share = 0; share < shares; share++)
-    *digest = devbuf_digest_add(*digest, work.shares[share]);
+  hashing work = {&walk->points};
+  const int threads = walk_space(walk, &(space_operation){hash_tile, hash_nth_point}, &work);
+  for (int thread = 0; thread < threads; thread++) merge_hash(digest, &work.of[thread].sum);
 }

@@ -1,25 +1,21 @@
-#include "tiles.h"
+#include "walkers.h"
 
-typedef struct filling {
-  const fill_job *job;
-  tiling tiling;
-} filling;
-
-/* Room for a tile's draws, with the rest of the blocks at both ends. */
+/* Room for a tile's draws, with the rest of the Philox blocks at both ends. */
 typedef struct draws {
-  _Alignas(64) philox_block block[TILE_LANES / 2 + 16];
+  _Alignas(64) philox_block made[TILE_LANES / 2 + 16];
 } draws;
 
-/* Generates the blocks that hold `count` draws from `first`, and gives the place of that one. */
+/* Generates the Philox blocks that hold `count` draws from `first`, and gives the place of that
+ * one. */
 ELEMENT devbuf_place generate(const sampler *s, int64_t first, int64_t count, draws *d) {
-  const int64_t per_block = 128 / s->draw_bits << s->stretched, skip = first % per_block;
-  const int64_t blocks = ceil_div(skip + count, per_block);
-  philox_blocks(s->stream, (uint64_t)(first / per_block), blocks, d->block);
-  for (int64_t b = s->stretched ? blocks : 0; b--;) {
-    d->block[2 * b + 1] = philox_times(d->block[b], STRETCH_FACTOR);
-    d->block[2 * b] = d->block[b];
+  const int64_t per_counter = 128 / s->draw_bits << s->stretched, skip = first % per_counter;
+  const int64_t counters = ceil_div(skip + count, per_counter);
+  philox_blocks(s->stream, (uint64_t)(first / per_counter), counters, d->made);
+  for (int64_t b = s->stretched ? counters : 0; b--;) {
+    d->made[2 * b + 1] = philox_times(d->made[b], STRETCH_FACTOR);
+    d->made[2 * b] = d->made[b];
   }
-  return (devbuf_place){d->block, skip};
+  return (devbuf_place){d->made, skip};
 }
 
 VECTORISED static void draw_tile(const sampler *s, const tile *t, lanes *to) {
@@ -82,34 +78,28 @@ VECTORISED static void pattern_tile(const recipe *r, const tile *t, lanes *l) {
     pattern_lanes(r, l->wide + j, LESSER(t->count - j, WIDE_LANES));
 }
 
-static void fill_tiles(void *argument, int64_t begin, int64_t end, int share) {
-  (void)share;
-  const filling *f = argument;
-  const sampler *s = &f->job->recipe.sampler;
+static bool fill_tile(void *argument, const tile *t, int thread) {
+  (void)thread;
+  const fill_job *job = argument;
+  const sampler *s = &job->recipe.sampler;
   lanes l;
-  for (int64_t n = begin; n < end; n++) {
-    const tile t = tile_at(&f->tiling, n);
-    if (!t.count) continue;
-    if (f->job->plain)
-      sample_tile(*s, &t, &l);
-    else
-      pattern_tile(&f->job->recipe, &t, &l);
-    scatter(&t, s->format.bits, &l, s->wide || !f->job->plain);
-  }
+  if (job->plain)
+    sample_tile(*s, t, &l);
+  else
+    pattern_tile(&job->recipe, t, &l);
+  scatter(t, s->format.bits, &l, s->wide || !job->plain);
+  return true;
 }
 
-static void fill_points(void *argument, int64_t begin, int64_t end, int share) {
-  (void)share;
+static bool fill_nth_point(void *argument, int64_t n, int thread) {
+  (void)thread;
   const fill_job *job = argument;
-  for (int64_t n = begin; n < end; n++) fill_point(&job->recipe, &job->space.points, n);
+  fill_point(&job->recipe, &job->space.points, n);
+  return true;
 }
 
 void cpu_fill(const fill_job *job) {
+  const space_operation op = {fill_tile, fill_nth_point, .by_index = true, .costly = !job->plain};
   cpu_paint(job->zone, job->zones);
-  if (!job->space.planned) {
-    in_parallel(job->space.points.count, POINT_GRAIN, fill_points, (void *)job);
-    return;
-  }
-  filling f = {job, tiling_of(&job->space.plan, 1 | 1U << INDEX, INDEX)};
-  in_parallel(f.tiling.count, job->plain ? TILE_GRAIN : POINT_GRAIN / TILE_LANES, fill_tiles, &f);
+  walk_space(&job->space, &op, (void *)job);
 }

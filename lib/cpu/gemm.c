@@ -45,8 +45,8 @@ ELEMENT void read_slab(const gemm_job *job, int side, int64_t slab, gemm_tile *t
       read_group(job, side, &t->reader[side][i][odd], slab, &t->slabs[side][0][i], PITCH);
 }
 
-/* Adds the products of some rows of the slab, or of their magnitudes, to a block of `to`. */
-ELEMENT void add_block(const double *a, const double *b, int count, bool magnitudes, double *to) {
+/* Adds the products of some rows of the slab, or of their magnitudes, to a patch of `to`. */
+ELEMENT void add_patch(const double *a, const double *b, int count, bool magnitudes, double *to) {
   double sum[ROWS][COLUMNS];
   for (int i = 0; i < ROWS; i++) memcpy(sum[i], to + i * TILE, sizeof sum[i]);
   for (int k = 0; k < count; k++, a += PITCH, b += PITCH) {
@@ -65,11 +65,11 @@ ELEMENT void add_slab(const gemm_job *job, gemm_tile *t) {
   for (int row = 0; row < t->padded[0]; row += ROWS) {
     for (int column = 0; column < t->padded[1]; column += COLUMNS) {
       const double *a = &t->slabs[0][0][row], *b = &t->slabs[1][0][column];
-      add_block(a, b, SLAB, false, &t->sum[row][column]);
+      add_patch(a, b, SLAB, false, &t->sum[row][column]);
       if (job->long_sum)
-        add_block(a + SLAB * PITCH, b + SLAB * PITCH, 2, false, &t->magnitude[row][column]);
+        add_patch(a + SLAB * PITCH, b + SLAB * PITCH, 2, false, &t->magnitude[row][column]);
       else
-        add_block(a, b, SLAB, true, &t->magnitude[row][column]);
+        add_patch(a, b, SLAB, true, &t->magnitude[row][column]);
     }
   }
 }
@@ -92,8 +92,8 @@ ELEMENT void write_tile(const gemm_job *job, const gemm_tile *t) {
   }
 }
 
-VECTORISED static void make_tiles(void *argument, int64_t begin, int64_t end, int share) {
-  (void)share;
+VECTORISED static void make_tiles(void *argument, int64_t begin, int64_t end, int thread) {
+  (void)thread;
   const gemm_job *job = argument;
   gemm_tile t = {0};
   for (int64_t index = begin; index < end; index++) {

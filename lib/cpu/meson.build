@@ -11,5 +11,6 @@ library_sources += files(
   'reference.c',
   'spread.c',
   'tiles.c',
+  'walkers.c',
   'zones.c',
 )

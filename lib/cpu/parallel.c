@@ -7,30 +7,30 @@
 #include <sched.h>
 #include <stdlib.h>
 
-typedef struct team {
+typedef struct workers {
   pthread_mutex_t lock;
   pthread_cond_t posted, finished;
-  int workers;
+  int threads;
   bool busy;
   range_work *work;
   void *argument;
   int64_t count;
-  int shares, started, done;
-} team;
+  int ranges, started, done;
+} workers;
 
-#define IDLE_TEAM                                                                                  \
+#define NO_WORKERS                                                                                 \
   {                                                                                                \
     .lock = PTHREAD_MUTEX_INITIALIZER, .posted = PTHREAD_COND_INITIALIZER,                         \
     .finished = PTHREAD_COND_INITIALIZER                                                           \
   }
-static team the_team = IDLE_TEAM;
+static workers the_workers = NO_WORKERS;
 
-static void forget_team(void) {
-  the_team = (team)IDLE_TEAM;
+static void forget_workers(void) {
+  the_workers = (workers)NO_WORKERS;
 }
 
 __attribute__((constructor)) static void watch_forks(void) {
-  pthread_atfork(NULL, NULL, forget_team);
+  pthread_atfork(NULL, NULL, forget_workers);
 }
 
 int cpu_threads(void) {
@@ -42,55 +42,55 @@ int cpu_threads(void) {
   return (int)LESSER(threads, MAX_THREADS);
 }
 
-static void run_range(range_work *work, void *argument, int64_t begin, int64_t end, int share) {
+static void run_range(range_work *work, void *argument, int64_t begin, int64_t end, int range) {
   USE_DEFAULT_FLOAT_MODE();
-  work(argument, begin, end, share);
+  work(argument, begin, end, range);
 }
 
-/* Takes shares until none is left. The lock is held before and after. */
-static void help(team *t) {
-  while (t->started < t->shares) {
-    const int share = t->started++;
-    const int64_t each = ceil_div(t->count, t->shares);
-    pthread_mutex_unlock(&t->lock);
-    run_range(t->work, t->argument, LESSER(share * each, t->count),
-              LESSER((share + 1) * each, t->count), share);
-    pthread_mutex_lock(&t->lock);
-    if (++t->done == t->shares) pthread_cond_signal(&t->finished);
+/* Takes ranges until none is left. The lock is held before and after. */
+static void help(workers *w) {
+  while (w->started < w->ranges) {
+    const int range = w->started++;
+    const int64_t each = ceil_div(w->count, w->ranges);
+    pthread_mutex_unlock(&w->lock);
+    run_range(w->work, w->argument, LESSER(range * each, w->count),
+              LESSER((range + 1) * each, w->count), range);
+    pthread_mutex_lock(&w->lock);
+    if (++w->done == w->ranges) pthread_cond_signal(&w->finished);
   }
 }
 
 static void *serve(void *argument) {
-  team *t = argument;
-  pthread_mutex_lock(&t->lock);
-  for (;; pthread_cond_wait(&t->posted, &t->lock)) help(t);
+  workers *w = argument;
+  pthread_mutex_lock(&w->lock);
+  for (;; pthread_cond_wait(&w->posted, &w->lock)) help(w);
   return NULL;
 }
 
 int in_parallel(int64_t count, int64_t grain, range_work *work, void *argument) {
-  team *t = &the_team;
+  workers *w = &the_workers;
   const int threads = count < 2 * grain ? 1 : cpu_threads(),
-            shares = (int)LESSER(count / grain, threads);
-  if (shares > 1) pthread_mutex_lock(&t->lock);
-  /* If another caller has the team, the cores are in use anyway. */
-  if (shares <= 1 || t->busy) {
-    if (shares > 1) pthread_mutex_unlock(&t->lock);
+            ranges = (int)LESSER(count / grain, threads);
+  if (ranges > 1) pthread_mutex_lock(&w->lock);
+  /* If another caller has the workers, the cores are in use anyway. */
+  if (ranges <= 1 || w->busy) {
+    if (ranges > 1) pthread_mutex_unlock(&w->lock);
     run_range(work, argument, 0, count, 0);
     return 1;
   }
-  for (pthread_t thread; t->workers < shares - 1 && !pthread_create(&thread, NULL, serve, t);
-       t->workers++)
+  for (pthread_t thread; w->threads < ranges - 1 && !pthread_create(&thread, NULL, serve, w);
+       w->threads++)
     pthread_detach(thread);
-  t->busy = true;
-  t->work = work;
-  t->argument = argument;
-  t->count = count;
-  t->shares = shares;
-  t->started = t->done = 0;
-  pthread_cond_broadcast(&t->posted);
-  help(t);
-  while (t->done < shares) pthread_cond_wait(&t->finished, &t->lock);
-  t->busy = false;
-  pthread_mutex_unlock(&t->lock);
-  return shares;
+  w->busy = true;
+  w->work = work;
+  w->argument = argument;
+  w->count = count;
+  w->ranges = ranges;
+  w->started = w->done = 0;
+  pthread_cond_broadcast(&w->posted);
+  help(w);
+  while (w->done < ranges) pthread_cond_wait(&w->finished, &w->lock);
+  w->busy = false;
+  pthread_mutex_unlock(&w->lock);
+  return ranges;
 }

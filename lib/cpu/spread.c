@@ -1,40 +1,36 @@
-#include "tiles.h"
+#include "walkers.h"
 
 typedef struct spreading {
   const spread_job *job;
-  tiling tiling;
-  devbuf_spread shares[MAX_THREADS];
+  struct {
+    PER_THREAD devbuf_spread spread;
+  } of[MAX_THREADS];
 } spreading;
 
-VECTORISED static void spread_tile(const spread_job *job, const tile *t, devbuf_spread *s) {
-  const points *p = &job->space.points;
+VECTORISED static bool spread_tile(void *argument, const tile *t, int thread) {
+  spreading *work = argument;
+  const points *p = &work->job->space.points;
   lanes codes[2];
   for (int v = 0; v < p->views; v++) gather(t, v, p->bits[v], &codes[v], true);
   for (int j = 0; j < t->count; j += WIDE_LANES)
-    spread_lanes(&job->formats, s, codes[0].wide + j, codes[1].wide + j,
-                 LESSER(t->count - j, WIDE_LANES));
+    spread_lanes(&work->job->formats, &work->of[thread].spread, codes[0].wide + j,
+                 codes[1].wide + j, LESSER(t->count - j, WIDE_LANES));
+  return true;
 }
 
-static void spread_range(void *argument, int64_t begin, int64_t end, int share) {
+static bool spread_nth_point(void *argument, int64_t n, int thread) {
   spreading *work = argument;
-  devbuf_spread s = empty_spread();
-  for (int64_t n = begin; n < end; n++) {
-    if (work->job->space.planned) {
-      const tile t = tile_at(&work->tiling, n);
-      if (t.count) spread_tile(work->job, &t, &s);
-    } else {
-      spread_point(&work->job->formats, &s, &work->job->space.points, n);
-    }
-  }
-  work->shares[share] = s;
+  spread_point(&work->job->formats, &work->of[thread].spread, &work->job->space.points, n);
+  return true;
+}
+
+static void start_spread(void *work, int thread) {
+  ((spreading *)work)->of[thread].spread = empty_spread();
 }
 
 void cpu_spread(const spread_job *job, devbuf_spread *spread) {
-  const space *walk = &job->space;
+  const space_operation op = {spread_tile, spread_nth_point, start_spread};
   spreading work = {job};
-  if (walk->planned) work.tiling = tiling_of(&walk->plan, (1U << walk->points.views) - 1, 0);
-  const int shares = walk->planned
-                         ? in_parallel(work.tiling.count, TILE_GRAIN, spread_range, &work)
-                         : in_parallel(walk->points.count, POINT_GRAIN, spread_range, &work);
-  for (int share = 0; share < shares; share++) merge_spread(spread, &work.shares[share]);
+  const int threads = walk_space(&job->space, &op, &work);
+  for (int thread = 0; thread < threads; thread++) merge_spread(spread, &work.of[thread].spread);
 }

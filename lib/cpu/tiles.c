@@ -95,14 +95,15 @@ ELEMENT void move_run(void *base, int64_t position, int64_t step, lanes *l, int 
   }
 }
 
-/* Eight narrow elements fill whole bytes, which need no atomics. Returns how many it stored. */
-ELEMENT int store_groups(void *base, const rows *r, int done, const lanes *l, int bits, bool wide) {
+/* Eight sub-byte elements fill whole bytes, which need no atomics. Returns how many it stored. */
+ELEMENT int store_whole_bytes(void *base, const rows *r, int done, const lanes *l, int bits,
+                              bool wide) {
   uint8_t *byte = (uint8_t *)base + (r->position + done) / 8 * bits;
   for (; done + 8 <= r->length; done += 8) {
-    uint64_t group = 0;
+    uint64_t eight = 0;
     for (int j = 0, lane = r->lane + done * r->lane_step; j < 8; j++, lane += r->lane_step)
-      group |= (wide ? l->wide[lane] : l->narrow[lane]) << j * bits;
-    for (int k = 0; k < bits; k++) *byte++ = (uint8_t)(group >> 8 * k);
+      eight |= (wide ? l->wide[lane] : l->narrow[lane]) << j * bits;
+    for (int k = 0; k < bits; k++) *byte++ = (uint8_t)(eight >> 8 * k);
   }
   return done;
 }
@@ -113,7 +114,7 @@ ELEMENT void move_rows(void *base, rows r, lanes *l, int bits, bool wide, bool s
     if (store && bits < 8 && r.step == 1) {
       done = (int)LESSER(-r.position & 7, r.length);
       move_run(base, r.position, 1, l, r.lane, r.lane_step, done, bits, wide, store);
-      done = store_groups(base, &r, done, l, bits, wide);
+      done = store_whole_bytes(base, &r, done, l, bits, wide);
     }
     if (r.step == 1 && r.lane_step == 1 && bits >= 8)
       move_run(base, r.position, 1, l, r.lane, 1, r.length, bits, wide, store);

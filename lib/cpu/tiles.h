@@ -6,7 +6,7 @@
 #include "cpu.h"
 #include "job/tile_shape.h"
 
-enum { TILE_LANES = 2048, TILE_GRAIN = 128, POINT_GRAIN = 8192 };
+enum { TILE_LANES = 2048 };
 
 typedef union lanes {
   _Alignas(64) uint32_t narrow[TILE_LANES];

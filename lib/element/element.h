@@ -1,7 +1,7 @@
 /* Per-element logic is written once, as inline functions that compile as C11 and as HIP.
  *
  * Functions on "lanes" take arrays of n codes. On a GPU n is a small constant and the lanes are
- * registers; on the CPU n is a cache-sized chunk and the loops vectorise. */
+ * registers; on the CPU they are a cache-sized tile, and the loops vectorise. */
 #ifndef ELEMENT_ELEMENT_H
 #define ELEMENT_ELEMENT_H
 

@@ -83,18 +83,19 @@ static int64_t index_step(int64_t whole, int64_t stride, indexing need) {
   return need == WHOLE_INDEX ? whole : need == PARITY_INDEX ? stride : 0;
 }
 
-/* Appends a logical axis as one plan axis, or as several if views split it into whole blocks. */
+/* Appends a logical axis as one plan axis, or as several if views split it evenly by layout.block.
+ */
 static bool lower_axis(plan *p, const points *s, int axis, indexing need) {
   const int64_t extent = s->view[0].layout.extent[axis];
   for (int64_t done = 1; done < extent;) {
     int64_t next = extent, stride[OPERANDS] = {0};
     for (int v = 0; v < s->views; v++) {
       const devbuf_layout *layout = &s->view[v].layout;
-      const int64_t block = is_even_axis(layout, axis) ? 1 : layout->block;
-      if (layout->start[axis] % block) return false;
-      if (block > done) next = LESSER(next, block);
+      const int64_t split = is_even_axis(layout, axis) ? 1 : layout->block;
+      if (layout->start[axis] % split) return false;
+      if (split > done) next = LESSER(next, split);
       stride[v] = (1 + s->is_complex[v]) *
-                  (block > done ? layout->inner * done : layout->stride[axis] * (done / block));
+                  (split > done ? layout->inner * done : layout->stride[axis] * (done / split));
     }
     if (extent % next || next % done) return false;
     stride[INDEX] = index_step(s->index_stride[axis] * done, stride[0], need);

@@ -25,6 +25,7 @@ static bool is_steady(const devbuf_view *view, int axis) {
 /* Orders the points so that lines are consecutive. A vector is one column. Returns whether they are
  * evenly strided. */
 static bool choose_lines(norm_job *job) {
+  reduction *r = &job->lines;
   points *s = &job->points;
   const devbuf_layout *layout = &s->view[0].layout;
   const devbuf_rule rule = job->criterion.rule;
@@ -36,9 +37,9 @@ static bool choose_lines(norm_job *job) {
                             : rule == DEVBUF_RULE_ONE_NORM);
   if (job->down) order[rank - 2] = rank - 1, order[rank - 1] = rank - 2;
   order_points(s, order);
-  job->length = inner ? s->extent[0].value : 1;
-  job->per_item = inner == 2 ? s->extent[1].value : 1;
-  if (inner == 1 && rule == DEVBUF_RULE_INFINITY_NORM) job->per_item = job->length, job->length = 1;
+  r->length = inner ? s->extent[0].value : 1;
+  r->per_item = inner == 2 ? s->extent[1].value : 1;
+  if (inner == 1 && rule == DEVBUF_RULE_INFINITY_NORM) r->per_item = r->length, r->length = 1;
 
   bool steady = inner > 0, joined = job->squared && inner == 2 && !job->band.limited;
   for (int v = 0; v < 2 && steady; v++) {
@@ -46,28 +47,29 @@ static bool choose_lines(norm_job *job) {
     job->step[v] = stride[s->axis[0]] * s->parts;
     steady = is_steady(&s->view[v], s->axis[0]);
     joined = joined && steady && is_steady(&s->view[v], s->axis[1]) &&
-             stride[s->axis[1]] == stride[s->axis[0]] * job->length;
+             stride[s->axis[1]] == stride[s->axis[0]] * r->length;
   }
-  if (joined) job->length *= job->per_item, job->per_item = 1;
+  if (joined) r->length *= r->per_item, r->per_item = 1;
+  r->across = r->per_item > 1 && r->length > 1 &&
+              llabs(layout->stride[s->axis[1]]) < llabs(layout->stride[s->axis[0]]);
   return steady && !(inner < 2 && job->band.limited);
 }
 
 /* Makes enough shares to fill a GPU, and few enough for the host to add up quickly. */
 static void choose_shares(norm_job *job, int64_t items) {
+  reduction *r = &job->lines;
   enum { SHARES = 2048, CUT_SHARES = 8192, LEAST_SHARE = 8192 };
-  const int64_t wanted =
-      GREATER(LESSER(SHARES / items, job->per_item * job->length / LEAST_SHARE), 1);
-  const bool across = runs_across(job);
+  const int64_t wanted = GREATER(LESSER(SHARES / items, r->per_item * r->length / LEAST_SHARE), 1);
   /* Lines that run across memory are read side by side. */
   const int64_t most =
-      across ? ceil_div(job->per_item, items * job->per_item >= 16384 ? 32 : 16) : job->per_item;
-  job->groups = job->exact ? job->per_item : LESSER(wanted, most);
-  job->cuts = 1;
+      r->across ? ceil_div(r->per_item, items * r->per_item >= 16384 ? 32 : 16) : r->per_item;
+  r->groups = job->exact ? r->per_item : LESSER(wanted, most);
+  r->cuts = 1;
   if (!job->exact && 8 * most > wanted) return;
-  job->groups = job->per_item;
-  job->cuts = (int)GREATER(
-      LESSER((across || job->exact ? CUT_SHARES : wanted * items) / (items * job->groups),
-             job->length / 256),
+  r->groups = r->per_item;
+  r->cuts = (int)GREATER(
+      LESSER((r->across || job->exact ? CUT_SHARES : wanted * items) / (items * r->groups),
+             r->length / 256),
       1);
 }
 
@@ -77,14 +79,15 @@ typedef struct item_sum {
 
 /* Adds up the cuts of each group, and judges each item at its last one. */
 static void judge_groups(const norm_job *job, line_sum *sums, item_sum *item, item_norms *norms) {
-  for (int64_t k = 0; k < job->count; k++) {
-    for (int cut = 1; cut < job->cuts; cut++) merge_line_sum(&sums[k], &sums[cut * job->count + k]);
+  const reduction *r = &job->lines;
+  for (int64_t k = 0; k < r->count; k++) {
+    for (int cut = 1; cut < r->cuts; cut++) merge_line_sum(&sums[k], &sums[cut * r->count + k]);
     const long double error = total_of(&sums[k].error, job->squared),
                       want = total_of(&sums[k].want, job->squared);
     item->error = job->squared ? item->error + error : GREATER(item->error, error);
     item->want = job->squared ? item->want + want : GREATER(item->want, want);
-    if ((job->first + k + 1) % job->groups) continue;
-    judge_item(norms, job->criterion.rtol, (job->first + k) / job->groups,
+    if ((r->first + k + 1) % r->groups) continue;
+    judge_item(norms, job->criterion.rtol, (r->first + k) / r->groups,
                quotient(item->error, item->want, job->squared), item->error > 0);
     *item = (item_sum){0};
   }
@@ -105,19 +108,19 @@ devbuf_status measure_items(devbuf_device *runner, const devbuf_view *views,
       choose_lines(&job) && c->got.scalar != DEVBUF_UE8M0 && c->want.scalar != DEVBUF_UE8M0;
   *result = (norm_result){.totals.suspect = !exact && !can_screen};
   if (result->totals.suspect) return DEVBUF_OK;
-  const int64_t items = job.points.count / job.points.parts / job.length / job.per_item;
+  reduction *r = &job.lines;
+  const int64_t items = job.points.count / job.points.parts / r->length / r->per_item;
   choose_shares(&job, items);
-  const int64_t total = items * job.groups;
-  job.count = total;
+  const int64_t total = items * r->groups;
+  r->count = total;
   const any_job summing = {JOB_NORM, .norm = &job, .result.norms = result};
   if (judges_shares(&job)) return run_jobs(runner, &summing, 1);
 
-  line_sum *sums = job.sums =
-      malloc((size_t)LESSER(total * job.cuts, MAX_LINE_SUMS) * sizeof *sums);
+  line_sum *sums = job.sums = malloc((size_t)LESSER(total * r->cuts, MAX_LINE_SUMS) * sizeof *sums);
   if (!sums) return FAIL(DEVBUF_OUT_OF_MEMORY, "no host memory for the sums of a norm");
   devbuf_status status = DEVBUF_OK;
-  for (item_sum item = {0}; job.first < total && !status; job.first += job.count) {
-    job.count = LESSER(total - job.first, MAX_LINE_SUMS);
+  for (item_sum item = {0}; r->first < total && !status; r->first += r->count) {
+    r->count = LESSER(total - r->first, MAX_LINE_SUMS);
     status = run_jobs(runner, &summing, 1);
     if (!status) judge_groups(&job, sums, &item, &result->items);
   }

@@ -1,63 +1,9 @@
-/* The exact verdict on one pair of scalars, and the tally of many. */
+/* The exact verdict on one pair of scalars. */
 #ifndef ELEMENT_COMPARE_JUDGE_H
 #define ELEMENT_COMPARE_JUDGE_H
 
-#include "element/element.h"
-
-#include <devbuf/compare.h>
-
-#include <float.h>
-
-typedef struct criterion {
-  devbuf_rule rule; /* under a norm rule, any two finite values match */
-  bool equal_nan;
-  double atol, rtol;
-  uint64_t ulps;
-  devbuf_format got, want, bound, coarser;
-  double poison; /* the magnitude of want's */
-  /* The screen's limits, which err on the strict side. The first two are times SCREEN_SCALE. */
-  float screen_atol, screen_rtol, screen_floor;
-} criterion;
-
-/* Over the finite pairs. */
-typedef struct totals {
-  double max_abs, max_rel, max_want;
-  uint64_t max_ulp;
-  devbuf_squares error, want;
-  bool zeros_fail; /* an output of zeros would fail, for a reason that max_want does not show */
-  bool suspect;    /* some pair is not plainly a match, so the exact pass must run */
-} totals;
-
-/* Adds x * factor or its square. The outer ranges are kept times 2^600 and 2^-600. */
-DEVBUF_INLINE void add_ranged(devbuf_squares *sum, double x, double factor, bool squared) {
-  const double plain = x * factor;
-  if (plain > 0x1p400) {
-    x *= factor * 0x1p-600;
-    sum->large += squared ? x * x : x;
-  } else if (plain < 0x1p-400) {
-    x = plain * 0x1p600;
-    sum->small += squared ? x * x : x;
-  } else {
-    sum->medium += squared ? plain * plain : plain;
-  }
-}
-
-DEVBUF_INLINE void merge_ranged(devbuf_squares *sum, const devbuf_squares *more) {
-  sum->small += more->small;
-  sum->medium += more->medium;
-  sum->large += more->large;
-}
-
-DEVBUF_INLINE void merge_totals(totals *t, const totals *more) {
-  t->max_abs = GREATER(t->max_abs, more->max_abs);
-  t->max_rel = GREATER(t->max_rel, more->max_rel);
-  t->max_want = GREATER(t->max_want, more->max_want);
-  t->max_ulp = GREATER(t->max_ulp, more->max_ulp);
-  merge_ranged(&t->error, &more->error);
-  merge_ranged(&t->want, &more->want);
-  t->zeros_fail |= more->zeros_fail;
-  t->suspect |= more->suspect;
-}
+#include "rule.h"
+#include "totals.h"
 
 /* A scalar whose exact value is value + rest: a double cannot hold every 64-bit integer. */
 typedef struct number {
@@ -115,21 +61,16 @@ ELEMENT uint64_t ulp_distance(const criterion *c, number got, number want, doubl
   return a > b ? (uint64_t)a - (uint64_t)b : (uint64_t)b - (uint64_t)a;
 }
 
-/* What CUTLASS's rule holds the error against, for two magnitudes. */
-ELEMENT double relative_size(double got, double want, double floor) {
-  return got == 0 || want == 0 || got + want < floor ? floor : got + want;
-}
-
 ELEMENT bool within_rule(const criterion *c, number got, number want, difference d, uint64_t ulps,
                          double bound) {
-  const double g = fabs(got.value) * d.scale, w = fabs(want.value) * d.scale,
-               atol = c->atol * d.scale;
-  if (c->rule == DEVBUF_RULE_CLOSE) return d.scaled <= atol + (w > 0 ? c->rtol * w : 0);
-  if (c->rule == DEVBUF_RULE_BITS) return got.code == want.code;
-  if (c->rule == DEVBUF_RULE_ULP) return ulps <= c->ulps;
-  if (c->rule == DEVBUF_RULE_BOUND) return d.scaled <= bound * d.scale;
-  if (c->rule != DEVBUF_RULE_RELATIVE || d.scaled == 0) return true;
-  return d.scaled < c->rtol * relative_size(g, w, atol);
+  value_pairs p;
+  p.got[0] = got.value * d.scale;
+  p.want[0] = want.value * d.scale;
+  p.limit[0] = bound * d.scale;
+  /* Even an infinite rtol allows nothing times zero. */
+  const double rtol = c->rule == DEVBUF_RULE_CLOSE && p.want[0] == 0 ? 0 : c->rtol;
+  set_limits(c->rule, c->atol * d.scale, rtol, &p, &got.code, &want.code, 1);
+  return d.scaled <= p.limit[0] && !too_many_ulps(c, ulps);
 }
 
 ELEMENT bool is_unwritten(const criterion *c, number got, number want) {
@@ -145,15 +86,15 @@ ELEMENT bool specials_match(const criterion *c, number got, number want) {
   return alike & !is_unwritten(c, got, want);
 }
 
-typedef struct finding {
+typedef struct pair_verdict {
   bool match, nan, infinite; /* the last two describe `got` */
   double error;
-} finding;
+} pair_verdict;
 
-ELEMENT finding judge_pair(const criterion *c, totals *t, uint64_t got_code, uint64_t want_code,
-                           uint64_t bound_code) {
+ELEMENT pair_verdict judge_pair(const criterion *c, totals *t, uint64_t got_code,
+                                uint64_t want_code, uint64_t bound_code) {
   const number got = number_of(c->got, got_code), want = number_of(c->want, want_code);
-  finding f = {false, got.value != got.value, fabs(got.value) > DBL_MAX, (double)INFINITY};
+  pair_verdict f = {false, got.value != got.value, fabs(got.value) > DBL_MAX, (double)INFINITY};
   if (is_unwritten(c, got, want) || !is_finite(got.value) || !is_finite(want.value)) {
     f.match = specials_match(c, got, want);
     t->zeros_fail |= !is_finite(want.value);

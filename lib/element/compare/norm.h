@@ -2,10 +2,9 @@
 #ifndef ELEMENT_COMPARE_NORM_H
 #define ELEMENT_COMPARE_NORM_H
 
+#include "element/reduction.h"
 #include "element/space.h"
 #include "judge.h"
-
-#include <stdlib.h>
 
 enum { MAX_LINE_SUMS = 32768 };
 
@@ -18,18 +17,14 @@ DEVBUF_INLINE void merge_line_sum(line_sum *sum, const line_sum *more) {
   merge_ranged(&sum->want, &more->want);
 }
 
-/* A line is `length` consecutive elements in walking order, and an item has `per_item` of them. To
- * keep many threads busy, an item's lines are dealt into groups, or else each line is cut up. A
- * "share" is one cut of one group; the cut counts slowest and the group fastest. */
+/* A line's elements are consecutive in the walking order of the points. */
 typedef struct norm_job {
+  reduction lines;
   struct points points;
   struct criterion criterion;
   devbuf_band band;
   bool squared; /* Frobenius: a norm adds its lines. The others take the largest. */
   bool down;    /* a line is a column */
-  int64_t length, per_item, groups;
-  int cuts;
-  int64_t first, count; /* the groups to sum, over all items */
   /* Unless `exact`, lines are evenly strided, and the pass is the comparison's screen too. */
   bool exact, wide;
   int64_t step[2]; /* in scalars of each view */
@@ -48,9 +43,7 @@ typedef struct norm_result {
 
 DEVBUF_INLINE void merge_item_norms(item_norms *n, const item_norms *more) {
   n->failed += more->failed;
-  if (more->worst_error > n->worst_error ||
-      (more->worst_error == n->worst_error && more->worst < n->worst))
-    n->worst_error = more->worst_error, n->worst = more->worst;
+  keep_worst(&n->worst, &n->worst_error, more->worst, more->worst_error);
 }
 
 DEVBUF_INLINE void merge_norm_result(norm_result *r, const norm_result *more) {
@@ -65,16 +58,9 @@ DEVBUF_INLINE void judge_item(item_norms *n, double rtol, int64_t item, double e
   merge_item_norms(n, &one);
 }
 
-/* Whether neighbouring lines lie closer in memory than a line's own elements. */
-static inline bool runs_across(const norm_job *job) {
-  const points *s = &job->points;
-  return job->per_item > 1 && job->length > 1 &&
-         llabs(s->view[0].layout.stride[s->axis[1]]) < llabs(s->view[0].layout.stride[s->axis[0]]);
-}
-
 /* Whether a share is a whole item, which the backend judges in place of storing its sum. */
 DEVBUF_INLINE bool judges_shares(const norm_job *job) {
-  return !job->exact && job->groups * job->cuts == 1;
+  return !job->exact && job->lines.groups * job->lines.cuts == 1;
 }
 
 /* Adds a line to the sum of its group. Exact groups have one line. */
@@ -98,21 +84,6 @@ ELEMENT void finish_share(const norm_job *job, int64_t share, const line_sum *su
              sum->error.medium > 0);
 }
 
-/* Of a line: every 2^shift-th element from `first` to before `end`. */
-typedef struct segment {
-  int64_t line, first, end;
-  int shift;
-} segment;
-
-ELEMENT segment segment_of(const norm_job *job, int64_t line, int cut, int phase, int shift) {
-  segment part = {line, phase, job->length, shift};
-  if (job->cuts == 1) return part;
-  const int64_t most = ceil_div(job->length, job->cuts);
-  part.first += cut * most;
-  part.end = LESSER((cut + 1) * most, job->length);
-  return part;
-}
-
 ELEMENT double modulus(double a, double b) {
   const double large = GREATER(a, b), small = LESSER(a, b);
   return small == 0 ? large : large * sqrt(1 + (small / large) * (small / large));
@@ -126,7 +97,7 @@ ELEMENT line_sum sum_exactly(const norm_job *job, segment part) {
   for (int64_t k = part.first; k < part.end; k += 1 << part.shift) {
     double error = 0, size = 0, factor = 1;
     for (int i = 0; i < s->parts; i++) {
-      const point at = point_of(s, (part.line * job->length + k) * s->parts + i);
+      const point at = point_of(s, (part.line * job->lines.length + k) * s->parts + i);
       if (!devbuf_in_band(job->band, at.row, at.column)) break;
       const number got = number_of(c->got, load_point(s, &at, 0));
       const number want = number_of(c->want, load_point(s, &at, 1));

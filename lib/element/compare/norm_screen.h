@@ -86,7 +86,7 @@ ELEMENT void add_sizes(const norm_job *job, line_sum *sum, const double *got, co
 
 /* Leaves out what lies outside the band. */
 ELEMENT segment within_band(const norm_job *job, segment part) {
-  const point start = point_of(&job->points, part.line * job->length * job->points.parts);
+  const point start = point_of(&job->points, part.line * job->lines.length * job->points.parts);
   const int64_t diagonal = job->down ? start.row - start.column : start.column - start.row;
   const int64_t before = job->down ? job->band.above : job->band.below,
                 after = job->down ? job->band.below : job->band.above;
@@ -105,7 +105,7 @@ ELEMENT line_sum sum_and_screen(const norm_job *job, segment part, bool wide, to
   line_sum sum = {{0, 0, 0}, {0, 0, 0}};
   if (job->band.limited) part = within_band(job, part);
   if (part.first >= part.end) return sum;
-  point at = point_of(&job->points, (part.line * job->length + part.first) * parts);
+  point at = point_of(&job->points, (part.line * job->lines.length + part.first) * parts);
   const int64_t step[2] = {job->step[0] * (1 << part.shift), job->step[1] * (1 << part.shift)};
   for (int64_t left = (((part.end - part.first - 1) >> part.shift) + 1) * parts; left > 0;
        left -= room) {

@@ -9,20 +9,13 @@
 /* Lifts subnormal errors to where rounding cannot hide them. */
 #define SCREEN_SCALE 0x1p24F
 
-typedef struct screen {
-  float max_abs, max_rel, max_want, error_squares, want_squares;
-  uint32_t max_ulp, zeros_fail, suspect;
-} screen;
-
 /* reciprocal_or_less(y) is 1 / y, but for zero something that no maximum will keep. */
 #ifdef DEVICE_CODE
-#define MAXIMUM(a, b) fmax(a, b)
 #define REDUCING_LANES(clauses)
 ELEMENT float reciprocal_or_less(float y) {
   return quick_reciprocal(y - 0x1p-149F);
 }
 #else
-#define MAXIMUM(a, b) GREATER(a, b)
 #define REDUCING_LANES(clauses) _Pragma(#clauses)
 ELEMENT float reciprocal_or_less(float y) {
   return 1 / (y != 0 ? y : INFINITY);
@@ -56,7 +49,7 @@ ELEMENT uint32_t largest_distance(const criterion *c, uint32_t *g, uint32_t *w, 
 /* Whether any pair may be too far apart for the rule. */
 ELEMENT uint32_t doubts(const criterion *c, screen *s, const uint32_t *g, const uint32_t *w,
                         const uint32_t *bound, int n) {
-  const float rtol = c->screen_rtol, least = c->screen_floor;
+  const float atol = c->screen_atol, rtol = c->screen_rtol, least = c->screen_floor;
   float excess = 0;
   uint32_t doubt = 0, zeros_fail = 0;
   if (bound) {
@@ -70,25 +63,25 @@ ELEMENT uint32_t doubts(const criterion *c, screen *s, const uint32_t *g, const 
     REDUCING_LANES(omp simd reduction(max : excess))
     EACH_LANE(j, n) {
       const float x = devbuf_bits_f32(g[j]), y = devbuf_bits_f32(w[j]), sum = fabsf(x) + fabsf(y);
-      const float over = fmaf(-rtol, MAXIMUM(sum, least), fabsf(x - y) * SCREEN_SCALE);
+      const float over = fmaf(fabsf(x - y), SCREEN_SCALE, -relative_limit_f32(sum, least, rtol));
       excess = MAXIMUM(excess, over);
     }
   } else if (c->rule == DEVBUF_RULE_CLOSE) {
     REDUCING_LANES(omp simd reduction(max : excess))
     EACH_LANE(j, n) {
       const float x = devbuf_bits_f32(g[j]), y = devbuf_bits_f32(w[j]);
-      const float over = fmaf(-rtol, fabsf(y), fabsf(x - y) * SCREEN_SCALE);
+      const float over = fmaf(fabsf(x - y), SCREEN_SCALE, -close_limit_f32(fabsf(y), atol, rtol));
       excess = MAXIMUM(excess, over);
     }
   }
-  return doubt | (excess > c->screen_atol);
+  return doubt | (excess > 0);
 }
 
 /* Takes decoded values, and uses them up. `bound` is NULL under the other rules. */
 ELEMENT void screen_values(const criterion *c, screen *s, uint32_t *g, uint32_t *w,
                            const uint32_t *bound, int n) {
   float max_abs = s->max_abs, max_rel = s->max_rel, max_want = s->max_want;
-  float error_squares = s->error_squares, want_squares = s->want_squares;
+  float error_squares = s->error, want_squares = s->want;
   REDUCING_LANES(omp simd reduction(max : max_abs, max_rel, max_want) reduction(+ : error_squares, want_squares))
   EACH_LANE(j, n) {
     const float y = fabsf(devbuf_bits_f32(w[j])),
@@ -101,7 +94,7 @@ ELEMENT void screen_values(const criterion *c, screen *s, uint32_t *g, uint32_t 
     want_squares = fmaf(y, y, want_squares);
   }
   s->max_abs = max_abs, s->max_rel = max_rel, s->max_want = max_want;
-  s->error_squares = error_squares, s->want_squares = want_squares;
+  s->error = error_squares, s->want = want_squares;
   /* NaNs and infinities show in the sum. */
   s->suspect |= doubts(c, s, g, w, bound, n) | !(error_squares <= FLT_MAX);
   if (!devbuf_is_float(c->coarser)) return;
@@ -122,17 +115,6 @@ ELEMENT void screen_lanes(const criterion *c, screen *s, uint32_t *got, uint32_t
   screen_values(c, s, got, want, bound, n);
 }
 
-DEVBUF_INLINE void merge_screen(screen *s, const screen *more) {
-  s->max_abs = GREATER(s->max_abs, more->max_abs);
-  s->max_rel = GREATER(s->max_rel, more->max_rel);
-  s->max_want = GREATER(s->max_want, more->max_want);
-  s->error_squares += more->error_squares;
-  s->want_squares += more->want_squares;
-  s->max_ulp = GREATER(s->max_ulp, more->max_ulp);
-  s->zeros_fail |= more->zeros_fail;
-  s->suspect |= more->suspect;
-}
-
 /* Poison that is also a valid value passes the screen, and only the exact pass counts it. */
 ELEMENT bool may_hold_poison(const criterion *c, const totals *t) {
   return t->max_want >= c->poison * (1 - 0x1p-40);
@@ -144,18 +126,12 @@ DEVBUF_INLINE bool squares_well(float x) {
 }
 
 DEVBUF_INLINE totals totals_of_screen(const criterion *c, const screen *s) {
-  totals t = {(double)s->max_abs,
-              (double)s->max_rel,
-              (double)s->max_want,
-              s->max_ulp,
-              {0, (double)s->error_squares, 0},
-              {0, (double)s->want_squares, 0},
-              s->zeros_fail != 0,
-              false};
+  totals t = {(double)s->max_abs,       (double)s->max_rel,      (double)s->max_want, s->max_ulp,
+              {0, (double)s->error, 0}, {0, (double)s->want, 0}, s->zeros_fail != 0,  false};
   t.suspect = s->suspect || !squares_well(s->max_abs) || !squares_well(s->max_want) ||
               !(s->max_rel <= FLT_MAX);
   if (!t.suspect && !devbuf_is_float(c->coarser)) t.max_ulp = (uint64_t)rintf(s->max_abs);
-  t.suspect |= c->rule == DEVBUF_RULE_ULP && t.max_ulp > c->ulps;
+  t.suspect |= too_many_ulps(c, t.max_ulp);
   return t;
 }
 

@@ -6,11 +6,6 @@
 
 #include "screen.h"
 
-/* A finite pair matches if |got - want| <= limit. */
-typedef struct value_pairs {
-  double got[WIDE_LANES], want[WIDE_LANES], limit[WIDE_LANES];
-} value_pairs;
-
 /* The mark of an unwritten scalar gives a NaN. */
 ELEMENT void decode_wide_lanes(devbuf_format f, const uint64_t *codes, double *values, int n) {
   if (f.scalar == DEVBUF_F64) {
@@ -29,31 +24,13 @@ ELEMENT void decode_wide_lanes(devbuf_format f, const uint64_t *codes, double *v
   }
 }
 
-ELEMENT void set_limits(const criterion *c, value_pairs *p, const uint64_t *got,
-                        const uint64_t *want, const uint64_t *bound, int n) {
-  const double atol = c->atol, rtol = c->rtol;
-  if (c->rule == DEVBUF_RULE_CLOSE) {
-    EACH_LANE(j, n) p->limit[j] = atol + rtol * fabs(p->want[j]);
-  } else if (c->rule == DEVBUF_RULE_BOUND) {
-    decode_wide_lanes(c->bound, bound, p->limit, n);
-  } else if (c->rule == DEVBUF_RULE_BITS) {
-    EACH_LANE(j, n) p->limit[j] = got[j] == want[j] ? 0 : -1;
-  } else if (c->rule == DEVBUF_RULE_RELATIVE) { /* which is strict, so take the number before */
-    EACH_LANE(j, n) {
-      const double strict = rtol * relative_size(fabs(p->got[j]), fabs(p->want[j]), atol);
-      p->limit[j] = strict > 0 ? devbuf_bits_f64(devbuf_f64_bits(strict) - 1) : 0;
-    }
-  } else {
-    EACH_LANE(j, n) p->limit[j] = DBL_MAX;
-  }
-}
-
 /* Returns false if doubles cannot hold the pairs or their limits exactly. */
 ELEMENT bool decode_pairs(const criterion *c, value_pairs *p, const uint64_t *got,
                           const uint64_t *want, const uint64_t *bound, int n) {
   decode_wide_lanes(c->got, got, p->got, n);
   decode_wide_lanes(c->want, want, p->want, n);
-  set_limits(c, p, got, want, bound, n);
+  if (c->rule == DEVBUF_RULE_BOUND) decode_wide_lanes(c->bound, bound, p->limit, n);
+  set_limits(c->rule, c->atol, c->rtol, p, got, want, n);
   const bool mixed = c->got.scalar != c->want.scalar;
   int rounded = 0;
   if (!devbuf_is_float(c->coarser) && GREATER(c->got.bits, c->want.bits) == 64)
@@ -119,7 +96,7 @@ ELEMENT bool total_pairs(const criterion *c, totals *t, const value_pairs *p, in
     if (c->coarser.scalar == DEVBUF_UE8M0) return false;
     const uint64_t ulps =
         devbuf_is_float(c->coarser) ? largest_wide_distance(c, p, n) : whole_steps(max_abs);
-    if (c->rule == DEVBUF_RULE_ULP && ulps > c->ulps) return false;
+    if (too_many_ulps(c, ulps)) return false;
     t->max_ulp = GREATER(t->max_ulp, ulps);
     t->max_abs = GREATER(t->max_abs, max_abs);
   }

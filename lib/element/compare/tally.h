@@ -53,11 +53,8 @@ DEVBUF_INLINE void list_mismatch(tally *t, int64_t index) {
   }
 }
 
-/* Ties go to the lowest index, so that every backend names the same one. */
 DEVBUF_INLINE void rank_mismatch(tally *t, int64_t index, double error) {
-  if (error < t->worst_error || (error == t->worst_error && index > t->worst)) return;
-  t->worst = index;
-  t->worst_error = error;
+  keep_worst(&t->worst, &t->worst_error, index, error);
 }
 
 DEVBUF_INLINE void widen_box(tally *t, const int64_t *low, const int64_t *high) {
@@ -79,14 +76,15 @@ DEVBUF_INLINE void merge_tally(tally *t, const tally *more) {
   widen_box(t, more->low, more->high);
 }
 
-/* A GPU block shares one map; a CPU thread has its own. */
+/* Many threads share a map, and most find their cell marked already. */
 ELEMENT void mark_cell(uint32_t *map, int line, int cell) {
   uint32_t *word = &map[line * MAP_LINE + cell / 32];
   const uint32_t bit = 1U << (cell & 31);
 #ifdef DEVICE_CODE
   if (!(*word & bit)) atomicOr(word, bit);
 #else
-  *word |= bit;
+  if (!(__atomic_load_n(word, __ATOMIC_RELAXED) & bit))
+    __atomic_fetch_or(word, bit, __ATOMIC_RELAXED);
 #endif
 }
 
@@ -114,7 +112,7 @@ ELEMENT void place_mismatch(const geometry *g, tally *t, uint32_t *map, int64_t 
 
 ELEMENT void tally_pair(const criterion *c, const geometry *g, tally *t, uint32_t *map,
                         int64_t index, uint64_t got, uint64_t want, uint64_t bound) {
-  const finding f = judge_pair(c, &t->totals, got, want, bound);
+  const pair_verdict f = judge_pair(c, &t->totals, got, want, bound);
   t->nans += f.nan;
   t->infinities += f.infinite;
   t->both_poison += got == c->got.poison && want == c->want.poison;

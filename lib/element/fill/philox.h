@@ -13,9 +13,9 @@ typedef struct philox_block {
 } philox_block;
 
 #ifdef DEVICE_CODE
-ELEMENT philox_block philox_at(random_stream stream, uint64_t block) {
+ELEMENT philox_block philox_at(random_stream stream, uint64_t counter) {
   hiprandStatePhilox4_32_10_t state;
-  hiprand_init(stream.key, stream.subsequence, block * 4, &state);
+  hiprand_init(stream.key, stream.subsequence, counter * 4, &state);
   const uint4 words = hiprand4(&state);
   return {{words.x, words.y, words.z, words.w}};
 }
@@ -37,8 +37,8 @@ ELEMENT uint64_t low_half_times(uint64_t a, uint32_t b) {
   return (a & UINT32_MAX) * b;
 }
 
-ELEMENT philox_block philox_at(random_stream stream, uint64_t block) {
-  uint64_t a = block, b = block >> 32, c = stream.subsequence, d = stream.subsequence >> 32;
+ELEMENT philox_block philox_at(random_stream stream, uint64_t counter) {
+  uint64_t a = counter, b = counter >> 32, c = stream.subsequence, d = stream.subsequence >> 32;
 #pragma GCC unroll 10
   for (uint64_t round = 0; round < PHILOX_ROUNDS; round++) PHILOX_ROUND(uint64_t, low_half_times);
   const philox_block words = {{(uint32_t)a, (uint32_t)b, (uint32_t)c, (uint32_t)d}};

@@ -14,7 +14,7 @@ typedef struct sampler {
   devbuf_format format;
   random_stream stream;
   int draw_bits;        /* 16, 32 or 64; 0 if nothing is drawn */
-  bool stretched;       /* each Philox block gives two blocks of draws */
+  bool stretched;       /* each Philox block gives twice its bits */
   bool wide;            /* needs 64-bit lanes */
   bool in_range;        /* no normal value can leave the range of the format */
   uint64_t code[2];     /* a constant's real and imaginary parts */
@@ -34,7 +34,7 @@ DEVBUF_INLINE bool is_sampled(const sampler *s) {
 }
 
 /* Draws that are wider than their scalars come from a stretched stream, which halves their cost:
- * after each block come its words times this. It is odd, so they are as even as before. Its
+ * after each Philox block come its words times this. It is odd, so they are as even as before. Its
  * continued fraction has small terms, and so has its low half's, so pairs are even too. */
 #define STRETCH_FACTOR 0x93FC6409U
 
@@ -43,12 +43,12 @@ ELEMENT philox_block philox_times(philox_block b, uint32_t factor) {
   return b;
 }
 
-ELEMENT philox_block draws_at(const sampler *s, uint64_t block) {
-  return philox_times(philox_at(s->stream, block >> s->stretched),
-                      (block & s->stretched) ? STRETCH_FACTOR : 1);
+ELEMENT philox_block draws_at(const sampler *s, uint64_t counter) {
+  return philox_times(philox_at(s->stream, counter >> s->stretched),
+                      (counter & s->stretched) ? STRETCH_FACTOR : 1);
 }
 
-/* Draw i of a stream is part i % k of block i / k, where a block holds k draws. */
+/* Draw i of a stream is part i % k of Philox block i / k, which holds k draws. */
 ELEMENT uint64_t counter_of_index(int draw_bits, int64_t index) {
   return (uint64_t)index >> (3 - draw_bits / 32);
 }

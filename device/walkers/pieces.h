@@ -1,6 +1,6 @@
-/* A plan as kernels take it: a grid of pieces, each with an address for every operand.
+/* A plan as kernels take it: cut into pieces, each with an address for every operand.
  *
- * An operation is a struct that the walkers in run.h, transpose.h, tile.h and walk.h share:
+ * An operation is a struct that the walkers of a space share:
  *   Lane, VIEWS, MAX_BITS, LANES   its codes; LANES of them make a packet, mostly of 16 bytes
  *   PACKETS                         how many packets a thread of the run walker moves at once
  *   ROUNDS                         how many times at most it does so before it looks for more
@@ -12,14 +12,14 @@
  *   start(), finish(state)         a thread's state, before and after its work
  *   apply(state, codes, indices, valid), visit(state, points, n), gives_up(state)
  */
-#ifndef DEVICE_WALKERS_GRID_H
-#define DEVICE_WALKERS_GRID_H
+#ifndef DEVICE_WALKERS_PIECES_H
+#define DEVICE_WALKERS_PIECES_H
 
 #include "packet.h"
 
 #include <atomic>
 
-struct grid {
+struct piece_plan {
   int rank;
   int64_t count;
   divisor extent[PLAN_RANK]; /* in pieces */
@@ -27,9 +27,9 @@ struct grid {
 };
 
 /* piece(axis) is the extent of a piece along an axis, or 0 to leave the axis out. */
-template <class Piece> static grid grid_of(const space &walk, Piece piece) {
+template <class Piece> static piece_plan pieces_of(const space &walk, Piece piece) {
   const plan &p = walk.plan;
-  grid g;
+  piece_plan g;
   g.rank = 0;
   g.count = 1;
   const auto bits = [&](int o) { return o == INDEX ? 1 : walk.points.bits[o]; };
@@ -55,7 +55,8 @@ template <class Op> static DEVICE constexpr bool uses(int o) {
 
 /* The addresses of piece n of the axes from `first` on. Calls see(axis, coordinate) for each. */
 template <class Op, class See>
-static DEVICE void locate(const grid &g, int first, int64_t n, int64_t (&at)[OPERANDS], See see) {
+static DEVICE void locate(const piece_plan &g, int first, int64_t n, int64_t (&at)[OPERANDS],
+                          See see) {
   EACH_LANE(o, OPERANDS) at[o] = g.of[o].offset;
   int64_t i = 0;
 #pragma unroll 1

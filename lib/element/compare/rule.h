@@ -1,0 +1,72 @@
+/* The rules: how large an error each allows. The verdict and the wide screen take them in f64, and
+ * the screen in f32. */
+#ifndef ELEMENT_COMPARE_RULE_H
+#define ELEMENT_COMPARE_RULE_H
+
+#include "element/element.h"
+
+#include <devbuf/compare.h>
+
+#include <float.h>
+
+typedef struct criterion {
+  devbuf_rule rule; /* under a norm rule, any two finite values match */
+  bool equal_nan;
+  double atol, rtol;
+  uint64_t ulps;
+  devbuf_format got, want, bound, coarser;
+  double poison; /* the magnitude of want's */
+  /* The screen's limits, which err on the strict side. The first two are times SCREEN_SCALE. */
+  float screen_atol, screen_rtol, screen_floor;
+} criterion;
+
+/* For numbers, this is quickest. With a NaN it may give either. */
+#ifdef DEVICE_CODE
+#define MAXIMUM(a, b) fmax(a, b)
+#else
+#define MAXIMUM(a, b) GREATER(a, b)
+#endif
+
+/* The limits, from magnitudes. The relative rule is CUTLASS's. */
+#define DEFINE_LIMITS(real, width, multiply_add)                                                   \
+  ELEMENT real close_limit_##width(real want, real atol, real rtol) {                              \
+    return multiply_add(rtol, want, atol);                                                         \
+  }                                                                                                \
+  ELEMENT real relative_limit_##width(real sum, real floor, real rtol) {                           \
+    return rtol * MAXIMUM(sum, floor);                                                             \
+  }
+
+/* A verdict rounds twice, as NumPy does. The screen leaves room for either way. */
+#define UNFUSED(a, b, c) ((a) * (b) + (c))
+DEFINE_LIMITS(double, f64, UNFUSED)
+DEFINE_LIMITS(float, f32, fmaf)
+
+DEVBUF_INLINE bool too_many_ulps(const criterion *c, uint64_t ulps) {
+  return c->rule == DEVBUF_RULE_ULP && ulps > c->ulps;
+}
+
+/* A finite pair matches if |got - want| <= limit, unless it is too many ULPs apart. */
+typedef struct value_pairs {
+  double got[WIDE_LANES], want[WIDE_LANES], limit[WIDE_LANES];
+} value_pairs;
+
+/* Under the bound rule, the limits must hold the bounds already. */
+ELEMENT void set_limits(devbuf_rule rule, double atol, double rtol, value_pairs *p,
+                        const uint64_t *got_codes, const uint64_t *want_codes, int n) {
+  if (rule == DEVBUF_RULE_CLOSE) {
+    EACH_LANE(j, n) p->limit[j] = close_limit_f64(fabs(p->want[j]), atol, rtol);
+  } else if (rule == DEVBUF_RULE_BITS) {
+    EACH_LANE(j, n) p->limit[j] = got_codes[j] == want_codes[j] ? 0 : -1;
+  } else if (rule == DEVBUF_RULE_RELATIVE) {
+    EACH_LANE(j, n) {
+      /* Beside a zero the floor holds. The rule is strict, so take the number before its limit. */
+      const double got = fabs(p->got[j]), want = fabs(p->want[j]);
+      const double strict = relative_limit_f64(got == 0 || want == 0 ? 0 : got + want, atol, rtol);
+      p->limit[j] = strict > 0 ? devbuf_bits_f64(devbuf_f64_bits(strict) - 1) : 0;
+    }
+  } else if (rule != DEVBUF_RULE_BOUND) {
+    EACH_LANE(j, n) p->limit[j] = DBL_MAX;
+  }
+}
+
+#endif
