@@ -12,4 +12,5 @@ device_sources += files(
   'gemm.hip',
   'fill_batch.hip',
   'zones.hip',
+  'shared_memory.hip',
 )

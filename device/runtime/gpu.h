@@ -34,6 +34,7 @@ struct gpu_queue : queue {
   std::vector<std::function<void()>> deliveries;
   tally_scratch *scratch;
   bool map_is_clear;
+  int shared_bytes; /* the most that a block may have; 0 until that is needed */
 };
 
 static inline gpu_queue *gpu_of(queue *q) {
@@ -50,14 +51,21 @@ devbuf_status status_of(hipError_t error, const char *call);
 
 /* The kernel must loop over the grid, which may be smaller than `blocks`. */
 template <class... Parameters>
-static devbuf_status launch(queue *q, void (*kernel)(Parameters...), int64_t blocks, int threads,
-                            const std::common_type_t<Parameters> &...arguments) {
+static devbuf_status launch_with_shared(queue *q, void (*kernel)(Parameters...), int64_t blocks,
+                                        int threads, int shared_bytes,
+                                        const std::common_type_t<Parameters> &...arguments) {
   static_assert((sizeof(Parameters) + ...) <= 4000, "the arguments must fit in 4 KiB");
   void *pointers[] = {(void *)&arguments...};
   const dim3 grid((unsigned)LESSER(GREATER(blocks, 1), MAX_BLOCKS));
-  return status_of(
-      hipLaunchKernel((const void *)kernel, grid, dim3(threads), pointers, 0, stream_of(q)),
-      "a launch");
+  return status_of(hipLaunchKernel((const void *)kernel, grid, dim3(threads), pointers,
+                                   shared_bytes, stream_of(q)),
+                   "a launch");
+}
+
+template <class... Parameters>
+static devbuf_status launch(queue *q, void (*kernel)(Parameters...), int64_t blocks, int threads,
+                            const std::common_type_t<Parameters> &...arguments) {
+  return launch_with_shared(q, kernel, blocks, threads, 0, arguments...);
 }
 
 devbuf_status gpu_submit(queue *q, const any_job *jobs, int64_t count);
@@ -75,6 +83,7 @@ static DEVICE int64_t all_threads(void) {
 devbuf_status gpu_zones(queue *q, const any_job *jobs, int64_t left, int *taken);
 devbuf_status gpu_fills(queue *q, const any_job *jobs, int64_t left, int *taken);
 
+devbuf_status gpu_paint_shared(queue *q, uint64_t pattern);
 devbuf_status gpu_fill(queue *q, const fill_job *job);
 devbuf_status gpu_copy(queue *q, const copy_job *job);
 devbuf_status gpu_reference(queue *q, const struct reference_job *job);

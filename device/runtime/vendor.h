@@ -20,6 +20,7 @@
 #include <rocprim/block/block_reduce.hpp>
 
 #define PINNED_FLAGS (hipHostMallocMapped | hipHostMallocPortable | hipHostMallocCoherent)
+#define MOST_SHARED_BYTES hipDeviceAttributeMaxSharedMemoryPerBlock
 
 /* `resident` blocks should fit a multiprocessor. AMD's compiler is left to choose, so that it never
  * spills to scratch memory. */
@@ -94,6 +95,7 @@ static DEVICE float settled(float value) {
 #include <cuda_fp8.h>
 
 #define PINNED_FLAGS (hipHostMallocMapped | hipHostMallocPortable)
+#define MOST_SHARED_BYTES cudaDevAttrMaxSharedMemoryPerBlockOptin
 #define BOUNDS(resident) __launch_bounds__(BLOCK_THREADS, resident)
 
 static DEVICE int64_t unhoisted(int64_t value) {

@@ -108,6 +108,7 @@ static devbuf_status submit(queue *q, const any_job *jobs, int64_t count) {
     case JOB_PAINT: cpu_paint(j->zone, 1); break;
     case JOB_SCAN: cpu_scan(j->zone, j->result.changes); break;
     case JOB_CHECKSUM: cpu_checksum(j->zone, j->result.hash); break;
+    case JOB_PAINT_SHARED: break;
     case JOB_COMPARE: cpu_compare(j->compare, j->result.findings); break;
     case JOB_NORM: cpu_norm(j->norm, j->result.norms); break;
     case JOB_SPREAD: cpu_spread(j->spread, j->result.spread); break;

@@ -13,9 +13,10 @@
 typedef enum job_kind {
   JOB_FILL,
   JOB_COPY,
-  JOB_PAINT,    /* gives a zone what it is expected to hold */
-  JOB_SCAN,     /* finds where a zone differs from that */
-  JOB_CHECKSUM, /* hashes the bits of a zone */
+  JOB_PAINT,        /* gives a zone what it is expected to hold */
+  JOB_SCAN,         /* finds where a zone differs from that */
+  JOB_CHECKSUM,     /* hashes the bits of a zone */
+  JOB_PAINT_SHARED, /* leaves a pattern in a GPU's shared memory; any later job may undo that */
   JOB_COMPARE,
   JOB_NORM,
   JOB_SPREAD,
@@ -56,6 +57,7 @@ typedef struct any_job {
     const fill_job *fill;
     const copy_job *copy;
     const struct zone *zone; /* to paint, scan or hash */
+    const uint64_t *pattern; /* for shared memory */
     const compare_job *compare;
     const norm_job *norm;
     const spread_job *spread;

@@ -36,6 +36,8 @@
 #define hipErrorStreamCaptureWrongThread cudaErrorStreamCaptureWrongThread
 #define hipError_t cudaError_t
 #define hipFree cudaFree
+#define hipFuncAttributeMaxDynamicSharedMemorySize cudaFuncAttributeMaxDynamicSharedMemorySize
+#define hipFuncSetAttribute cudaFuncSetAttribute
 #define hipGetDevice cudaGetDevice
 #define hipGetDeviceCount cudaGetDeviceCount
 #define hipGetDeviceProperties cudaGetDeviceProperties
