@@ -7,3 +7,6 @@ test('backend-jobs', backend_test, suite: 'cpu', env: {'DEVBUF_THREADS': '3'}, t
 foreach k : range(gpus.length())
   test('backend-jobs', backend_test, args: modules[k], suite: gpus[k]['name'], timeout: 300)
 endforeach
+if 'amd' in test_devices
+  simulated += {'name': 'backend-jobs', 'program': backend_test, 'args': modules[0]}
+endif
