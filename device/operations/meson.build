@@ -9,6 +9,7 @@ device_sources += files(
   'tally.hip',
   'digest.hip',
   'norm.hip',
+  'spread.hip',
   'gemm.hip',
   'fill_batch.hip',
   'zones.hip',

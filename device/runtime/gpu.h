@@ -91,6 +91,7 @@ devbuf_status gpu_gemm(queue *q, const struct gemm_job *job);
 devbuf_status gpu_compare(queue *q, const compare_job *job, findings *found);
 devbuf_status gpu_tally(queue *q, const compare_job &job, findings *found);
 devbuf_status gpu_norm(queue *q, const norm_job *job, norm_result *result);
+devbuf_status gpu_spread(queue *q, const spread_job *job, devbuf_spread *spread);
 devbuf_status gpu_digest(queue *q, const space *walk, devbuf_digest *digest);
 
 #endif

@@ -14,6 +14,7 @@ static devbuf_status start(queue *q, const any_job *jobs, int64_t left, int *tak
   case JOB_COPY: return gpu_copy(q, j.copy);
   case JOB_COMPARE: return gpu_compare(q, j.compare, j.result.findings);
   case JOB_NORM: return gpu_norm(q, j.norm, j.result.norms);
+  case JOB_SPREAD: return gpu_spread(q, j.spread, j.result.spread);
   case JOB_DIGEST: return gpu_digest(q, j.digest, j.result.hash);
   case JOB_REFERENCE: return gpu_reference(q, j.reference);
   case JOB_GEMM: return gpu_gemm(q, j.gemm);
