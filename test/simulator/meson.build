@@ -26,9 +26,6 @@ subdir('tests')
 
 simulated += {'name': 'selftest', 'program': devbuf_command,
               'args': ['selftest', '--quick', '--device', 'amd']}
-simulated += {'name': 'installations',
-              'program': executable('installations', 'installations.c',
-                                    dependencies: [simulator_dep, test_runner])}
 
 runs = {
   'gfx90a': {'asan': false, 'reverse': '1'},

@@ -12,6 +12,10 @@ simulated += {
   'name': 'failures',
   'program': executable('failures', runner_main, 'failures.c', dependencies: with_simulator),
 }
+simulated += {
+  'name': 'installations',
+  'program': executable('installations', runner_main, 'installations.c', dependencies: with_simulator),
+}
 
 # Each is a sed script for the IR of the digest's kernels.
 mutations = {

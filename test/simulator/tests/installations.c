@@ -1,14 +1,9 @@
 /* The AMD module under the releases, drivers and programs that users have. The simulator reads its
  * switches once, so each case runs a child. */
-#include "runner.h"
-#include "simulator.h"
-
-#include <hip/hip_runtime_api.h>
+#include "probing.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-
-#define assert_hip(call) assert_int_equal(call, hipSuccess)
 
 /* Prints the outcome of a small test on the default device. */
 static void use_gpu(devbuf_guard_page page) {
@@ -179,8 +174,4 @@ TEST_EACH(row, programs) {
               release, row->name);
     if (run.status != 0) fail_msg("on ROCm %d:\n%s", release, run.output);
   }
-}
-
-int main(int argc, char **argv) {
-  return test_main(argc, argv);
 }
