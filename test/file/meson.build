@@ -5,6 +5,9 @@ foreach suite : ['csv', 'dlpack', 'dumps', 'files', 'headers', 'runs']
     test('file-' + suite, program, args: suite in ['dumps', 'runs'] ? devbuf_command : [],
          suite: device, env: {'DEVBUF_TEST_DEVICE': device}, timeout: 300)
   endforeach
+  if suite in ['csv', 'files']
+    simulated += {'name': 'file-' + suite, 'program': program}
+  endif
 endforeach
 
 foreach device : test_devices
