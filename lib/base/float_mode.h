@@ -4,21 +4,28 @@
 
 #include <fenv.h>
 
-static inline femode_t enter_default_float_mode(void) {
-  femode_t callers;
-  fegetmode(&callers);
+typedef struct float_mode {
+  femode_t mode;
+  int traps;
+} float_mode;
+
+static inline float_mode enter_default_float_mode(void) {
+  float_mode callers = {.traps = fegetexcept()};
+  fegetmode(&callers.mode);
   fesetmode(FE_DFL_MODE);
   return callers;
 }
 
-static inline void restore_float_mode(const femode_t *callers) {
-  fesetmode(callers);
+/* A flag that was raised meanwhile would spring its trap as soon as that is set again. */
+static inline void restore_float_mode(const float_mode *callers) {
+  if (callers->traps) feclearexcept(callers->traps);
+  fesetmode(&callers->mode);
 }
 
 /* Holds until the end of the enclosing block. Each public call that computes with floats, or
  * prints or parses them, begins with it. */
 #define USE_DEFAULT_FLOAT_MODE()                                                                   \
-  __attribute__((cleanup(restore_float_mode), unused)) const femode_t callers_float_mode =         \
+  __attribute__((cleanup(restore_float_mode), unused)) const float_mode callers_float_mode =       \
       enter_default_float_mode()
 
 #endif

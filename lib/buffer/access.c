@@ -84,8 +84,11 @@ devbuf_status devbuf_compare_shard(devbuf_view got, devbuf_view want, const devb
   if (same_shape(&got.layout, &want.layout)) TRY(views_coincide(&got, &want, &same));
   REQUIRE(!same, "got and want are the same memory, so their comparison would prove nothing");
   TRY(resolve_trust(&tolerance.trust, got.layout.type, &want));
+  const devbuf_view views[] = {got, want, tolerance.bound};
+  const int count = tolerance.rule == DEVBUF_RULE_BOUND ? 3 : 2;
+  TRY(begin_reading(runner_for(views, count), views, count));
   TRY(compare_views(got, want, shard, &tolerance, report));
-  attribute_seed(report, (devbuf_view[]){got, want}, 2);
+  attribute_seed(report, views, 2);
   return DEVBUF_OK;
 }
 

@@ -181,7 +181,9 @@ static devbuf_status compare_chunk(comparison *c, operands o, const staging *s,
 }
 
 static devbuf_status compare_anywhere(comparison *c, const operands *o) {
-  TRY(begin_reading(c->runner, o->view, o->count));
+  for (int v = 0; v < o->count; v++)
+    if (is_gpu(o->view[v].device) && o->view[v].device != c->runner)
+      TRY(wait_for(o->view[v].device));
   int staged_bits = 0;
   for (int v = 0; v < o->count; v++)
     if (!can_read(c->runner, &o->view[v])) staged_bits += devbuf_type_bits(o->view[v].layout.type);

@@ -33,6 +33,7 @@ static devbuf_status refuse_nans(const devbuf_view *from, devbuf_type target) {
       !(source.nan || devbuf_is_marked(source, source.poison)))
     return DEVBUF_OK;
   devbuf_report report;
+  TRY(begin_operation(runner_for(from, 1), from, 1));
   TRY(compare_views(*from, *from, NULL, &(devbuf_tolerance){.trust = DEVBUF_TRUST_MEANT}, &report));
   REQUIRE(!report.mismatches,
           "%s has no NaN, and the source has %" PRId64 " (%" PRId64

@@ -72,7 +72,8 @@ devbuf_status run_copy(const devbuf_view *to, const devbuf_view *from, unsigned 
 
 /* ---- compare.c and digest.c, for valid views ---- */
 
-/* The tolerance's trust must be resolved. The report has no seed. */
+/* The tolerance's trust must be resolved. The report has no seed. It does not wait for the user's
+ * kernels: see begin_reading. */
 devbuf_status compare_views(devbuf_view got, devbuf_view want, const devbuf_shard *shard,
                             const devbuf_tolerance *tolerance, devbuf_report *report);
 devbuf_status digest_view(const devbuf_view *view, const devbuf_shard *shard,

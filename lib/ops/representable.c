@@ -2,8 +2,6 @@
  */
 #include "ops.h"
 
-#include <float.h>
-
 /* A normal distribution has no ends. With this many deviations inside the type on each side, at
  * most one value in twenty is clamped. */
 #define HELD_DEVIATIONS 2
@@ -16,10 +14,16 @@ double lowest_value(devbuf_format f) {
   return !f.sign ? 0 : devbuf_is_float(f) ? -highest_value(f) : -(double)f.sign;
 }
 
+static double least_positive(devbuf_format f) {
+  return devbuf_decode(f, f.scalar == DEVBUF_UE8M0 ? 0 : UINT64_C(1) << f.unused);
+}
+
 /* Rounding into the type's range is not an overflow. */
 static bool overflows(devbuf_format f, double value) {
   if (isinf(value)) return f.kind != DEVBUF_KIND_IEEE || f.sign == 0;
-  if (!devbuf_is_float(f)) return rint(value) < lowest_value(f) || rint(value) > highest_value(f);
+  /* The highest 64-bit integers round up to the first value that is too large. */
+  if (!devbuf_is_float(f))
+    return rint(value) < lowest_value(f) || rint(value) >= highest_value(f) + 1;
   const double half_step = ldexp(0.5, ilogb(highest_value(f)) - f.mantissa);
   return (value < 0 && !f.sign) || fabs(value) - highest_value(f) >= half_step;
 }
@@ -50,10 +54,20 @@ static devbuf_status check_base_fits(devbuf_format f, const devbuf_pattern *p, d
   case DEVBUF_BASE_SEQUENCE:
     TRY(check_within(f, p->a, "a sequence that starts at"));
     const double last = fma(fmax(count - 1, 0), p->b, p->a);
-    return check_within(f, isinf(last) ? copysign(DBL_MAX, last) : last, "a sequence that reaches");
+    REQUIRE(isfinite(last), "%s cannot hold a sequence that reaches %g", devbuf_type_name(f.scalar),
+            last);
+    return check_within(f, last, "a sequence that reaches");
+  case DEVBUF_BASE_UNIFORM:
+    REQUIRE(p->a == p->b || fmax(-p->a, p->b) >= least_positive(f),
+            "%s cannot hold the range %g to %g, in which it has only 0", devbuf_type_name(f.scalar),
+            p->a, p->b);
+    return DEVBUF_OK;
   case DEVBUF_BASE_SINE:
   case DEVBUF_BASE_COSINE: return check_within(f, -1, "a wave that falls to");
   case DEVBUF_BASE_NORMAL:
+    REQUIRE(p->b == 0 || fabs(p->a) + HELD_DEVIATIONS * p->b > least_positive(f) / 2,
+            "%s cannot hold normal values of deviation %g, which would nearly all become 0",
+            devbuf_type_name(f.scalar), p->b);
     TRY(check_within(f, p->a - HELD_DEVIATIONS * p->b, "normal values that often fall below"));
     return check_within(f, p->a + HELD_DEVIATIONS * p->b, "normal values that often exceed");
   default: return DEVBUF_OK; /* the others have ranges or codes, which are checked exactly */

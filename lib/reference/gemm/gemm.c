@@ -6,6 +6,8 @@
 #include "buffer/access.h"
 #include "runtime/staging.h"
 
+#include <devbuf/copy.h>
+
 /* A chunk is about square, in whole tiles, so that each operand is read as seldom as can be. */
 enum { CHUNK_BYTES = 14 << 20, CHUNK_ROWS = 1024, CHUNK_TILE = 64 };
 
@@ -111,6 +113,24 @@ typedef struct check {
   const stage *want, *bound;
 } check;
 
+/* In a type with no NaN, the product of two operands that were never filled is a fine constant. */
+static devbuf_status refuse_unwritten(const devbuf_view *factor, const char *name) {
+  const devbuf_layout *layout = &factor->layout;
+  const devbuf_format f = devbuf_format_of(layout->type);
+  if (f.nan || f.bits < 4 || layout_count(layout) < 16 || history_of(factor).is_written)
+    return DEVBUF_OK;
+  double first;
+  TRY(devbuf_get(*factor, (int64_t[DEVBUF_MAX_RANK]){0}, &first));
+  if (first != devbuf_decode(f, f.poison)) return DEVBUF_OK;
+  const devbuf_view poison =
+      devbuf_broadcast(devbuf_wrap_host(&f.poison, devbuf_strided(layout->type, 0, NULL, NULL)),
+                       layout->rank, layout->extent);
+  devbuf_report report;
+  TRY(devbuf_compare(*factor, poison, devbuf_equal_bits(), &report));
+  REQUIRE(report.mismatches, "%s was never written: all of it is still poison", name);
+  return DEVBUF_OK;
+}
+
 static devbuf_status start_check(const devbuf_gemm *gemm, check *c) {
   REQUIRE_POINTER(gemm);
   TRY(plan_gemm(gemm, gemm->d, &c->call));
@@ -124,6 +144,7 @@ static devbuf_status start_check(const devbuf_gemm *gemm, check *c) {
             "was made before it ran",
             names[v], names[v]);
   }
+  for (int v = A; v <= B && c->call.job.terms; v++) TRY(refuse_unwritten(&c->views[v], names[v]));
   c->trust = gemm->trust == DEVBUF_TRUST_MEANT ? DEVBUF_TRUST_MEANT : DEVBUF_TRUST_WRITTEN;
   c->staging = (staging){0};
   TRY(find_runner(c->views, WANT, &c->staging.device));
