@@ -94,13 +94,13 @@ devbuf_status map_fenced(gpu_queue *gpu, allocation *b) {
   HIP_TRY(hipSetDevice(gpu->index)); /* gives a new thread its context */
   size_t page;
   TRY(MAPPING(hipMemGetAllocationGranularity, &page, &kind, hipMemAllocationGranularityMinimum));
-  b->page = (int64_t)page;
-  b->bytes = ceil_div(b->bytes, b->page) * b->page;
+  size_reservation(b, (int64_t)page, (int64_t)page);
   hipDeviceptr_t reserved;
-  TRY(MAPPING(hipMemAddressReserve, &reserved, (size_t)b->bytes + 2 * page, 0, 0, 0));
-  b->base = (char *)reserved + page;
+  TRY(MAPPING(hipMemAddressReserve, &reserved, (size_t)b->reserved_bytes, 0, 0, 0));
+  b->reserved = (char *)reserved;
+  b->base = base_in_reservation(b);
   const devbuf_status status = map_memory(gpu, kind, b);
-  if (status) ignore(hipMemAddressFree(reserved, (size_t)b->bytes + 2 * page));
+  if (status) ignore(hipMemAddressFree(reserved, (size_t)b->reserved_bytes));
   return status;
 }
 
@@ -108,5 +108,5 @@ void unmap_fenced(const allocation *b) {
   /* Unmapping, unlike hipFree, does not wait for the kernels that use the memory. */
   ignore(hipDeviceSynchronize());
   ignore(hipMemUnmap((hipDeviceptr_t)b->base, (size_t)b->bytes));
-  ignore(hipMemAddressFree((hipDeviceptr_t)(b->base - b->page), (size_t)(b->bytes + 2 * b->page)));
+  ignore(hipMemAddressFree((hipDeviceptr_t)b->reserved, (size_t)b->reserved_bytes));
 }

@@ -37,8 +37,9 @@ DEVBUF_END
 /* As assert_devbuf_ok, but a call that runs out of memory skips the test. */
 #define devbuf_fit_or_skip(call) devbuf_cmocka_fit(call, __FILE__, __LINE__)
 
-/* Defines a test whose body gets the default device, freshly opened. When the body returns, damage
- * or a leaked buffer fails the test. List it with devbuf_unit_test. */
+/* Defines a test whose body gets the default device, freshly opened. When the body returns, its
+ * cases are closed and judged, and one that did not fit in memory skips the test. Damage or a
+ * leaked buffer fails it. List it with devbuf_unit_test. */
 #define DEVBUF_TEST(name, device) DEVBUF_TEST_WITH_STATE(name, device, devbuf_state)
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are declared, not evaluated
 #define DEVBUF_TEST_WITH_STATE(name, device, state)                                                \
@@ -130,8 +131,10 @@ static inline void devbuf_cmocka_run(void (*body)(devbuf_device *, void **), voi
   devbuf_cmocka_teardown(state); /* for an earlier test that was listed without it */
   devbuf_cmocka_ok(devbuf_open(NULL, &test->device), file, line);
   test->name = name;
+  const devbuf_site site = {file, line, name, NULL, NULL};
+  devbuf_set_site(test->device, site);
   body(test->device, state);
-  devbuf_cmocka_ok(devbuf_cmocka_finish(), file, line);
+  devbuf_cmocka_fit(devbuf_cmocka_finish(), file, line);
 }
 
 #endif

@@ -3,6 +3,7 @@
 #define DEVBUF_H
 
 #include <devbuf/buffer.h>
+#include <devbuf/case.h>
 #include <devbuf/check.h>
 #include <devbuf/chunk.h>
 #include <devbuf/codec.h>

@@ -50,21 +50,26 @@ DEVBUF_MAP_TYPE(std::complex<double>, DEVBUF_CF64);
 
 namespace devbuf {
 
-/* Owns a devbuf_buffer, and must not outlive its device. Failures throw devbuf::error. Every
- * pointer that it gives is the one that a BLAS routine takes. */
+/* Throws unless the layout is valid, and of T's type. */
+template <class T> void check_type(const devbuf_layout &layout) {
+  throw_if_failed(devbuf_validate(layout));
+  const std::string name = devbuf_type_name(type_of<T>);
+  if (layout.type != type_of<T>)
+    throw error(DEVBUF_INVALID,
+                "a buffer of " + name + " was given a layout of " + devbuf_type_name(layout.type));
+  if (static_cast<size_t>(devbuf_type_bits(layout.type) + 7) / 8 != sizeof(T))
+    throw error(DEVBUF_INVALID,
+                "a C++ type of " + std::to_string(sizeof(T)) + " bytes is mapped to " + name);
+}
+
+/* Owns a devbuf_buffer, which counts as leaked if it outlives its device. Failures throw
+ * devbuf::error. Every pointer that it gives is the one that a BLAS routine takes. */
 template <class T> class buffer {
 public:
   buffer() = default;
 
   buffer(devbuf_device *device, const devbuf_layout &layout, const devbuf_options &options = {}) {
-    throw_if_failed(devbuf_validate(layout));
-    const std::string name = devbuf_type_name(type_of<T>);
-    if (layout.type != type_of<T>)
-      throw error(DEVBUF_INVALID, "a buffer of " + name + " was given a layout of " +
-                                      devbuf_type_name(layout.type));
-    if (static_cast<size_t>(devbuf_type_bits(layout.type) + 7) / 8 != sizeof(T))
-      throw error(DEVBUF_INVALID,
-                  "a C++ type of " + std::to_string(sizeof(T)) + " bytes is mapped to " + name);
+    check_type<T>(layout);
     devbuf_buffer *made = nullptr;
     throw_if_failed(devbuf_alloc_with(device, layout, &options, &made));
     owned.reset(made);

@@ -2,7 +2,7 @@
 #ifndef DEVBUF_GTEST_HPP
 #define DEVBUF_GTEST_HPP
 
-#include <devbuf/devbuf.hpp>
+#include <devbuf/case.hpp>
 #include <devbuf/expect.h>
 #include <devbuf/gemm.h>
 
@@ -92,10 +92,19 @@ protected:
     const bool cut_short = HasFatalFailure() || IsSkipped();
     if (opened) blame_test(devbuf_check(opened, nullptr));
     const devbuf_status closed = devbuf_close(opened);
-    if (!cut_short) blame_test(closed); /* else it had no chance to free its buffers */
+    if (cut_short) return; /* it had no chance to free its buffers, or to finish its cases */
+    if (closed == DEVBUF_OUT_OF_MEMORY)
+      [] { GTEST_SKIP() << devbuf_error(); }();
+    else
+      blame_test(closed);
   }
 
   devbuf_device *device() const { return opened; }
+
+  /* A case that is judged when the test ends, and skips the test if it does not fit. */
+  Case open_case(uint64_t seed, const devbuf_case_options &options = {}) const {
+    return Case(opened, seed, options);
+  }
 
   /* Takes a layout or a count, and skips the test if the buffer does not fit. */
   template <class T, class Size>
@@ -111,7 +120,13 @@ protected:
   }
 
 private:
-  void open() { ASSERT_DEVBUF_OK(devbuf_open(nullptr, &opened)); }
+  void open() {
+    ASSERT_DEVBUF_OK(devbuf_open(nullptr, &opened));
+    const testing::TestInfo *test = testing::UnitTest::GetInstance()->current_test_info();
+    if (!test) return;
+    full_name = is_close::test_name();
+    devbuf_set_site(opened, {test->file(), test->line(), full_name.c_str(), nullptr, nullptr});
+  }
 
   static void blame_test(devbuf_status status) {
     const testing::TestInfo *test = testing::UnitTest::GetInstance()->current_test_info();
@@ -119,6 +134,7 @@ private:
   }
 
   devbuf_device *opened = nullptr;
+  std::string full_name;
 };
 
 } // namespace devbuf

@@ -37,7 +37,8 @@ typedef enum devbuf_status {
   DEVBUF_OUT_OF_MEMORY = 4,
   DEVBUF_DEVICE_LOST = 5,
   DEVBUF_IO = 6,
-  DEVBUF_DAMAGED = 7
+  DEVBUF_DAMAGED = 7,
+  DEVBUF_FAILED = 8 /* a case has a wrong or inconclusive output */
 } devbuf_status;
 
 /* The cause of this thread's latest failure. Valid until its next one. */

@@ -33,6 +33,7 @@ const char *devbuf_status_name(devbuf_status status) {
   case DEVBUF_DEVICE_LOST: return "device lost";
   case DEVBUF_IO: return "I/O error";
   case DEVBUF_DAMAGED: return "damaged";
+  case DEVBUF_FAILED: return "failed";
   }
   return "unknown status";
 }

@@ -6,12 +6,14 @@
 
 #include <inttypes.h>
 
+enum { ERROR_TEXT = 16384 };
+
 /* Sets this thread's message. Its arguments may include devbuf_error(). */
 void set_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* The message, for those who clean up after a failure with calls that may fail too. */
 typedef struct saved_error {
-  char text[4096];
+  char text[ERROR_TEXT];
 } saved_error;
 saved_error save_error(void);
 

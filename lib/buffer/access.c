@@ -5,11 +5,13 @@
 
 #include <devbuf/digest.h>
 
-static devbuf_status check_lease(const devbuf_view *view) {
+static devbuf_status check_lease(devbuf_view *view) {
   if (!view->lease) return DEVBUF_OK;
-  const buffer_state *b = holder_of(view->lease);
+  buffer_state *b = holder_of(view->lease);
   REQUIRE(b, "the view of shape %s is of a buffer that has been freed or has moved",
           TUPLE(view->layout.rank, view->layout.extent));
+  follow_buffer(b, view);
+  b->was_asked_for = true;
   return b->fill_is_held ? LOCKED(b->ledger, start_held_fills(b->ledger)) : DEVBUF_OK;
 }
 
@@ -28,18 +30,18 @@ static devbuf_status check_pointers(const devbuf_view *view) {
   return DEVBUF_OK;
 }
 
-static devbuf_status check_life(const devbuf_view *view) {
+static devbuf_status check_life(devbuf_view *view) {
   TRY(check_lease(view));
   REQUIRE(!view->device || view->device->is_open, "the view's device has been closed");
   return check_pointers(view);
 }
 
-devbuf_status check_live_view(const devbuf_view *view) {
+devbuf_status check_live_view(devbuf_view *view) {
   TRY(check_view(view));
   return check_life(view);
 }
 
-devbuf_status check_live_writable_view(const devbuf_view *view) {
+devbuf_status check_live_writable_view(devbuf_view *view) {
   TRY(check_writable_view(view));
   return check_life(view);
 }
@@ -72,8 +74,8 @@ static devbuf_status resolve_trust(devbuf_trust *trust, devbuf_type got, const d
   return DEVBUF_OK;
 }
 
-devbuf_status devbuf_compare_shard(devbuf_view got, devbuf_view want, const devbuf_shard *shard,
-                                   devbuf_tolerance tolerance, devbuf_report *report) {
+devbuf_status compare_live(devbuf_view got, devbuf_view want, const devbuf_shard *shard,
+                           devbuf_tolerance tolerance, bool waits, devbuf_report *report) {
   REQUIRE_POINTER(report);
   USE_DEFAULT_FLOAT_MODE();
   TRY(check_live_view(&got));
@@ -86,10 +88,15 @@ devbuf_status devbuf_compare_shard(devbuf_view got, devbuf_view want, const devb
   TRY(resolve_trust(&tolerance.trust, got.layout.type, &want));
   const devbuf_view views[] = {got, want, tolerance.bound};
   const int count = tolerance.rule == DEVBUF_RULE_BOUND ? 3 : 2;
-  TRY(begin_reading(runner_for(views, count), views, count));
+  if (waits) TRY(begin_reading(runner_for(views, count), views, count));
   TRY(compare_views(got, want, shard, &tolerance, report));
   attribute_seed(report, views, 2);
   return DEVBUF_OK;
+}
+
+devbuf_status devbuf_compare_shard(devbuf_view got, devbuf_view want, const devbuf_shard *shard,
+                                   devbuf_tolerance tolerance, devbuf_report *report) {
+  return compare_live(got, want, shard, tolerance, true, report);
 }
 
 devbuf_status devbuf_compare(devbuf_view got, devbuf_view want, devbuf_tolerance tolerance,

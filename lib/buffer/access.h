@@ -7,9 +7,17 @@
 #include <devbuf/buffer.h>
 
 /* Refuses a bad view, one whose buffer has been freed, and NULL in a table that the host can read.
- * Every public call makes it before it touches a view's memory. */
-devbuf_status check_live_view(const devbuf_view *view);
-devbuf_status check_live_writable_view(const devbuf_view *view);
+ * Every public call makes it before it touches a view's memory. If a case has moved the buffer, the
+ * view follows it. */
+devbuf_status check_live_view(devbuf_view *view);
+devbuf_status check_live_writable_view(devbuf_view *view);
+
+/* The view as a case's references read it: for an in-out, in the copy of its first data. */
+devbuf_view view_before_kernel(devbuf_view view);
+
+/* devbuf_compare_shard, which need not wait for the user's kernels if the caller just has. */
+devbuf_status compare_live(devbuf_view got, devbuf_view want, const devbuf_shard *shard,
+                           devbuf_tolerance tolerance, bool waits, devbuf_report *report);
 
 /* The generators behind some data. */
 typedef struct seed_record {
@@ -23,8 +31,8 @@ void merge_seeds(seed_record *all, seed_record more);
 typedef struct history {
   bool is_written; /* every element is */
   seed_record seeds;
-  bool is_repeatable; /* by a fill with the two below */
-  devbuf_pattern pattern;
+  bool is_repeatable;     /* by a fill with the two below */
+  devbuf_pattern pattern; /* its structure still holds after a write to part of the data */
   devbuf_rng rng;
 } history;
 

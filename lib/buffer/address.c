@@ -18,10 +18,11 @@ static void keep_for_check(ledger *l, devbuf_status status) {
 }
 
 devbuf_view devbuf_view_of(const devbuf_buffer *buffer) {
-  const buffer_state *b = holder_of((uintptr_t)buffer);
+  buffer_state *b = holder_of((uintptr_t)buffer);
   if (!b)
     return bad_view(
         buffer ? "the buffer has been freed, or its device closed" : "the buffer is NULL", 0, 0, 0);
+  b->was_asked_for = true;
   if (b->fill_is_held) keep_for_check(b->ledger, finish_writes(b->ledger));
   return b->at.view;
 }
@@ -29,7 +30,7 @@ devbuf_view devbuf_view_of(const devbuf_buffer *buffer) {
 static const buffer_state *expose(const devbuf_buffer *buffer) {
   buffer_state *b = holder_of((uintptr_t)buffer);
   if (!b) return NULL;
-  b->exposed = true;
+  b->exposed = b->was_asked_for = true;
   keep_for_check(b->ledger, finish_writes(b->ledger));
   return b;
 }

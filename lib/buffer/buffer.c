@@ -18,6 +18,15 @@ static bool is_guard_page(devbuf_guard_page page) {
          page == DEVBUF_PAGE_BEFORE;
 }
 
+static bool can_fence(const buffer_state *b) {
+  return !is_gpu(b->ledger->device) || b->options.memory == DEVBUF_DEVICE_MEMORY ||
+         b->options.memory == DEVBUF_HOST_MEMORY;
+}
+
+bool wants_line(const buffer_state *b) {
+  return b->owner && b->options.guard_page == DEVBUF_PAGE_NONE && can_fence(b);
+}
+
 static devbuf_status resolve_options(buffer_state *b, const devbuf_options *options) {
   devbuf_options *o = &b->options;
   if (options) *o = *options;
@@ -27,12 +36,15 @@ static devbuf_status resolve_options(buffer_state *b, const devbuf_options *opti
           "the alignment %" PRId64 " is not a power of two up to 2^30", o->alignment);
   REQUIRE(o->guard_bytes >= 0 && o->guard_bytes <= INT64_C(1) << 40,
           "a guard zone cannot have %" PRId64 " bytes", o->guard_bytes);
-  const bool can_fence = !is_gpu(b->ledger->device) || o->memory == DEVBUF_DEVICE_MEMORY ||
-                         o->memory == DEVBUF_HOST_MEMORY;
   if (o->guard_page == DEVBUF_PAGE_DEFAULT)
-    o->guard_page = can_fence ? b->ledger->guard_page : DEVBUF_PAGE_NONE;
-  if (o->guard_page != DEVBUF_PAGE_NONE && !can_fence)
+    o->guard_page = can_fence(b) ? b->ledger->guard_page : DEVBUF_PAGE_NONE;
+  if (o->guard_page != DEVBUF_PAGE_NONE && !can_fence(b))
     return FAIL(DEVBUF_UNSUPPORTED, "guard pages are unsupported in pinned and managed memory");
+  b->spot = o->guard_page == DEVBUF_PAGE_AFTER    ? AT_END
+            : o->guard_page == DEVBUF_PAGE_BEFORE ? AT_START
+            : b->owner                            ? ACROSS_LINE
+                                                  : BETWEEN_GUARDS;
+  b->margin_poison = b->owner ? POISON_NAN : POISON_PLAIN;
   return DEVBUF_OK;
 }
 
@@ -54,6 +66,12 @@ const char *name_of(buffer_state *b) {
              devbuf_type_name(layout->type), TUPLE(layout->rank, layout->extent));
   b->is_named = true;
   return b->name;
+}
+
+quoted_name quote_name(buffer_state *b) {
+  quoted_name name;
+  append_quoted(&(text){name.text, sizeof name.text, 0}, name_of(b));
+  return name;
 }
 
 const char *devbuf_name(const devbuf_buffer *buffer) {
@@ -85,18 +103,30 @@ static devbuf_status prepare(buffer_state *b, devbuf_layout layout, const devbuf
   return prepare_fill(job, &b->at.view.layout, &whole, &b->options.fill, rng);
 }
 
-/* Takes the memory that the buffer lacks, and a lease on it. */
+/* A case runs without unmapped memory around its buffers where that cannot be had. */
+static devbuf_status take_own_memory(buffer_state *b) {
+  runtime *r = b->ledger->device->runtime;
+  const allocation plain = {.bytes = memory_bytes_for(b),
+                            .memory = b->options.memory,
+                            .fenced = b->options.guard_page != DEVBUF_PAGE_NONE};
+  b->room = b->at.bytes;
+  if (wants_line(b) && !r->cannot_map) {
+    b->memory = plain;
+    b->memory.fenced = b->memory.across_line = true;
+    const devbuf_status status = take_buffer_memory(b->ledger, &b->memory);
+    if (status == DEVBUF_UNSUPPORTED) r->cannot_map = true;
+    if (status != DEVBUF_UNSUPPORTED && status != DEVBUF_OUT_OF_MEMORY) return status;
+  }
+  b->memory = plain;
+  return take_buffer_memory(b->ledger, &b->memory);
+}
+
+/* Takes the memory that the buffer lacks. */
 static devbuf_status take_parts(buffer_state *b) {
   ledger *l = b->ledger;
   if (l->freed_count >= MOST_FREED || l->freed_bytes > l->device->pool_limit / FREED_SHARE)
     TRY(recycle_freed(l));
-  if (!b->memory.base) {
-    b->room = b->at.bytes;
-    b->memory = (allocation){.bytes = memory_bytes_for(b),
-                             .memory = b->options.memory,
-                             .fenced = b->options.guard_page != DEVBUF_PAGE_NONE};
-    TRY(take_buffer_memory(l, &b->memory));
-  }
+  if (!b->memory.base) TRY(take_own_memory(b));
   if (!b->options.pointer_table) return DEVBUF_OK;
   b->tables = (allocation){.bytes = table_bytes_for(b), .memory = b->options.memory};
   return take_buffer_memory(l, &b->tables);
@@ -105,6 +135,8 @@ static devbuf_status take_parts(buffer_state *b) {
 static void release_parts(buffer_state *b) {
   clear_zones(&b->margins);
   free(b->host_tables);
+  free(b->rows);
+  give_memory(b->ledger->device, &b->first_data);
   give_memory(b->ledger->device, &b->tables);
   give_memory(b->ledger->device, &b->memory);
 }
@@ -112,6 +144,8 @@ static void release_parts(buffer_state *b) {
 static void revoke_tokens(const buffer_state *b) {
   revoke_token(b->token);
   revoke_token(b->at.view.lease);
+  for (int k = 0; k < SPOTS; k++)
+    if (b->former[k].lease) revoke_token(b->former[k].lease);
 }
 
 static void destroy_buffer(buffer_state *b) {
@@ -158,10 +192,11 @@ static devbuf_status furnish(buffer_state *b, fill_job *job) {
 }
 
 static devbuf_status make_buffer(ledger *l, devbuf_layout layout, const devbuf_options *options,
-                                 const devbuf_rng *rng, devbuf_buffer **buffer) {
+                                 const devbuf_rng *rng, void *owner, devbuf_buffer **buffer) {
   buffer_state *b = calloc(1, sizeof *b);
   if (!b) return FAIL(DEVBUF_OUT_OF_MEMORY, "no host memory for a buffer's record");
   b->ledger = l;
+  b->owner = owner;
   fill_job job;
   devbuf_status status = resolve_options(b, options);
   if (!status) status = prepare(b, layout, rng, &job);
@@ -174,23 +209,28 @@ static devbuf_status make_buffer(ledger *l, devbuf_layout layout, const devbuf_o
     revoke_tokens(b);
     destroy_buffer(b);
   } else {
-    *buffer = (devbuf_buffer *)(uintptr_t)b->token;
+    *buffer = users_pointer(b);
   }
   return status;
 }
 
-devbuf_status devbuf_alloc_with(devbuf_device *device, devbuf_layout layout,
-                                const devbuf_options *options, devbuf_buffer **buffer) {
+devbuf_status alloc_buffer(devbuf_device *device, devbuf_layout layout,
+                           const devbuf_options *options, void *owner, devbuf_buffer **buffer) {
   ledger *l;
   TRY(find_ledger(device, &l));
   REQUIRE_POINTER(buffer);
   USE_DEFAULT_FLOAT_MODE();
   if (!options || !options->rng || !is_random(&options->fill))
-    return make_buffer(l, layout, options, NULL, buffer);
+    return make_buffer(l, layout, options, NULL, owner, buffer);
   const devbuf_rng claimed = claim_fills(options->rng, 1);
-  const devbuf_status status = make_buffer(l, layout, options, &claimed, buffer);
+  const devbuf_status status = make_buffer(l, layout, options, &claimed, owner, buffer);
   if (status) return_fills(options->rng, claimed, 1);
   return status;
+}
+
+devbuf_status devbuf_alloc_with(devbuf_device *device, devbuf_layout layout,
+                                const devbuf_options *options, devbuf_buffer **buffer) {
+  return alloc_buffer(device, layout, options, NULL, buffer);
 }
 
 devbuf_status devbuf_alloc(devbuf_device *device, devbuf_layout layout, devbuf_buffer **buffer) {
@@ -226,7 +266,8 @@ static devbuf_status reshape_buffer(buffer_state *b, devbuf_layout layout, bool 
   USE_DEFAULT_FLOAT_MODE();
   if (has_tables(&b->at.view))
     return FAIL(DEVBUF_UNSUPPORTED, "a buffer with a stride for each item cannot be resized");
-  buffer_state next = {.ledger = b->ledger, .options = b->options, .tag = b->tag, .room = b->room};
+  buffer_state next = {
+      .ledger = b->ledger, .options = b->options, .tag = b->tag, .room = b->room, .spot = b->spot};
   next.options.fill = devbuf_poison();
   fill_job job;
   TRY(prepare(&next, layout, NULL, &job));
@@ -251,20 +292,20 @@ static devbuf_status reshape_buffer(buffer_state *b, devbuf_layout layout, bool 
 
 devbuf_status devbuf_resize(devbuf_buffer *buffer, devbuf_layout layout) {
   buffer_state *b;
-  TRY(find_buffer(buffer, &b));
+  TRY(find_unowned_buffer(buffer, &b));
   return LOCKED(b->ledger, reshape_buffer(b, layout, false));
 }
 
 devbuf_status devbuf_realloc(devbuf_buffer *buffer, devbuf_layout layout) {
   buffer_state *b;
-  TRY(find_buffer(buffer, &b));
+  TRY(find_unowned_buffer(buffer, &b));
   return LOCKED(b->ledger, reshape_buffer(b, layout, true));
 }
 
 /* ---- Freeing ---- */
 
 static int64_t held_bytes(const buffer_state *b) {
-  return b->memory.bytes + b->tables.bytes + b->frozen.copy.bytes;
+  return b->memory.bytes + b->tables.bytes + b->first_data.bytes + b->frozen.copy.bytes;
 }
 
 static void move_to_freed(buffer_state *b) {
@@ -293,9 +334,7 @@ static void report_second_free(uint64_t token) {
   lock_ledger(l);
   buffer_state *b = TAILQ_FIRST(&l->freed);
   while (b && b->token != token) b = TAILQ_NEXT(b, link);
-  char name[4 * sizeof b->name + 4] = "a buffer";
-  if (b) append_quoted(&(text){name, sizeof name, 0}, name_of(b));
-  set_error("%s was freed twice on %s", name, device_name(l->device));
+  set_error("%s was freed twice on %s", b ? QUOTED_NAME(b) : "a buffer", device_name(l->device));
   note_trouble(l, DEVBUF_INVALID);
   unlock_ledger(l, DEVBUF_OK);
 }
@@ -307,6 +346,7 @@ void devbuf_free(devbuf_buffer *buffer) {
     report_second_free((uintptr_t)buffer);
     return;
   }
+  if (b->owner) return; /* its case frees it */
   ledger *l = b->ledger;
   const int64_t limit = l->device->pool_limit;
   lock_ledger(l);
@@ -325,7 +365,7 @@ void hand_over_buffer(devbuf_buffer *buffer) {
   unlock_ledger(b->ledger, DEVBUF_OK);
 }
 
-devbuf_status discard_buffers(ledger *l, devbuf_status status) {
+devbuf_status discard_buffers(ledger *l, devbuf_status status, bool counts_leaks) {
   enum { NAMED = 8 };
   char names[2000] = "";
   text t = {names, sizeof names, 0};
@@ -333,8 +373,9 @@ devbuf_status discard_buffers(ledger *l, devbuf_status status) {
   for (buffer_state *b = TAILQ_FIRST(&l->live), *next; b; b = next) {
     next = TAILQ_NEXT(b, link);
     if (b->outlives_handle) continue;
-    if (leaks < NAMED) append_text(&t, leaks ? ", " : ""), append_quoted(&t, name_of(b));
-    leaks++;
+    if (counts_leaks && leaks < NAMED)
+      append_text(&t, leaks ? ", " : ""), append_quoted(&t, name_of(b));
+    leaks += counts_leaks;
     move_to_freed(b);
   }
   l->held = 0; /* if any are left, they could not be started */

@@ -6,12 +6,23 @@
 #define BUFFER_BUFFER_H
 
 #include "access.h"
+#include "poison.h"
 
 #include <devbuf/check.h>
+#include <devbuf/expect.h>
 
 #include <sys/queue.h>
 
 enum { REGIONS = 5, POISON_TAGS = 60, HELD_FILLS = 8 };
+
+/* Where a buffer lies in its memory. At either end, it has no guard zone on that side. */
+typedef enum spot { BETWEEN_GUARDS, AT_START, AT_END, ACROSS_LINE, SPOTS } spot;
+
+/* Where a buffer lay, so that its views from then can be brought up to date. */
+typedef struct former_spot {
+  uint64_t lease;
+  char *low;
+} former_spot;
 
 /* Where a buffer's parts lie in its memory. */
 typedef struct placement {
@@ -66,6 +77,16 @@ typedef struct buffer_state {
   history history;
   frozen_state frozen;
   inspection found;
+  spot spot;
+  poison_kind margin_poison;
+
+  /* For a buffer of a case: see moving.h. */
+  void *owner;
+  atomic_bool was_asked_for; /* its address or its view, since the trial began */
+  former_spot former[SPOTS];
+  allocation first_data;
+  int64_t *rows;
+  int64_t unused_row_zones; /* the last of the margins */
 } buffer_state;
 
 TAILQ_HEAD(buffer_list, buffer_state);
@@ -77,6 +98,7 @@ typedef struct ledger {
   atomic_bool is_open;
   _Atomic uint64_t opening; /* counts the handle's reuses */
   devbuf_guard_page guard_page;
+  devbuf_site site; /* of the test, if a fixture has said */
 
   struct buffer_list live, freed, frozen; /* freed ones wait here for a check */
   int64_t live_count, freed_count, freed_bytes, serial;
@@ -142,8 +164,31 @@ void give_tag(int tag);
 /* Refuses NULL, and handles that have been closed. */
 devbuf_status find_ledger(devbuf_device *device, ledger **found);
 
+/* devbuf_close, less the cases; and the same with no check. */
+devbuf_status check_and_close(devbuf_device *device);
+void discard_handle(devbuf_device *device);
+
 /* Closes the handle if the user has, and no buffer is left. Releases the lock. */
 void unlock_and_retire(ledger *l);
+
+/* ---- buffer.c and write.c: devbuf_alloc_with and devbuf_clone, for an owner or for NULL ---- */
+
+devbuf_status alloc_buffer(devbuf_device *device, devbuf_layout layout,
+                           const devbuf_options *options, void *owner, devbuf_buffer **buffer);
+devbuf_status clone_buffer(devbuf_device *device, devbuf_view view, const devbuf_options *options,
+                           void *owner, devbuf_buffer **buffer);
+
+static inline devbuf_buffer *users_pointer(const buffer_state *b) {
+  return (devbuf_buffer *)(uintptr_t)b->token;
+}
+
+/* As find_buffer, for the calls that only a case may make on its buffers. */
+devbuf_status find_unowned_buffer(const devbuf_buffer *buffer, buffer_state **found);
+
+/* ---- moving.c ---- */
+
+/* Brings a view of the buffer to where that now lies. */
+void follow_buffer(const buffer_state *b, devbuf_view *view);
 
 /* ---- All that follows needs the ledger's lock, unless it says otherwise. ---- */
 
@@ -156,10 +201,18 @@ devbuf_status take_buffer_memory(ledger *l, allocation *memory);
 /* ---- buffer.c ---- */
 
 const char *name_of(buffer_state *b);
+
+typedef struct quoted_name {
+  char text[4 * sizeof((buffer_state *)0)->name + 4];
+} quoted_name;
+quoted_name quote_name(buffer_state *b);
+#define QUOTED_NAME(b) (quote_name(b).text)
+
 void destroy_freed(ledger *l);
 
-/* Destroys the buffers of a handle that closes. Adds the live ones to the message, as leaks. */
-devbuf_status discard_buffers(ledger *l, devbuf_status status);
+/* Destroys the buffers of a handle that closes. Adds any live ones to the message as leaks, if
+ * they count as such. */
+devbuf_status discard_buffers(ledger *l, devbuf_status status, bool counts_leaks);
 
 /* ---- placement.c: on a buffer that no other thread knows, so with or without the lock ---- */
 
@@ -170,6 +223,11 @@ int64_t table_bytes_for(const buffer_state *b);
 
 /* Places a measured buffer in its memory, and makes its tables and margins. */
 devbuf_status place_buffer(buffer_state *b);
+/* Moves it and its pointers to its spot, and leaves the margins to the caller. */
+devbuf_status place_again(buffer_state *b);
+
+/* Whether its memory should have a 4 GiB line in the middle. */
+bool wants_line(const buffer_state *b);
 
 /* ---- first_fill.c ---- */
 
@@ -184,6 +242,8 @@ devbuf_status start_held_fills(ledger *l);
 devbuf_status list_margins(const buffer_state *b, zone_list *list);
 /* The elements of a view of it, whose tables are in host memory. */
 devbuf_status list_elements(const buffer_state *b, const devbuf_view *view, zone_list *list);
+/* The same, to be watched as padding. */
+devbuf_status list_as_padding(const buffer_state *b, const devbuf_view *view, zone_list *list);
 /* The runs of its margins that have a bit between these two of its memory. */
 devbuf_status list_margins_between(const buffer_state *b, int64_t first_bit, int64_t end_bit,
                                    zone_list *list);
@@ -205,7 +265,9 @@ devbuf_status inspect_if_changed(buffer_state *b, const zone_list *zones);
 /* Inspects the freed buffers, and gives their memory to the pool. */
 devbuf_status recycle_freed(ledger *l);
 
-/* devbuf_check. */
+/* devbuf_check, and its two halves. Other jobs may run between those, and share the wait. */
+devbuf_status begin_check(ledger *l);
+devbuf_status end_check(ledger *l, devbuf_damage_report *report);
 devbuf_status check_ledger(ledger *l, devbuf_damage_report *report);
 
 /* ---- frozen.c ---- */
@@ -220,6 +282,7 @@ devbuf_status accept_elements(buffer_state *b);
 devbuf_status watch_with_copy(buffer_state *b);
 devbuf_status watch_with_checksum(buffer_state *b);
 
+devbuf_status freeze_buffer(buffer_state *b);
 void unfreeze(buffer_state *b);
 
 /* ---- history.c ---- */

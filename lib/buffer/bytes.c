@@ -105,9 +105,9 @@ static devbuf_status write_over(const zone_list *margins, range to, const devbuf
 }
 
 /* `mirrors`: the source has the same layout, at the same offset. */
-static devbuf_status write_bytes(range to, const devbuf_view *from, bool mirrors) {
+static devbuf_status write_bytes(range to, devbuf_view *from, bool mirrors) {
   TRY(check_live_view(from));
-  const devbuf_view target = view_of_range(to);
+  devbuf_view target = view_of_range(to);
   TRY(check_live_view(&target));
   bool padded;
   TRY(holds_padding(to, &padded));
@@ -124,7 +124,7 @@ static devbuf_status write_bytes(range to, const devbuf_view *from, bool mirrors
 devbuf_status devbuf_upload(devbuf_buffer *to, int64_t offset, const void *from, int64_t bytes) {
   range target;
   TRY(find_range(to, offset, bytes, &target));
-  const devbuf_view source = devbuf_wrap_host(from, devbuf_flat(DEVBUF_U8, bytes));
+  devbuf_view source = devbuf_wrap_host(from, devbuf_flat(DEVBUF_U8, bytes));
   return write_bytes(target, &source, false);
 }
 
@@ -158,6 +158,6 @@ devbuf_status devbuf_copy_bytes(devbuf_buffer *to, int64_t to_offset, const devb
   TRY(find_range(to, to_offset, bytes, &target));
   const bool mirrors = to_offset == from_offset && same_storage(target.of, source.of);
   if (!mirrors) TRY(check_source(source));
-  const devbuf_view view = view_of_range(source);
+  devbuf_view view = view_of_range(source);
   return write_bytes(target, &view, mirrors);
 }

@@ -70,75 +70,95 @@ static devbuf_status record(buffer_state *b) {
   const int64_t before = report->count;
   for (int k = 0; k < REGIONS; k++)
     if (is_damaged(&b->found, regions[k].region)) list_damage(b, regions[k].region);
-  if (report->count == before) return DEVBUF_OK;
   /* If mending fails the damage stays on record: better twice than never. */
-  return mend(b);
-}
-
-/* One list of jobs for all the buffers that a runner looks after. */
-static devbuf_status inspect_on(devbuf_device *runner, buffer_state *const *buffers,
-                                int64_t count) {
-  int64_t total = 0;
-  for (int64_t i = 0; i < count; i++)
-    if (runner_of(buffers[i]) == runner) total += count_jobs(buffers[i]);
-  if (!total) return DEVBUF_OK;
-  any_job *jobs = malloc((size_t)total * sizeof *jobs), *next = jobs;
-  if (!jobs) return FAIL(DEVBUF_OUT_OF_MEMORY, "no host memory to check %" PRId64 " zones", total);
-  for (int64_t i = 0; i < count; i++)
-    if (runner_of(buffers[i]) == runner) next = list_jobs(buffers[i], next);
-  devbuf_status status = run_jobs(runner, jobs, total);
-  free(jobs);
-  for (int64_t i = 0; i < count && !status; i++)
-    if (runner_of(buffers[i]) == runner) status = record(buffers[i]);
+  const devbuf_status status = report->count == before ? DEVBUF_OK : mend(b);
+  b->found = (inspection){0};
   return status;
 }
 
-static devbuf_status begin_inspection(ledger *l) {
+/* Some buffers of a ledger, from the first: the freed ones in order, and then the live ones. */
+typedef struct selection {
+  buffer_state *first;
+  int64_t count;
+} selection;
+
+static buffer_state *next_buffer(const buffer_state *b) {
+  buffer_state *next = TAILQ_NEXT(b, link);
+  return next || !b->freed ? next : TAILQ_FIRST(&b->ledger->live);
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses): b is declared
+#define EACH_BUFFER(b, chosen)                                                                     \
+  for (buffer_state *b = (chosen).first; b; b = --(chosen).count ? next_buffer(b) : NULL)
+// NOLINTEND(bugprone-macro-parentheses)
+
+static selection all_buffers(const ledger *l) {
+  return (selection){TAILQ_FIRST(l->freed_count ? &l->freed : &l->live),
+                     l->freed_count + l->live_count};
+}
+
+/* One list of jobs for all the buffers that a runner looks after. */
+static devbuf_status submit_to(devbuf_device *runner, selection chosen) {
+  selection counted = chosen;
+  int64_t total = 0;
+  EACH_BUFFER(b, counted)
+    if (runner_of(b) == runner) total += count_jobs(b);
+  if (!total) return DEVBUF_OK;
+  any_job *jobs = malloc((size_t)total * sizeof *jobs), *next = jobs;
+  if (!jobs) return FAIL(DEVBUF_OUT_OF_MEMORY, "no host memory to check %" PRId64 " zones", total);
+  EACH_BUFFER(b, chosen)
+    if (runner_of(b) == runner) next = list_jobs(b, next);
+  const devbuf_status status = submit(runner, jobs, total);
+  free(jobs);
+  return status;
+}
+
+static devbuf_status wait_for_writers(ledger *l) {
   TRY(start_held_fills(l));
   return wait_for_kernels(l->device);
 }
 
-static devbuf_status inspect(ledger *l, buffer_state *const *buffers, int64_t count) {
-  if (is_gpu(l->device)) TRY(inspect_on(l->device, buffers, count));
-  return inspect_on(host_device(), buffers, count);
+/* The GPU's jobs come last, so that none is left pending after a failure. */
+static devbuf_status begin_inspection(ledger *l, selection chosen) {
+  TRY(wait_for_writers(l));
+  TRY(submit_to(host_device(), chosen));
+  return is_gpu(l->device) ? submit_to(l->device, chosen) : DEVBUF_OK;
+}
+
+static devbuf_status end_inspection(ledger *l, selection chosen) {
+  TRY(wait_for(l->device));
+  EACH_BUFFER(b, chosen) TRY(record(b));
+  return DEVBUF_OK;
+}
+
+static devbuf_status inspect(ledger *l, selection chosen) {
+  TRY(begin_inspection(l, chosen));
+  return end_inspection(l, chosen);
 }
 
 devbuf_status inspect_buffer(buffer_state *b) {
-  TRY(begin_inspection(b->ledger));
-  return inspect(b->ledger, &b, 1);
+  return inspect(b->ledger, (selection){b, 1});
 }
 
 devbuf_status inspect_if_changed(buffer_state *b, const zone_list *zones) {
   if (!zones->count) return DEVBUF_OK;
-  TRY(begin_inspection(b->ledger));
+  TRY(wait_for_writers(b->ledger));
   changes found = {0};
   TRY(run_on_zones(runner_of(b), JOB_SCAN, zones->zones, zones->count, &found));
   if (!found.bytes) return DEVBUF_OK;
   /* Another thread's write may add to the count of bytes, but must not hide that there are some. */
   const int writers = b->frozen.writers;
   b->frozen.writers = 0;
-  const devbuf_status status = inspect(b->ledger, &b, 1);
+  const devbuf_status status = inspect_buffer(b);
   b->frozen.writers = writers;
   return status;
 }
 
-static devbuf_status inspect_ledger(ledger *l, bool live_too) {
-  TRY(begin_inspection(l));
-  const int64_t count = l->freed_count + (live_too ? l->live_count : 0);
-  if (!count) return DEVBUF_OK;
-  buffer_state **buffers = malloc((size_t)count * sizeof(buffer_state *)), **next = buffers, *b;
-  if (!buffers)
-    return FAIL(DEVBUF_OUT_OF_MEMORY, "no host memory to check %" PRId64 " buffers", count);
-  TAILQ_FOREACH(b, &l->freed, link) *next++ = b;
-  if (live_too) TAILQ_FOREACH(b, &l->live, link) *next++ = b;
-  const devbuf_status status = inspect(l, buffers, next - buffers);
-  free(buffers);
-  if (!status) destroy_freed(l);
-  return status;
-}
-
 devbuf_status recycle_freed(ledger *l) {
-  return l->freed_count ? inspect_ledger(l, false) : DEVBUF_OK;
+  if (!l->freed_count) return DEVBUF_OK;
+  TRY(inspect(l, (selection){TAILQ_FIRST(&l->freed), l->freed_count}));
+  destroy_freed(l);
+  return DEVBUF_OK;
 }
 
 /* ---- Reporting it ---- */
@@ -183,8 +203,13 @@ static devbuf_status report_damage(ledger *l) {
   return FAIL(DEVBUF_DAMAGED, "%s", message);
 }
 
-devbuf_status check_ledger(ledger *l, devbuf_damage_report *report) {
-  TRY(inspect_ledger(l, true));
+devbuf_status begin_check(ledger *l) {
+  return begin_inspection(l, all_buffers(l));
+}
+
+devbuf_status end_check(ledger *l, devbuf_damage_report *report) {
+  TRY(end_inspection(l, all_buffers(l)));
+  destroy_freed(l);
   if (report && l->damage.count) *report = l->damage;
   if (report) report->count = l->damage.count;
   const devbuf_status status = l->damage.count ? report_damage(l)
@@ -193,6 +218,11 @@ devbuf_status check_ledger(ledger *l, devbuf_damage_report *report) {
   l->damage.count = 0;
   l->trouble = DEVBUF_OK;
   return status;
+}
+
+devbuf_status check_ledger(ledger *l, devbuf_damage_report *report) {
+  TRY(begin_check(l));
+  return end_check(l, report);
 }
 
 devbuf_status devbuf_check(devbuf_device *device, devbuf_damage_report *report) {

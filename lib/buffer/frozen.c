@@ -5,10 +5,10 @@
 #include "base/float_mode.h"
 #include "runtime/pool.h"
 
-/* A twin has the offsets of the buffer's own memory. */
+/* A twin has the offsets of the buffer's own memory, in which a case's buffer may move. */
 static allocation twin_for(const buffer_state *b, devbuf_memory memory) {
-  return (allocation){.bytes = b->at.low - b->memory.base + b->at.bytes + b->at.rear,
-                      .memory = memory};
+  const int64_t used = b->at.low - b->memory.base + b->at.bytes + b->at.rear;
+  return (allocation){.bytes = b->owner ? b->memory.bytes : used, .memory = memory};
 }
 
 static void set_twin(const zone_list *list, const char *twin) {
@@ -41,8 +41,8 @@ static devbuf_status regenerate(const buffer_state *b, const allocation *twin) {
   fill_job job;
   TRY(resolve_shard(&view.layout, NULL, &whole));
   TRY(prepare_fill(&job, &view.layout, &whole, &b->history.pattern, &b->history.rng));
-  TRY(run_in_twin(b, twin, JOB_PAINT, &b->margins, NULL));
-  return run_fill(&view, &job, NULL, NULL, 0);
+  TRY(run_fill(&view, &job, NULL, NULL, 0));
+  return run_in_twin(b, twin, JOB_PAINT, &b->margins, NULL);
 }
 
 /* How the elements differ from what devbuf generated, and the checksum of that. */
@@ -127,6 +127,7 @@ devbuf_status watch_with_checksum(buffer_state *b) {
 }
 
 devbuf_status accept_elements(buffer_state *b) {
+  if (b->owner) return DEVBUF_OK; /* its case puts the data back */
   if (b->frozen.copy.base) return refresh_copy(b);
   if (!b->found.unlocated && !b->found.in[DEVBUF_FROZEN].bytes) return DEVBUF_OK;
   b->history.is_repeatable = false;
@@ -173,7 +174,7 @@ void unfreeze(buffer_state *b) {
   b->frozen = (frozen_state){0};
 }
 
-static devbuf_status freeze(buffer_state *b) {
+devbuf_status freeze_buffer(buffer_state *b) {
   if (b->frozen.is_frozen) return DEVBUF_OK;
   const devbuf_status status = start_watching(b);
   if (status) {
@@ -193,12 +194,12 @@ static devbuf_status thaw(buffer_state *b) {
 
 devbuf_status devbuf_freeze(devbuf_buffer *buffer) {
   buffer_state *b;
-  TRY(find_buffer(buffer, &b));
-  return LOCKED(b->ledger, freeze(b));
+  TRY(find_unowned_buffer(buffer, &b));
+  return LOCKED(b->ledger, freeze_buffer(b));
 }
 
 devbuf_status devbuf_thaw(devbuf_buffer *buffer) {
   buffer_state *b;
-  TRY(find_buffer(buffer, &b));
+  TRY(find_unowned_buffer(buffer, &b));
   return LOCKED(b->ledger, thaw(b));
 }

@@ -57,6 +57,7 @@ void record_write(buffer_state *b, const devbuf_view *view, const history *writt
     merge_seeds(&h->seeds, written->seeds);
   }
   h->is_repeatable = written->is_repeatable && is_whole_buffer(b, view);
+  if (covers(b, view) && !h->is_repeatable) h->pattern = (devbuf_pattern){0};
 }
 
 static seed_record seeds_of_handle(const devbuf_device *device) {

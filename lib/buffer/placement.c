@@ -76,28 +76,33 @@ int64_t memory_bytes_for(const buffer_state *b) {
   const placement *at = &b->at;
   const devbuf_options *o = &b->options;
   const devbuf_type type = at->view.layout.type;
-  return 2 * guard_of(o, type) + alignment_of(o, type) + o->misalignment + at->bytes;
+  const int64_t play = alignment_of(o, type) + o->misalignment;
+  return 2 * guard_of(o, type) + (b->owner ? 8 * play : play) + at->bytes;
+}
+
+/* An odd multiple of the alignment, so that the buffer has no more than was declared. */
+static int64_t across_middle(const buffer_state *b, int64_t alignment) {
+  const int64_t middle = (int64_t)(uintptr_t)b->memory.base + b->memory.bytes / 2;
+  const int64_t steps_before = (b->at.bytes / 2 / alignment) | 1;
+  return middle / (2 * alignment) * (2 * alignment) - steps_before * alignment;
 }
 
 static void place(const buffer_state *b, placement *at) {
   const devbuf_options *o = &b->options;
-  devbuf_layout *layout = &at->view.layout;
+  const devbuf_layout *layout = &at->view.layout;
   const int64_t alignment = alignment_of(o, layout->type),
                 base = (int64_t)(uintptr_t)b->memory.base;
   const int64_t slack = b->memory.bytes - at->bytes - o->misalignment;
   /* A resize to a wider type may leave less room for guards than that type would get. */
   const int64_t guard = LESSER(guard_of(o, layout->type), (slack - alignment) / 2);
-  const int64_t aligned =
-      o->guard_page == DEVBUF_PAGE_AFTER
-          ? (base + slack) / alignment * alignment
-          : round_up(base + (o->guard_page == DEVBUF_PAGE_BEFORE ? 0 : guard), alignment);
+  const int64_t aligned = b->spot == AT_END        ? (base + slack) / alignment * alignment
+                          : b->spot == AT_START    ? round_up(base, alignment)
+                          : b->spot == ACROSS_LINE ? across_middle(b, alignment)
+                                                   : round_up(base + guard, alignment);
   const int64_t offset = aligned - base + o->misalignment;
   at->low = b->memory.base + offset;
   at->front = LESSER(guard, offset);
   at->rear = LESSER(guard, b->memory.bytes - offset - at->bytes);
-  at->view.data = at->low;
-  layout->offset -= has_tables(&at->view) ? 0 : storage_of(layout).lowest;
-  devbuf_normalize(&at->view);
 }
 
 /* The pointers, then any strides, each with an entry for every item. */
@@ -106,6 +111,12 @@ int64_t table_bytes_for(const buffer_state *b) {
   for (int axis = 1; axis < DEVBUF_MAX_RANK; axis++)
     tables += b->options.item_strides[axis] != NULL;
   return tables * b->at.view.layout.extent[0] * (int64_t)sizeof(int64_t);
+}
+
+static devbuf_status upload_tables(const buffer_state *b) {
+  const devbuf_view to = byte_view(b, b->tables.base, table_bytes_for(b)),
+                    from = devbuf_wrap_host(b->host_tables, to.layout);
+  return transfer(&to, &from, false);
 }
 
 static devbuf_status make_tables(buffer_state *b) {
@@ -127,13 +138,25 @@ static devbuf_status make_tables(buffer_state *b) {
     view->tables.strides[axis] = (int64_t *)b->tables.base + used;
     used += items;
   }
-  const devbuf_view to = byte_view(b, b->tables.base, bytes),
-                    from = devbuf_wrap_host(host, to.layout);
-  return transfer(&to, &from, false);
+  return upload_tables(b);
 }
 
 devbuf_status place_buffer(buffer_state *b) {
+  devbuf_view *view = &b->at.view;
   place(b, &b->at);
+  view->data = b->at.low;
+  view->layout.offset -= has_tables(view) ? 0 : storage_of(&view->layout).lowest;
+  devbuf_normalize(view);
   if (b->options.pointer_table) TRY(make_tables(b));
   return list_margins(b, &b->margins);
+}
+
+devbuf_status place_again(buffer_state *b) {
+  const char *before = b->at.low;
+  place(b, &b->at);
+  const int64_t shift = b->at.low - before;
+  b->at.view.data = (char *)b->at.view.data + shift;
+  if (!b->options.pointer_table) return DEVBUF_OK;
+  for (int64_t i = 0; i < b->at.view.layout.extent[0]; i++) b->host_tables[i] += shift;
+  return upload_tables(b);
 }

@@ -92,6 +92,13 @@ devbuf_status find_buffer(const devbuf_buffer *buffer, buffer_state **found) {
   return DEVBUF_OK;
 }
 
+devbuf_status find_unowned_buffer(const devbuf_buffer *buffer, buffer_state **found) {
+  TRY(find_buffer(buffer, found));
+  REQUIRE(!(*found)->owner, "%s belongs to a case, which sizes, freezes and frees it",
+          QUOTED_NAME(*found));
+  return DEVBUF_OK;
+}
+
 static int64_t tag_users[POISON_TAGS];
 
 int take_tag(int first) {

@@ -80,6 +80,7 @@ devbuf_status devbuf_open(const char *name, devbuf_device **device) {
   l->opening++;
   l->is_open = true;
   l->guard_page = guard_page;
+  l->site = (devbuf_site){0};
   l->serial = l->next_tag = 0;
   l->seeds = (seed_record){0};
   l->damage.count = 0;
@@ -94,12 +95,20 @@ void unlock_and_retire(ledger *l) {
   if (retires) close_handle(l->device);
 }
 
-devbuf_status devbuf_close(devbuf_device *device) {
-  if (!device) return DEVBUF_OK;
+void discard_handle(devbuf_device *device) {
+  ledger *l = device->ledger;
+  wait_for(device);
+  lock_ledger(l);
+  discard_buffers(l, DEVBUF_OK, false);
+  l->is_open = false;
+  unlock_and_retire(l);
+}
+
+devbuf_status check_and_close(devbuf_device *device) {
   ledger *l;
   TRY(find_ledger(device, &l));
   lock_ledger(l);
-  const devbuf_status status = discard_buffers(l, check_ledger(l, NULL));
+  const devbuf_status status = discard_buffers(l, check_ledger(l, NULL), true);
   l->is_open = false;
   unlock_and_retire(l);
   return status;

@@ -94,7 +94,7 @@ devbuf_status devbuf_set(devbuf_view view, const int64_t *at, const double *valu
 }
 
 static devbuf_status clone_fetched(devbuf_device *device, devbuf_view view,
-                                   const devbuf_view *fetched, devbuf_options o,
+                                   const devbuf_view *fetched, devbuf_options o, void *owner,
                                    devbuf_buffer **buffer) {
   devbuf_layout layout = view.layout;
   bool sliced = false;
@@ -109,7 +109,7 @@ static devbuf_status clone_fetched(devbuf_device *device, devbuf_view view,
   /* Strides that cannot be allocated, those of a sliding window say, give way to packed ones. */
   if (sliced || check_writable_view(&view)) layout = devbuf_packed_like(layout, layout.type);
   devbuf_buffer *b;
-  TRY(devbuf_alloc_with(device, layout, &o, &b));
+  TRY(alloc_buffer(device, layout, &o, owner, &b));
   const devbuf_status status = devbuf_copy(devbuf_view_of(b), view);
   if (status)
     devbuf_free(b);
@@ -118,15 +118,20 @@ static devbuf_status clone_fetched(devbuf_device *device, devbuf_view view,
   return status;
 }
 
-devbuf_status devbuf_clone(devbuf_device *device, devbuf_view view, const devbuf_options *options,
-                           devbuf_buffer **buffer) {
+devbuf_status clone_buffer(devbuf_device *device, devbuf_view view, const devbuf_options *options,
+                           void *owner, devbuf_buffer **buffer) {
   REQUIRE_POINTER(buffer);
   TRY(check_live_view(&view));
   devbuf_view fetched;
   void *tables;
   TRY(fetch_tables(&view, &fetched, &tables));
-  const devbuf_status status =
-      clone_fetched(device, view, &fetched, options ? *options : (devbuf_options){0}, buffer);
+  const devbuf_status status = clone_fetched(
+      device, view, &fetched, options ? *options : (devbuf_options){0}, owner, buffer);
   free(tables);
   return status;
+}
+
+devbuf_status devbuf_clone(devbuf_device *device, devbuf_view view, const devbuf_options *options,
+                           devbuf_buffer **buffer) {
+  return clone_buffer(device, view, options, NULL, buffer);
 }

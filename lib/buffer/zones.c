@@ -3,26 +3,6 @@
 
 #include <stdlib.h>
 
-/* For types with no NaN to spare. As an 8-bit float it is large and finite, of either sign. No
- * nibble is zero, so storing a zero changes it. As 4 and 15 are coprime, each tag has its own. */
-static uint8_t margin_byte(uint64_t tag) {
-  static const uint8_t high_nibbles[4] = {0x50, 0x60, 0xD0, 0xE0};
-  return high_nibbles[tag % 4] | (uint8_t)(1 + tag % 15);
-}
-
-/* Differs between live buffers, so that a kernel which reads one buffer's margin and writes it to
- * another's is seen. Floats get signalling NaNs, which any arithmetic changes. */
-static uint64_t margin_pattern(const buffer_state *b) {
-  const devbuf_format f = devbuf_format_of(b->at.view.layout.type);
-  const uint64_t tag = (uint64_t)b->tag + 1;
-  if (f.kind != DEVBUF_KIND_IEEE || f.bits < 16)
-    return margin_byte(tag) * UINT64_C(0x0101010101010101);
-  const uint64_t base = b->options.finite_poison ? devbuf_encode(f, 1024, false)
-                                                 : f.largest + (UINT64_C(1) << f.unused);
-  const int shift = b->options.finite_poison ? f.mantissa - 6 + f.unused : f.unused;
-  return (base | tag << shift) * (UINT64_MAX / low_bits(f.bits));
-}
-
 typedef struct lister {
   zone_list *list;
   zone blank;
@@ -170,22 +150,38 @@ static devbuf_layout move_to_piece(lister *l, const devbuf_view *view, int64_t i
   return piece.layout;
 }
 
+static void add_elements(lister *l, const devbuf_view *view, devbuf_region region) {
+  for (int64_t i = 0; i < count_pieces(view); i++) {
+    const devbuf_layout piece = move_to_piece(l, view, i);
+    const storage s = storage_of(&piece);
+    if (s.span) add_runs(l, s.lowest, 1, s.axis, s.rank, region);
+  }
+}
+
 devbuf_status list_elements(const buffer_state *b, const devbuf_view *view, zone_list *list) {
   lister l = start_list(b, view, list);
   l.blank.twin = (any64 *)b->frozen.copy.base;
-  for (int64_t i = 0; i < count_pieces(view); i++) {
-    const devbuf_layout piece = move_to_piece(&l, view, i);
-    const storage s = storage_of(&piece);
-    if (s.span) add_runs(&l, s.lowest, 1, s.axis, s.rank, DEVBUF_FROZEN);
-  }
+  add_elements(&l, view, DEVBUF_FROZEN);
+  return finish_list(&l);
+}
+
+static void watch_as_margins(lister *l, const buffer_state *b) {
+  l->blank.pattern =
+      margin_poison(b->at.view.layout.type, b->margin_poison, b->tag, b->options.finite_poison);
+  l->blank.is_margin = true;
+}
+
+devbuf_status list_as_padding(const buffer_state *b, const devbuf_view *view, zone_list *list) {
+  lister l = start_list(b, view, list);
+  watch_as_margins(&l, b);
+  add_elements(&l, view, DEVBUF_PADDING);
   return finish_list(&l);
 }
 
 devbuf_status list_margins(const buffer_state *b, zone_list *list) {
   const devbuf_view view = view_for_host(b);
   lister l = start_list(b, &view, list);
-  l.blank.pattern = margin_pattern(b);
-  l.blank.is_margin = true;
+  watch_as_margins(&l, b);
   const int64_t low = (b->at.low - b->memory.base) * 8;
   int64_t end = low;
   add_bits(&l, low - b->at.front * 8, b->at.front * 8, DEVBUF_FRONT_GUARD);

@@ -3,6 +3,7 @@
 
 #include "io/dump.h"
 #include "reference/gemm/gemm.h"
+#include "site.h"
 
 #include <devbuf/dump.h>
 
@@ -18,20 +19,8 @@ typedef struct assertion {
   char dump_path[PATH_MAX];
 } assertion;
 
-typedef struct site_name {
-  char text[1024];
-} site_name;
-
-static site_name name_of(const devbuf_site *site) {
-  const char *file = site->file ? site->file : "test", *slash = strrchr(file, '/');
-  site_name name;
-  snprintf(name.text, sizeof name.text, "%s-%d%s%s", slash ? slash + 1 : file, site->line,
-           site->test ? "-" : "", site->test ? site->test : "");
-  return name;
-}
-
 static devbuf_status dump(assertion *a, devbuf_view want) {
-  return devbuf_dump(a->got, want, &a->report, name_of(&a->site).text, a->dump_path,
+  return devbuf_dump(a->got, want, &a->report, name_of_site(&a->site).text, a->dump_path,
                      sizeof a->dump_path);
 }
 
@@ -80,8 +69,8 @@ const char *devbuf_expect_reference(devbuf_view got, devbuf_ref want, devbuf_sit
   assertion a = {site, got};
   const devbuf_status judged = devbuf_judge(got, want, &a.report);
   if (judged) return refusal(&a, judged);
-  return outcome(&a, devbuf_dump_reference(got, want, &a.report, name_of(&site).text, a.dump_path,
-                                           sizeof a.dump_path));
+  return outcome(&a, devbuf_dump_reference(got, want, &a.report, name_of_site(&site).text,
+                                           a.dump_path, sizeof a.dump_path));
 }
 
 static devbuf_status dump_gemm(devbuf_view want, devbuf_view bound, void *argument) {

@@ -1,3 +1,10 @@
 library_sources += files(
+  'blame.c',
+  'case.c',
   'expect.c',
+  'faults.c',
+  'judge.c',
+  'members.c',
+  'trial.c',
+  'unchanged.c',
 )

@@ -50,17 +50,22 @@ static int64_t fence_for(const allocation *a) {
   return a->bytes >= FENCE / 2 ? FENCE : FENCE / 8;
 }
 
+static bool has_fences(const allocation *a) {
+  return a->reserved_bytes > a->bytes;
+}
+
 static bool map_memory(allocation *a) {
-  const size_t length = (size_t)(a->bytes + 2 * a->fence);
-  char *mapping = mmap(NULL, length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED) return false;
-  if (mprotect(mapping + a->fence, (size_t)a->bytes, PROT_READ | PROT_WRITE)) {
-    munmap(mapping, length);
+  a->reserved =
+      mmap(NULL, (size_t)a->reserved_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (a->reserved == MAP_FAILED) return false;
+  char *base = base_in_reservation(a);
+  if (mprotect(base, (size_t)a->bytes, PROT_READ | PROT_WRITE)) {
+    munmap(a->reserved, (size_t)a->reserved_bytes);
     return false;
   }
-  a->base = mapping + a->fence;
+  a->base = base;
   if (a->bytes >= 2 * FENCE) madvise(a->base, (size_t)a->bytes, MADV_HUGEPAGE);
-  fenced_count += a->fence > 0;
+  fenced_count += has_fences(a);
   return true;
 }
 
@@ -88,16 +93,14 @@ static devbuf_status allocate(queue *q, allocation *a) {
   /* Linux would promise the memory, and kill the process when the poison is written. */
   int64_t available = INT64_MAX, total;
   if (a->bytes >= 64 << 20) TRY(measure(q, &available, &total));
-  a->page = sysconf(_SC_PAGESIZE);
-  a->bytes = round_up(a->bytes, a->page);
-  a->fence = fence_for(a);
+  size_reservation(a, sysconf(_SC_PAGESIZE), fence_for(a));
   return a->bytes <= available && map_memory(a) ? DEVBUF_OK : refuse(a->bytes);
 }
 
 static void release(queue *q, const allocation *a) {
   (void)q;
-  munmap(a->base - a->fence, (size_t)(a->bytes + 2 * a->fence));
-  fenced_count -= a->fence > 0;
+  munmap(a->reserved, (size_t)a->reserved_bytes);
+  fenced_count -= has_fences(a);
 }
 
 static devbuf_status submit(queue *q, const any_job *jobs, int64_t count) {

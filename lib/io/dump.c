@@ -102,6 +102,14 @@ bool dump_is_wanted(devbuf_verdict verdict) {
   return which && *which ? strcmp(which, "all") == 0 : verdict != DEVBUF_PASS;
 }
 
+static devbuf_status finish_dump(devbuf_file *file, devbuf_status status, dump_name *chosen,
+                                 char *path, size_t path_size) {
+  if (status == DEVBUF_OK) status = file_blame(chosen->path, commit_dump(file, chosen));
+  devbuf_file_close(file);
+  if (status == DEVBUF_OK && path) snprintf(path, path_size, "%s", chosen->path);
+  return status;
+}
+
 static devbuf_status dump(devbuf_view got, devbuf_view want, const devbuf_view *errors,
                           const devbuf_report *report, const char *name, char *path,
                           size_t path_size) {
@@ -119,11 +127,19 @@ static devbuf_status dump(devbuf_view got, devbuf_view want, const devbuf_view *
   if (!dump_is_wanted(report->verdict)) return DEVBUF_OK;
   TRY(find_room_for_dump(&chosen));
   devbuf_file *file = NULL;
-  devbuf_status status = write_dump(chosen.path, got, want, errors, report, &file);
-  if (status == DEVBUF_OK) status = file_blame(chosen.path, commit_dump(file, &chosen));
-  devbuf_file_close(file);
-  if (status == DEVBUF_OK && path) snprintf(path, path_size, "%s", chosen.path);
-  return status;
+  const devbuf_status written = write_dump(chosen.path, got, want, errors, report, &file);
+  return finish_dump(file, written, &chosen, path, path_size);
+}
+
+devbuf_status dump_operands(const char *name, int count, const char *const *names,
+                            const devbuf_view *views, char *path, size_t path_size) {
+  static const char *const metadata[] = {"devbuf.operands", "1", NULL};
+  dump_name chosen;
+  TRY(name_dump(getenv("DEVBUF_DUMP_DIR"), name, &chosen));
+  TRY(find_room_for_dump(&chosen));
+  devbuf_file *file = NULL;
+  const devbuf_status written = file_write_views(chosen.path, count, names, views, metadata, &file);
+  return finish_dump(file, written, &chosen, path, path_size);
 }
 
 devbuf_status devbuf_dump(devbuf_view got, devbuf_view want, const devbuf_report *report,

@@ -12,6 +12,10 @@
  * must still be called: it counts the uses of a name, and refuses a bad DEVBUF_DUMP. */
 bool dump_is_wanted(devbuf_verdict verdict);
 
+/* Saves what a kernel was given, beside the dumps of its results. */
+devbuf_status dump_operands(const char *name, int count, const char *const *names,
+                            const devbuf_view *views, char *path, size_t path_size);
+
 typedef struct dump_name {
   char path[PATH_MAX];
   int stem_length, copy;

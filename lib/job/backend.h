@@ -14,10 +14,29 @@ typedef struct allocation {
   char *base; /* 256-byte aligned */
   int64_t bytes;
   devbuf_memory memory;
-  bool fenced;   /* unmapped memory must touch both ends */
-  int64_t page;  /* what the backend has rounded `bytes` up to, or 0 */
-  int64_t fence; /* for the backend's own use: the width of the unmapped memory */
+  bool fenced;  /* unmapped memory must touch both ends */
+  int64_t page; /* what the backend has rounded `bytes` up to, or 0 */
+  /* The middle lies on a multiple of 4 GiB, with as much unmapped on each side. Needs `fenced`. */
+  bool across_line;
+  char *reserved; /* the addresses that the backend holds, fences included */
+  int64_t reserved_bytes;
 } allocation;
+
+#define ADDRESS_LINE (INT64_C(1) << 32)
+
+/* Rounds the size up to pages, and works out how many addresses to reserve for it. */
+static inline void size_reservation(allocation *a, int64_t page, int64_t fence) {
+  a->page = a->across_line ? 2 * page : page;
+  a->bytes = round_up(a->bytes, a->page);
+  a->reserved_bytes = a->bytes + (a->across_line ? 3 * ADDRESS_LINE : 2 * fence);
+}
+
+/* Where the memory lies among those addresses. */
+static inline char *base_in_reservation(const allocation *a) {
+  if (!a->across_line) return a->reserved + (a->reserved_bytes - a->bytes) / 2;
+  const int64_t start = (int64_t)(uintptr_t)a->reserved, half = a->bytes / 2;
+  return a->reserved + (round_up(start + ADDRESS_LINE + half, ADDRESS_LINE) - half - start);
+}
 
 typedef enum wait_scope { THE_STREAM, THE_DEVICE } wait_scope;
 
@@ -32,7 +51,8 @@ typedef struct backend {
   /* Any queue of the same device may release it, once no job uses it. */
   void (*release)(queue *q, const allocation *memory);
 
-  /* Starts the jobs, in order. Results may be missing until the next wait. */
+  /* Starts the jobs, in order. Results may be missing until the next wait. Neighbours may run
+   * side by side if they are of one kind, or are scans and checksums. */
   devbuf_status (*submit)(queue *q, const any_job *jobs, int64_t count);
   /* Finishes all that was submitted, and delivers the results. After a wait, even one that failed,
    * the queue touches none of them again. */

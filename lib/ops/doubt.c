@@ -41,11 +41,12 @@ static bool would_match(const criterion *c, double got, double want) {
       .match;
 }
 
-/* Each rule is monotonic in |want|, so the largest decides. */
+/* Each rule is monotonic in |want|, so the largest decides. Integers reach further below zero. */
 static bool zeros_would_pass(const devbuf_report *r, const criterion *c) {
   if (r->max_want == 0 || r->zeros_fail || c->rule == DEVBUF_RULE_BITS) return false;
   if (c->rule == DEVBUF_RULE_BOUND) return true;
-  return is_norm(c->rule) ? c->rtol >= 1 : would_match(c, 0, r->max_want);
+  return is_norm(c->rule) ? c->rtol >= 1
+                          : would_match(c, 0, c->want.sign ? -r->max_want : r->max_want);
 }
 
 /* The widest range of values, none larger than `size`, that one constant can match. It is a guess

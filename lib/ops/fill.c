@@ -3,14 +3,11 @@
 
 /* Whether the sampler is the whole recipe. */
 static bool is_plain(const recipe *r, devbuf_band stored) {
-  const devbuf_base base = r->sampler.base;
-  const bool sampled = r->sampler.draw_bits || base == DEVBUF_BASE_POISON ||
-                       base == DEVBUF_BASE_CONSTANT || base == DEVBUF_BASE_BITS;
   const bool modified = r->quantum != (double)r->sampler.quantum || r->nonzero != 0 ||
                         r->alternate || r->sparsity || r->sprinkle[SPRINKLES - 1];
   const bool structured = r->symmetry || !band_covers(r->referenced, stored) || r->unit_diagonal ||
                           r->diagonal_base != 0;
-  return sampled && !modified && !structured;
+  return is_sampled(&r->sampler) && !modified && !structured;
 }
 
 void plan_fill(fill_job *job, const devbuf_view *view, const devbuf_shard *shard, const zone *zones,

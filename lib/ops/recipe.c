@@ -247,12 +247,6 @@ static devbuf_status prepare_modifiers(recipe *r, const devbuf_pattern *p) {
   return prepare_chances(r, p);
 }
 
-static devbuf_band intersect(devbuf_band a, devbuf_band b) {
-  return !a.limited   ? b
-         : !b.limited ? a
-                      : (devbuf_band){true, LESSER(a.below, b.below), LESSER(a.above, b.above)};
-}
-
 devbuf_status effective_band(const devbuf_view *views, int count, const devbuf_shard *shard,
                              devbuf_triangle triangle, devbuf_band *band) {
   const int rank = views[0].layout.rank;
@@ -261,7 +255,8 @@ devbuf_status effective_band(const devbuf_view *views, int count, const devbuf_s
   REQUIRE(!triangle || rank >= 2, "a view of rank %d has no triangles", rank);
   *band = (devbuf_band){triangle != DEVBUF_FULL, triangle == DEVBUF_UPPER ? 0 : INT64_MAX,
                         triangle == DEVBUF_LOWER ? 0 : INT64_MAX};
-  for (int v = 0; v < count; v++) *band = intersect(*band, stored_band(&views[v].layout, shard));
+  for (int v = 0; v < count; v++)
+    *band = intersect_bands(*band, stored_band(&views[v].layout, shard));
   return DEVBUF_OK;
 }
 
@@ -307,7 +302,7 @@ static devbuf_status prepare_structure(recipe *r, const devbuf_pattern *p,
               !(layout->stored.above + layout->stored.below),
           "the pattern names the %s triangle, and the layout stores only the other",
           p->triangle == DEVBUF_UPPER ? "upper" : "lower");
-  r->nonzeros = r->referenced = intersect(stored, p->band);
+  r->nonzeros = r->referenced = intersect_bands(stored, p->band);
   r->symmetry = p->symmetry;
   r->unit_diagonal = p->unit_diagonal;
   r->write_implied = p->write_implied;

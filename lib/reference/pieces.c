@@ -78,7 +78,7 @@ static devbuf_status check_apart(const node *leaf, const devbuf_view *view,
 }
 
 devbuf_view view_of_leaf(evaluation *e, const node *leaf) {
-  devbuf_view view = leaf->view;
+  devbuf_view view = leaf->is_result ? leaf->view : view_before_kernel(leaf->view);
   if (!e->status) e->status = check_live_view(&view);
   /* The first rehearsal has no runner yet, and finds what is read. */
   if (e->runner || e->status) return view;

@@ -230,11 +230,14 @@ static void write_piece(evaluation *e, const box *piece, void *argument) {
 devbuf_status devbuf_evaluate(devbuf_ref x, devbuf_view value, const devbuf_view *deviation,
                               const devbuf_view *drift) {
   TRY(fit_to_view(&x, &value));
+  devbuf_view errors[2];
   outputs w = {x, {&value, deviation, drift}};
   for (int plane = 1; plane < 3; plane++) {
     if (!w.to[plane]) continue;
     const devbuf_layout *layout = &w.to[plane]->layout;
-    TRY(check_live_view(w.to[plane]));
+    errors[plane - 1] = *w.to[plane];
+    w.to[plane] = &errors[plane - 1];
+    TRY(check_live_view(&errors[plane - 1]));
     REQUIRE(same_shape(layout, &value.layout) &&
                 devbuf_format_of(layout->type).parts == 1 + is_complex(x),
             "errors of %s %s cannot go with values of %s %s", devbuf_type_name(layout->type),

@@ -50,7 +50,8 @@ void reclaim_memory(devbuf_device *device) {
 /* Less than a third of it may be to spare. */
 static bool suits(const allocation *pooled, const allocation *wanted) {
   const int64_t spare = pooled->bytes - wanted->bytes;
-  return pooled->memory == wanted->memory && pooled->fenced == wanted->fenced && spare >= 0 &&
+  return pooled->memory == wanted->memory && pooled->fenced == wanted->fenced &&
+         pooled->across_line == wanted->across_line && spare >= 0 &&
          spare <= GREATER(LESSER(wanted->bytes / 2, 64 << 20), pooled->page);
 }
 

@@ -13,6 +13,7 @@ typedef struct runtime {
   const backend *backend;
   devbuf_device_info info;
   _Atomic int64_t total_bytes; /* 0 until a handle has been opened */
+  atomic_bool cannot_map;      /* it has refused to map pages */
 
   /* The process lock guards the rest. */
   devbuf_device *handles;      /* all that were ever opened; a closed one waits here for reuse */

@@ -41,6 +41,12 @@ devbuf_status check_layout(const devbuf_layout *layout);
 /* Also that no two elements share a position, except along axes of stride 0. */
 devbuf_status check_writable_layout(const devbuf_layout *layout);
 
+static inline devbuf_band intersect_bands(devbuf_band a, devbuf_band b) {
+  return !a.limited   ? b
+         : !b.limited ? a
+                      : (devbuf_band){true, LESSER(a.below, b.below), LESSER(a.above, b.above)};
+}
+
 /* A layout that carries a problem, whose format takes up to three long longs. */
 devbuf_layout bad_layout(const char *problem, int64_t a, int64_t b, int64_t c);
 

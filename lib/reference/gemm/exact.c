@@ -120,10 +120,11 @@ devbuf_status devbuf_gemm_fill_exact(const devbuf_gemm *gemm, devbuf_rng *rng) {
   USE_DEFAULT_FLOAT_MODE();
   gemm_call call;
   fill_list fills = {0};
-  TRY(plan_gemm(gemm, gemm->d, &call));
-  TRY(check_writable_view(&gemm->a));
-  TRY(check_writable_view(&gemm->b));
-  TRY(plan_exact(gemm, &call.job, &fills));
+  devbuf_gemm live = *gemm;
+  TRY(plan_gemm(&live, &live.d, &call));
+  TRY(check_writable_view(&live.a));
+  TRY(check_writable_view(&live.b));
+  TRY(plan_exact(&live, &call.job, &fills));
 
   const devbuf_rng claimed = claim_fills(rng, fills.count);
   devbuf_rng own = claimed;

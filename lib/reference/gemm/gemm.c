@@ -78,11 +78,13 @@ devbuf_status devbuf_gemm_reference(const devbuf_gemm *gemm, devbuf_view want,
   REQUIRE_POINTER(gemm);
   USE_DEFAULT_FLOAT_MODE();
   gemm_call call;
-  TRY(plan_gemm(gemm, want, &call));
+  devbuf_gemm live = *gemm;
+  devbuf_view live_bound = bound ? *bound : want;
+  TRY(plan_gemm(&live, &want, &call));
   TRY(check_writable_view(&want));
   if (bound) {
     const devbuf_layout *layout = &bound->layout;
-    TRY(check_live_writable_view(bound));
+    TRY(check_live_writable_view(&live_bound));
     REQUIRE(layout->type == DEVBUF_F32 || layout->type == DEVBUF_F64,
             "the bound must be f32 or f64, not %s", devbuf_type_name(layout->type));
     REQUIRE(same_shape(layout, &want.layout), "the bound has the shape %s, and the result %s",
@@ -90,7 +92,7 @@ devbuf_status devbuf_gemm_reference(const devbuf_gemm *gemm, devbuf_view want,
   }
   if (!layout_count(&want.layout)) return DEVBUF_OK;
 
-  aim(&call, want, bound);
+  aim(&call, want, bound ? &live_bound : NULL);
   devbuf_view views[VIEWS];
   list_views(&call.job, views);
   devbuf_device *runner;
@@ -133,12 +135,13 @@ static devbuf_status refuse_unwritten(const devbuf_view *factor, const char *nam
 
 static devbuf_status start_check(const devbuf_gemm *gemm, check *c) {
   REQUIRE_POINTER(gemm);
-  TRY(plan_gemm(gemm, gemm->d, &c->call));
+  devbuf_gemm live = *gemm;
+  TRY(plan_gemm(&live, &live.d, &c->call));
   list_views(&c->call.job, c->views);
-  c->views[WANT] = gemm->d;
+  c->views[WANT] = live.d;
   for (int v = A; v <= (c->call.job.has_c ? C : B); v++) {
     bool found;
-    TRY(views_overlap(&gemm->d, &c->views[v], &found));
+    TRY(views_overlap(&live.d, &c->views[v], &found));
     REQUIRE(!found,
             "D overlaps %s, which the kernel has therefore changed; give a copy of %s that "
             "was made before it ran",

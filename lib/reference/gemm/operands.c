@@ -47,11 +47,11 @@ matrices result_matrices(const gemm_call *call, devbuf_view view) {
   return matrices_of(as_matrices(view, call->item_rank, call->row_vector), false);
 }
 
-static devbuf_status check_operand(const char *name, devbuf_view view, bool complex_result) {
-  const devbuf_status status = check_live_view(&view);
+static devbuf_status check_operand(const char *name, devbuf_view *view, bool complex_result) {
+  const devbuf_status status = check_live_view(view);
   if (status) return FAIL(status, "%s: %s", name, devbuf_error());
-  REQUIRE(complex_result || devbuf_format_of(view.layout.type).parts == 1,
-          "%s is %s, but the result is real", name, devbuf_type_name(view.layout.type));
+  REQUIRE(complex_result || devbuf_format_of(view->layout.type).parts == 1,
+          "%s is %s, but the result is real", name, devbuf_type_name(view->layout.type));
   return DEVBUF_OK;
 }
 
@@ -80,16 +80,17 @@ static void count_work(gemm_job *job) {
   }
 }
 
-devbuf_status plan_gemm(const devbuf_gemm *gemm, devbuf_view d, gemm_call *call) {
+devbuf_status plan_gemm(devbuf_gemm *gemm, devbuf_view *result, gemm_call *call) {
   *call = (gemm_call){.job.has_c = beta_magnitude(gemm) != 0};
   gemm_job *job = &call->job;
-  job->paired = devbuf_format_of(d.layout.type).parts - 1;
+  job->paired = devbuf_format_of(result->layout.type).parts - 1;
   REQUIRE(alpha_magnitude(gemm) != 0 || gemm->zero_alpha,
           "alpha is 0, so A and B would not count; set it, or set zero_alpha if that is meant");
-  TRY(check_operand("the result", d, true));
-  TRY(check_operand("A", gemm->a, job->paired));
-  TRY(check_operand("B", gemm->b, job->paired));
-  if (job->has_c) TRY(check_operand("C", gemm->c, job->paired));
+  TRY(check_operand("the result", result, true));
+  devbuf_view d = *result;
+  TRY(check_operand("A", &gemm->a, job->paired));
+  TRY(check_operand("B", &gemm->b, job->paired));
+  if (job->has_c) TRY(check_operand("C", &gemm->c, job->paired));
   REQUIRE(job->paired || (gemm->alpha_imaginary == 0 && gemm->beta_imaginary == 0),
           "alpha or beta is complex, but the result is %s", devbuf_type_name(d.layout.type));
 

@@ -10,8 +10,9 @@ typedef struct gemm_call {
   bool row_vector; /* D's last axis is then the columns, not the rows */
 } gemm_call;
 
-/* Checks the call, for a result that has the shape of `d`. The job has no want and no bound yet. */
-devbuf_status plan_gemm(const devbuf_gemm *gemm, devbuf_view d, gemm_call *call);
+/* Checks the call and the result, whose views follow any buffers that have moved. The job has no
+ * want and no bound yet. */
+devbuf_status plan_gemm(devbuf_gemm *gemm, devbuf_view *result, gemm_call *call);
 
 /* A view of D's shape as the job sees it. */
 matrices result_matrices(const gemm_call *call, devbuf_view view);

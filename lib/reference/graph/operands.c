@@ -1,7 +1,7 @@
 /* The leaves of an expression, and the parts of complex ones. */
 #include "graph.h"
 
-#include "buffer/access.h"
+#include "buffer/moving.h"
 
 #include <string.h>
 
@@ -26,8 +26,35 @@ static devbuf_ref leaf(const char *name, devbuf_view view, bool is_result) {
                         real_leaf(devbuf_imaginary(view), is_result));
 }
 
+static devbuf_ref where_in(devbuf_band band, devbuf_ref x, devbuf_ref elsewhere) {
+  const devbuf_ref below = devbuf_sub(devbuf_coordinate(x, -2), devbuf_coordinate(x, -1));
+  const devbuf_ref inside =
+      devbuf_minimum(devbuf_less_equal(below, devbuf_number((double)band.below)),
+                     devbuf_less_equal(devbuf_neg(below), devbuf_number((double)band.above)));
+  return devbuf_where(inside, x, elsewhere);
+}
+
+/* The matrix that a fill's structure stands for, where the entries that it implies are poison. */
+static devbuf_ref with_implied_entries(devbuf_ref x, const devbuf_view *view,
+                                       const devbuf_pattern *p) {
+  const devbuf_ref zero = devbuf_number(0);
+  devbuf_band band;
+  if (view->layout.rank < 2 || effective_band(view, 1, NULL, p->triangle, &band)) return x;
+  band = intersect_bands(band, p->band);
+  if (!p->write_implied && (p->triangle || p->band.limited)) x = where_in(band, x, zero);
+  if (p->symmetry && band.limited) {
+    const devbuf_ref mirror = devbuf_transposed(x);
+    x = where_in(band, x, p->symmetry == DEVBUF_HERMITIAN ? devbuf_conj(mirror) : mirror);
+  }
+  if (!p->unit_diagonal) return x;
+  return devbuf_where(devbuf_equal(devbuf_coordinate(x, -2), devbuf_coordinate(x, -1)),
+                      devbuf_number(1), x);
+}
+
 devbuf_ref devbuf_value(const devbuf_buffer *buffer) {
-  return leaf(__func__, devbuf_view_of(buffer), false);
+  const buffer_state *b = holder_of((uintptr_t)buffer);
+  if (!b || !b->owner) return leaf(__func__, devbuf_view_of(buffer), false);
+  return with_implied_entries(leaf(__func__, b->at.view, false), &b->at.view, &b->history.pattern);
 }
 
 devbuf_ref devbuf_value_of(devbuf_view view) {
