@@ -7,7 +7,7 @@
 
 DEVBUF_BEGIN
 
-/* Each random fill takes the next `fills`, so two operands never get the same data by accident.
+/* Each random fill takes the next `fills`, so one generator never gives the same data twice.
  * Threads may share a generator, but the order of their fills is then not repeatable. */
 typedef struct devbuf_rng {
   uint64_t seed, salt, fills;
@@ -67,7 +67,7 @@ typedef struct devbuf_pattern {
   uint64_t reserved[8];
 } devbuf_pattern;
 
-/* Ranges include both ends. Values that the type cannot hold are an error. The two parts of a
+/* Ranges include both ends. Values beyond the type's reach are an error. The two parts of a
  * complex element are drawn separately. */
 DEVBUF_API devbuf_pattern devbuf_uniform(double low, double high);
 DEVBUF_API devbuf_pattern devbuf_integer(int64_t low, int64_t high);

@@ -58,7 +58,7 @@ static devbuf_status check_base_fits(devbuf_format f, const devbuf_pattern *p, d
             last);
     return check_within(f, last, "a sequence that reaches");
   case DEVBUF_BASE_UNIFORM:
-    REQUIRE(p->a == p->b || fmax(-p->a, p->b) >= least_positive(f),
+    REQUIRE(p->a == p->b || fmax(fabs(p->a), fabs(p->b)) >= least_positive(f),
             "%s cannot hold the range %g to %g, in which it has only 0", devbuf_type_name(f.scalar),
             p->a, p->b);
     return DEVBUF_OK;
