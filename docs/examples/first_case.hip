@@ -46,7 +46,8 @@ DEVBUF_TEST(softmax_of_padded_rows, gpu) {
 
 int main() {
   devbuf_device *gpu;
-  if (devbuf_open(nullptr, &gpu) != DEVBUF_OK) return 77; /* there is none, so the test is skipped */
+  if (devbuf_open(nullptr, &gpu) != DEVBUF_OK)
+    return 77; /* there is none, so the test is skipped */
   devbuf_close(gpu);
   const CMUnitTest tests[] = {devbuf_unit_test(softmax_of_padded_rows)};
   return cmocka_run_group_tests(tests, nullptr, nullptr);

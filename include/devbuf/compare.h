@@ -1,8 +1,8 @@
 /* Comparison of two views of one shape, with any types and layouts, on the device.
  *
  * Under every rule on values a NaN fails unless equal_nan is set, an infinity matches only itself,
- * and +0 equals -0. An element that is marked as never written fails under every rule. The parts of a
- * complex element are judged and counted separately. Entries that either view does not store are
+ * and +0 equals -0. An element that is marked as never written fails under every rule. The parts of
+ * a complex element are judged and counted separately. Entries that either view does not store are
  * skipped. */
 #ifndef DEVBUF_COMPARE_H
 #define DEVBUF_COMPARE_H

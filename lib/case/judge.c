@@ -89,7 +89,7 @@ static const char *expect_member(const member *m) {
   char test[512];
   snprintf(test, sizeof test, "%.256s%s%s", c->site.test ? c->site.test : "",
            c->site.test ? "-" : "", m->buffer->name);
-  for (char *space = test; (space = strchr(space, ' '));) *space = '_';
+  for (char *gap = test; (gap = strchr(gap, ' '));) *gap = '_';
   const quoted_name name = quote_name(m->buffer);
   const devbuf_site site = {c->site.file, c->site.line, test, name.text, "its reference"};
   const devbuf_view got = m->buffer->at.view;
