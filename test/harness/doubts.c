@@ -164,6 +164,12 @@ TEST(steps_and_integers_can_be_too_loose_too) {
   assert_verdict(against_twin(bytes, devbuf_within(0.5, 0)), DEVBUF_PASS);
 }
 
+TEST(zeros_must_match_the_lowest_integer_too) {
+  const devbuf_view want = in_turns(DEVBUF_S8, 4, -128, 127);
+  assert_verdict(against_twin(want, devbuf_within(127, 0)), DEVBUF_PASS);
+  assert_doubt(against_twin(want, devbuf_within(128, 0)), DEVBUF_DOUBT_ZEROS);
+}
+
 TEST(one_value_that_stands_out_anywhere_is_conclusive) {
   FOR_EACH(int64_t, index, 0, 77777, 99999) {
     const devbuf_view want = make_view(devbuf_flat(DEVBUF_F32, 100000), devbuf_uniform(0.99, 1.01));

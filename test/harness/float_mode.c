@@ -33,7 +33,8 @@ static void round_down(void) {
 }
 
 static void trap(void) {
-  if (feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW) < 0) skip();
+  if (feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW | FE_UNDERFLOW | FE_INEXACT) < 0)
+    skip();
 }
 
 /* ---- Work that writes down its results. It does no arithmetic on floats of its own. ---- */

@@ -58,6 +58,8 @@ TEST(a_value_beyond_the_type_is_refused) {
   }
   assert_value(false, DEVBUF_S8, 128);
   assert_value(false, DEVBUF_S8, 300);
+  assert_value(false, DEVBUF_S64, 0x1p63);
+  assert_value(false, DEVBUF_U64, 0x1p64);
   assert_value(true, DEVBUF_F16, 0.1);
 }
 
@@ -81,7 +83,8 @@ TEST(a_sequence_must_end_within_the_type) {
   } cases[] = {{DEVBUF_F16, 0, 1, 65505, 512 * 512}, {DEVBUF_S8, 0, 1, 128, 129},
                {DEVBUF_S8, 0, -1, 129, 130},         {DEVBUF_U4, 15, -1, 16, 17},
                {DEVBUF_E4M3, 0, 2, 225, 300},        {DEVBUF_CF16, 1, 100, 600, 700},
-               {DEVBUF_F32, 0, 1e37, 30, 40},        {DEVBUF_S32, 0, 0x1p21, 1024, 1025}};
+               {DEVBUF_F32, 0, 1e37, 30, 40},        {DEVBUF_F64, 0, 1e307, 17, 20},
+               {DEVBUF_S32, 0, 0x1p21, 1024, 1025}};
   for (int i = 0; i < COUNT(cases); i++) {
     note("case %d", i);
     const devbuf_pattern pattern = devbuf_sequence(cases[i].start, cases[i].step);
@@ -124,6 +127,17 @@ TEST(most_of_a_normal_must_lie_within_the_type) {
                 devbuf_normal(cases[i].mean, cases[i].sigma));
     assert_fill(false, devbuf_flat(cases[i].type, 100),
                 devbuf_normal(cases[i].mean, cases[i].too_wide));
+  }
+}
+
+TEST(a_distribution_that_would_be_all_zeros_is_refused) {
+  FOR_EACH(devbuf_type, type, DEVBUF_E4M3, DEVBUF_E2M1, DEVBUF_F16, DEVBUF_S8) {
+    note("%s", devbuf_type_name(type));
+    const double least = devbuf_decode(devbuf_format_of(type), 1);
+    FOR_EACH(double, width, least, least / 100) {
+      assert_fill(width == least, devbuf_flat(type, 100), devbuf_normal(0, width));
+      assert_fill(width == least, devbuf_flat(type, 100), devbuf_uniform(-width, width));
+    }
   }
 }
 
