@@ -110,6 +110,10 @@ devbuf_status begin_write(writing *w, const devbuf_view *view, const history *wr
   *w = (writing){view, written};
   ledger *l = ledger_behind(view);
   if (!l) return DEVBUF_OK;
+  buffer_state *b = holder_of(view->lease);
+  REQUIRE(!b || !b->owner || !b->frozen.is_frozen,
+          "%s is an input of a case whose trials have begun, and they all have the same data",
+          QUOTED_NAME(b));
   if (is_contended(view)) TRY(wait_for_kernels(view->device));
   lock_ledger(l);
   const devbuf_status status = add_parts(w, l);

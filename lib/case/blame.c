@@ -1,11 +1,11 @@
 /* Finds the condition to blame for a failure. From a setting that passes, it changes one factor at
  * a time to that of the failing trial. A suspect must then fail and the setting pass several times
- * in turn, or else chance is at work. */
+ * each, or else chance is at work. */
 #include "state.h"
 
 #include <string.h>
 
-enum { CONFIRMATIONS = 5 };
+enum { CONFIRMATIONS = 9 };
 
 static const char *poison_name(poison_kind poison) {
   return poison == POISON_LARGE      ? "very large values"
@@ -110,15 +110,18 @@ void start_search(devbuf_case *c, setting harmless) {
   try_next(c, false);
 }
 
+/* The Thue-Morse sequence, which no bug that shows on every nth launch can follow. */
+static bool is_suspects_turn(int confirmations) {
+  return !__builtin_parity((unsigned)confirmations);
+}
+
 bool continue_search(devbuf_case *c, bool passed) {
   search *s = &c->search;
   const bool just_begun = s->suspect.factor == NO_FACTOR;
-  if (!s->tries_suspect && !passed) {
-    const bool never_passed = just_begun && c->trial == 1;
-    return never_passed ? false : give_blame(c, NULL);
-  }
-  if (s->tries_suspect && !passed)
-    return ++s->confirmations == CONFIRMATIONS ? give_blame(c, &s->suspect) : try_next(c, false);
-  if (s->confirmations) return s->tries_suspect ? give_blame(c, NULL) : try_next(c, true);
-  return next_suspect(c, &s->suspect) ? try_next(c, true) : give_blame(c, NULL);
+  if (just_begun && !passed && c->trial == 1) return false; /* it has never passed */
+  if (passed && !s->confirmations)
+    return next_suspect(c, &s->suspect) ? try_next(c, true) : give_blame(c, NULL);
+  if (passed == s->tries_suspect) return give_blame(c, NULL);
+  if (++s->confirmations == CONFIRMATIONS) return give_blame(c, &s->suspect);
+  return try_next(c, is_suspects_turn(s->confirmations));
 }

@@ -91,12 +91,13 @@ devbuf_buffer *devbuf_in_out_from(devbuf_case *c, devbuf_view data) {
   return add_member(c, DEVBUF_IN_OUT, NULL, &data, (devbuf_options){0});
 }
 
-/* NULL after an error. A buffer of no case has none to keep the error, so its handle does. */
+/* NULL after an error, unless the loop goes on to find its cause. A buffer of no case has none to
+ * keep the error, so its handle does. */
 static member *member_of(const devbuf_buffer *buffer) {
   buffer_state *b = holder_of((uintptr_t)buffer);
   if (!b) return NULL;
   member *m = b->owner;
-  if (m) return m->of->status ? NULL : m;
+  if (m) return m->of->status && !m->of->is_searching ? NULL : m;
   lock_ledger(b->ledger);
   note_trouble(b->ledger, FAIL(DEVBUF_INVALID, "%s is no buffer of a case", QUOTED_NAME(b)));
   unlock_ledger(b->ledger, DEVBUF_OK);
@@ -191,7 +192,8 @@ static devbuf_status copy_to_host(const member *m, devbuf_buffer **copy, void **
 const void *devbuf_host_operand(devbuf_buffer *buffer) {
   member *m = member_of(buffer);
   void *pointer = NULL;
-  return m && keep_status(m->of, copy_to_host(m, &m->on_host, &pointer)) ? pointer : NULL;
+  if (m) keep_status(m->of, copy_to_host(m, &m->on_host, &pointer));
+  return pointer;
 }
 
 void *devbuf_want_from_host(devbuf_buffer *buffer, devbuf_tolerance tolerance) {
