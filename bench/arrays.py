@@ -165,7 +165,7 @@ def target_for(library: NumPy | PyTorch, row: Result) -> float:
     if not library.on_gpu:
         return 0
     if row.name.startswith(TEST_CASE):
-        return row.target
+        return row.target if row.reference == "fastest peer" else 0
     return library.targets[row.name] if row.size >= 256 * MIB else 0
 
 

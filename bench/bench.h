@@ -94,6 +94,7 @@ typedef struct row {
   bool frozen;
   bool foreign_data; /* what is frozen is not just a fill */
   bool (*fixture)(fixture_case *c);
+  int trials;
   bool pointers; /* as in fixture_case */
   int64_t count; /* of small calls, each on `size` bytes */
   bool scales;   /* part of --scaling */

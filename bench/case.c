@@ -13,6 +13,8 @@ static const char *prepare_case(trial *t) {
   t->a = NULL;
   /* Three fills, a comparison, and one read of each frozen input. */
   t->moved = (t->row->frozen ? 7 : 5) * t->job.bytes;
+  /* A later trial fills only C again. */
+  if (t->row->trials) t->moved += (t->row->trials - 1) * 5 * t->job.bytes;
   TRY(fill(t->b_view, nearly(t), t->job.seed));
   return NULL;
 }
@@ -60,7 +62,8 @@ static bool passes_into(int log, const trial *t, fixture_case *c) {
 /* A mismatch is a result. A test that fails for another cause fails the row. */
 static const char *run_fixture(trial *t) {
   const row *r = t->row;
-  fixture_case c = {r->pattern, t->job.seed, t->b_view, t->tolerance, r->frozen, r->pointers};
+  fixture_case c = {r->pattern, t->job.seed, t->b_view, t->tolerance,
+                    r->frozen,  r->pointers, r->trials};
   const int log = memfd_create("test", 0);
   if (log < 0) return strerror(errno);
   t->job.equal = passes_into(log, t, &c);

@@ -13,6 +13,7 @@ typedef struct fixture_case {
   devbuf_tolerance tolerance;
   bool frozen;    /* A and B */
   bool pointers;  /* asks for the operands' addresses, as a launch does */
+  int trials;     /* if not 0, it is written as a devbuf_case */
   double seconds; /* from before the fixture opens the device until it has closed it */
 } fixture_case;
 

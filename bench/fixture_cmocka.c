@@ -2,7 +2,7 @@
 
 #include <devbuf/cmocka.h>
 
-DEVBUF_TEST_WITH_STATE(whole_case, gpu, state) {
+DEVBUF_TEST_WITH_STATE(with_buffers, gpu, state) {
   const fixture_case *work = *state;
   const devbuf_layout layout = work->want.layout;
   devbuf_rng rng = {.seed = work->seed};
@@ -24,10 +24,26 @@ DEVBUF_TEST_WITH_STATE(whole_case, gpu, state) {
   devbuf_free(d);
 }
 
+DEVBUF_TEST_WITH_STATE(with_trials, gpu, state) {
+  const fixture_case *work = *state;
+  const devbuf_layout layout = work->want.layout;
+  devbuf_case *test =
+      devbuf_case_open_with(gpu, work->seed, &(devbuf_case_options){.trials = work->trials});
+  devbuf_buffer *c = devbuf_in_out(test, layout, work->pattern);
+  devbuf_buffer *a = devbuf_input(test, layout, work->pattern);
+  devbuf_buffer *b = devbuf_input(test, layout, work->pattern);
+  devbuf_buffer *d = devbuf_output(test, layout);
+  devbuf_want_close(c, work->want, work->tolerance);
+  devbuf_want_anything(d);
+  while (devbuf_next_trial(test))
+    assert_true(devbuf_data(a) && devbuf_data(b) && devbuf_data(c) && devbuf_data(d));
+}
+
 static void timed_case(void **state) {
+  fixture_case *work = *state;
   const double start = now();
-  whole_case(state);
-  ((fixture_case *)*state)->seconds = now() - start;
+  (work->trials ? with_trials : with_buffers)(state);
+  work->seconds = now() - start;
 }
 
 bool run_in_cmocka(fixture_case *c) {

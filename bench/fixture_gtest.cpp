@@ -11,7 +11,7 @@ static fixture_case *work;
 
 using Whole = devbuf::Test;
 
-TEST_F(Whole, Case) {
+TEST_F(Whole, WithBuffers) {
   const devbuf_layout &layout = work->want.layout;
   devbuf_rng rng = {work->seed};
   devbuf_options filled = {};
@@ -29,6 +29,18 @@ TEST_F(Whole, Case) {
   EXPECT_DEVBUF_CLOSE(c, work->want, work->tolerance);
 }
 
+TEST_F(Whole, WithTrials) {
+  const devbuf_layout &layout = work->want.layout;
+  const devbuf::Case test = open_case(work->seed, {nullptr, work->trials});
+  const auto c = test.in_out<half>(layout, work->pattern);
+  const auto a = test.input<half>(layout, work->pattern),
+             b = test.input<half>(layout, work->pattern);
+  const auto d = test.output<half>(layout);
+  c.want(work->want, work->tolerance);
+  d.want_anything();
+  while (test.next_trial()) ASSERT_TRUE(a.data() && b.data() && c.data() && d.data());
+}
+
 /* The fixture is made after the first event, and destroyed before the second. */
 class stopwatch : public testing::EmptyTestEventListener {
   double start = 0;
@@ -43,5 +55,6 @@ bool run_in_gtest(fixture_case *c) {
     tests.listeners().Append(new stopwatch);
   }
   work = c;
+  testing::GTEST_FLAG(filter) = c->trials ? "*WithTrials" : "*WithBuffers";
   return RUN_ALL_TESTS() == 0 && tests.successful_test_count() == 1;
 }

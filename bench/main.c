@@ -237,6 +237,8 @@ static bool is_selected(const row *r) {
 
 static void measure_all(void) {
   if (devbuf_open(options.device, &device)) quit("no device", devbuf_error());
+  unsetenv("DEVBUF_SEED"); /* cases must draw the data of the ready reference */
+  unsetenv("DEVBUF_TRIALS");
   if (options.device) setenv("DEVBUF_DEVICE", options.device, 1); /* for the fixtures */
   const devbuf_device_info *info = devbuf_info(device);
   on_gpu = info->vendor != DEVBUF_CPU;

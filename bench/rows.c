@@ -338,7 +338,12 @@ static void add_test_cases(void) {
     const char *name;
     double ratio, small_ratio;
     bool frozen, pointers;
-  } kinds[] = {{"", 3, 1}, {" frozen", 2, .frozen = true}, {" pointers", .pointers = true}};
+    int trials;
+  } kinds[] = {{"", 3, 1},
+               {" frozen", 2, .frozen = true},
+               {" pointers", .pointers = true},
+               {" case", 2, 2, true, true, 1},
+               {" case 3 trials", 0, 0, true, true, 3}};
   add(&test_case, DEVBUF_F16, fastest_test_case(3, 1), "test case f16")->limit = 256 * MIB;
   for (int i = 0; i < COUNT(kinds); i++)
     for (int gtest = 0; gtest < 2; gtest++) {
@@ -348,6 +353,9 @@ static void add_test_cases(void) {
       r->fixture = gtest ? run_in_gtest : run_in_cmocka;
       r->frozen = kinds[i].frozen;
       r->pointers = kinds[i].pointers;
+      r->trials = kinds[i].trials;
+      if (r->trials > 1)
+        r->goals[1] = (goal){"one trial", r[-2].name, DEVBUF, 1.0 / 3, 1.0 / 3, .by_time = true};
       r->limit = 256 * MIB;
     }
 }
