@@ -1,6 +1,8 @@
 /* Tests this machine's strided-batched GEMM, and then a broken one. */
 #include "blas.h"
 
+#include <devbuf/case.h>
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -20,47 +22,49 @@ static const char *broken_gemm(const devbuf_gemm *gemm) {
     devbuf_gemm tile = *gemm;
     tile.a = devbuf_slice(devbuf_slice(gemm->a, 1, row, rows, 1), 2, 0, steps, 1);
     tile.b = devbuf_slice(gemm->b, 1, 0, steps, 1);
-    tile.c = devbuf_slice(gemm->c, 1, row, rows, 1);
-    tile.d = devbuf_slice(gemm->d, 1, row, rows, 1);
+    tile.c = tile.d = devbuf_slice(gemm->d, 1, row, rows, 1);
     trouble = blas_gemm(&tile);
   }
   return trouble;
 }
 
-static devbuf_verdict test(devbuf_device *device, const char *(*kernel)(const devbuf_gemm *)) {
-  enum { M = 200, N = 150, K = 4096, LD = 203, BATCH = 3 };
-  const devbuf_type type = DEVBUF_F32;
-  devbuf_buffer *a, *b, *c, *d; /* poisoned, and between guard zones */
-  OR_EXIT(devbuf_alloc(device, devbuf_strided_batch(type, M, K, LD, DEVBUF_PACKED, BATCH), &a));
-  OR_EXIT(devbuf_alloc(device, devbuf_strided_batch(type, K, N, K, DEVBUF_PACKED, BATCH), &b));
-  OR_EXIT(devbuf_alloc(device, devbuf_strided_batch(type, M, N, LD, DEVBUF_PACKED, BATCH), &c));
-  OR_EXIT(devbuf_alloc(device, devbuf_view_of(c).layout, &d));
+/* C = 2 A B - C, with the buffers where they now lie. */
+static devbuf_gemm gemm_of(devbuf_buffer *a, devbuf_buffer *b, devbuf_buffer *c) {
+  return (devbuf_gemm){.alpha = 2,
+                       .beta = -1,
+                       .a = devbuf_view_of(a),
+                       .b = devbuf_view_of(b),
+                       .c = devbuf_view_of(c),
+                       .d = devbuf_view_of(c),
+                       .accumulator = DEVBUF_F32};
+}
 
-  const devbuf_gemm gemm = {.alpha = 2,
-                            .beta = -1,
-                            .a = devbuf_view_of(a),
-                            .b = devbuf_view_of(b),
-                            .c = devbuf_view_of(c),
-                            .d = devbuf_view_of(d),
-                            .accumulator = DEVBUF_F32};
-  devbuf_rng rng = devbuf_seed(42);
-  OR_EXIT(devbuf_gemm_fill_exact(&gemm, &rng));
+static devbuf_layout matrices(int64_t rows, int64_t columns, int64_t ld) {
+  return devbuf_strided_batch(DEVBUF_F32, rows, columns, ld, DEVBUF_PACKED, 3);
+}
 
-  const char *trouble = kernel(&gemm);
-  if (trouble) quit(trouble);
+static devbuf_status test(devbuf_device *device, const char *(*kernel)(const devbuf_gemm *)) {
+  enum { M = 200, N = 150, K = 4096, LD = 203 };
+  devbuf_case *test_case = devbuf_case_open(device, 42);
+  devbuf_buffer *a = devbuf_input(test_case, matrices(M, K, LD), devbuf_poison());
+  devbuf_buffer *b = devbuf_input(test_case, matrices(K, N, K), devbuf_poison());
+  devbuf_buffer *c = devbuf_in_out(test_case, matrices(M, N, LD), devbuf_poison());
+  OR_EXIT(devbuf_case_status(test_case));
 
-  devbuf_report report;
-  OR_EXIT(devbuf_gemm_check(&gemm, &report)); /* no tolerance to choose */
-  OR_EXIT(devbuf_check(device, NULL));        /* nothing was written out of bounds */
+  const devbuf_gemm gemm = gemm_of(a, b, c);
+  OR_EXIT(devbuf_gemm_fill_exact(&gemm, devbuf_case_rng(test_case)));
+  devbuf_want_gemm(c, &gemm); /* no tolerance to choose */
 
-  char text[DEVBUF_REPORT_TEXT];
-  devbuf_report_text(&report, text, sizeof text);
-  puts(text);
-  devbuf_free(a);
-  devbuf_free(b);
-  devbuf_free(c);
-  devbuf_free(d);
-  return report.verdict;
+  while (devbuf_next_trial(test_case)) {
+    const devbuf_gemm call = gemm_of(a, b, c);
+    const char *trouble = kernel(&call);
+    if (trouble) quit(trouble);
+  }
+
+  const devbuf_status status = devbuf_case_close(test_case);
+  printf("%s\n\n",
+         status ? devbuf_error() : "pass: right in every trial, and nothing else was written");
+  return status;
 }
 
 int main(void) {
@@ -75,9 +79,9 @@ int main(void) {
   if (trouble) quit(trouble);
 
   printf("%s on %s (%s):\n", blas.name, info->name, info->model);
-  const bool passed = test(device, blas_gemm) == DEVBUF_PASS;
+  const bool passed = test(device, blas_gemm) == DEVBUF_OK;
   printf("A broken GEMM, which drops one term of 4096 in its last rows:\n");
-  const bool caught = test(device, broken_gemm) == DEVBUF_FAIL;
+  const bool caught = test(device, broken_gemm) == DEVBUF_FAILED;
   printf("%s %s, and the broken GEMM was %s.\n", blas.name, passed ? "passed" : "FAILED",
          caught ? "caught" : "MISSED");
 

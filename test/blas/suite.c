@@ -1,13 +1,15 @@
-/* Tests a BLAS library's batched GEMM, with no tolerance anywhere. Every family of cases runs for
- * each precision of the library, each pair of transposes and each kind of data that can decide it.
- * On the CPU one case in SAMPLE runs, unless the argument is --all. */
+/* Tests a BLAS library's batched GEMM, with no tolerance anywhere. Every family of cases runs, in
+ * all trials, for each precision of the library, each pair of transposes and each kind of data that
+ * can decide it. On the CPU one case in SAMPLE runs, unless the argument is --all. */
 #include "blas.h"
 #include "support.h"
+
+#include <devbuf/case.h>
 
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { SAMPLE = 17, DRAWS = 8, OPERANDS = 4 };
+enum { SAMPLE = 17, DRAWS = 8 };
 
 typedef struct choices {
   int count, value[20];
@@ -67,7 +69,7 @@ typedef struct problem {
 } problem;
 
 static devbuf_device *device;
-static devbuf_rng rng;
+static uint64_t next_seed;
 static int sample = 1, passed;
 
 /* The top bits of a linear congruential generator; the table of cases is the same in every run. */
@@ -84,62 +86,84 @@ static int64_t round_up(int64_t value, int multiple) {
   return multiple ? (value + multiple - 1) / multiple * multiple : value;
 }
 
-/* Allocates what a routine reads as a batch of rows x columns matrices after `operation`. */
-static devbuf_view allocate(const problem *p, const char *name, int rows, int columns,
-                            char operation, bool shared, devbuf_buffer **buffer) {
-  const bool factor = name[0] == 'A' || name[0] == 'B', padded = p->family->padded;
+/* What a routine reads as a batch of rows x columns matrices after `operation`. */
+static devbuf_buffer *add_operand(devbuf_case *c, const problem *p, devbuf_role role,
+                                  const char *name, int rows, int columns, char operation,
+                                  bool shared) {
+  const bool factor = role == DEVBUF_INPUT, padded = p->family->padded;
   const int multiple = factor ? p->precision.word : 0;
   const int height = operation == 'N' ? rows : columns, width = rows + columns - height;
   const int64_t ld = round_up(padded ? (height + 1) | 1 : height + !height, multiple);
   const int64_t stride = shared ? 0 : round_up(ld * width + (padded ? 5 : 0), multiple);
   const devbuf_type type = factor ? p->precision.input : p->precision.output;
   const devbuf_options options = {.name = name, .pointer_table = p->family->tables};
-  assert_ok(devbuf_alloc_with(
-      device, devbuf_strided_batch(type, height, width, ld, stride, p->batch), &options, buffer));
-  return operation == 'N' ? devbuf_view_of(*buffer) : devbuf_transpose(devbuf_view_of(*buffer));
+  return devbuf_case_buffer(
+      c, role, devbuf_strided_batch(type, height, width, ld, stride, p->batch), &options);
 }
 
-static devbuf_gemm allocate_gemm(const problem *p, devbuf_buffer **buffers) {
+static devbuf_view view_after(char operation, const devbuf_buffer *buffer) {
+  return operation == 'N' ? devbuf_view_of(buffer) : devbuf_transpose(devbuf_view_of(buffer));
+}
+
+static const double zero[2]; /* not -0, which cuBLAS does not take for zero */
+
+static const double *beta_of(const problem *p) {
+  return p->family->no_beta ? zero : p->scalars + 2;
+}
+
+typedef struct operands {
+  devbuf_buffer *a, *b, *c;
+} operands;
+
+/* With beta = 0, C is an output, so a library that reads it finds poison. */
+static operands add_operands(devbuf_case *c, const problem *p) {
+  const devbuf_role role = beta_of(p)[0] == 0 ? DEVBUF_OUTPUT : DEVBUF_IN_OUT;
+  operands o;
+  o.a = add_operand(c, p, DEVBUF_INPUT, "A", p->m, p->k, p->operation[0], p->family->shared_a);
+  o.b = add_operand(c, p, DEVBUF_INPUT, "B", p->k, p->n, p->operation[1], p->family->shared_b);
+  o.c = add_operand(c, p, role, "C", p->m, p->n, 'N', false);
+  assert_ok(devbuf_case_status(c));
+  return o;
+}
+
+/* With the operands where they now lie. */
+static devbuf_gemm gemm_of(const problem *p, operands o) {
   const bool is_complex = devbuf_format_of(p->precision.output).parts == 2;
-  static const double zero[2]; /* not -0, which cuBLAS does not take for zero */
-  const double *alpha = p->family->no_alpha ? zero : p->scalars;
-  const double *beta = p->family->no_beta ? zero : p->scalars + 2;
+  const double *alpha = p->family->no_alpha ? zero : p->scalars, *beta = beta_of(p);
   return (devbuf_gemm){
       .alpha = alpha[0],
       .beta = beta[0],
-      .a = allocate(p, "A", p->m, p->k, p->operation[0], p->family->shared_a, &buffers[0]),
-      .b = allocate(p, "B", p->k, p->n, p->operation[1], p->family->shared_b, &buffers[1]),
-      .c = allocate(p, "C", p->m, p->n, 'N', false, &buffers[2]),
-      .d = allocate(p, "D", p->m, p->n, 'N', false, &buffers[3]),
+      .a = view_after(p->operation[0], o.a),
+      .b = view_after(p->operation[1], o.b),
+      .c = devbuf_view_of(o.c),
+      .d = devbuf_view_of(o.c),
       .alpha_imaginary = is_complex ? alpha[1] : 0,
       .beta_imaginary = is_complex ? beta[1] : 0,
       .conjugate_a = p->operation[0] == 'C',
       .conjugate_b = p->operation[1] == 'C',
-      .zero_alpha = p->family->no_alpha,
       .accumulator = p->precision.accumulator,
       .multiplier = p->precision.multiplier,
+      .zero_alpha = p->family->no_alpha,
   };
 }
 
-static void fill_randomly(devbuf_view view, data kind) {
+static void fill_randomly(devbuf_view view, data kind, devbuf_rng *rng) {
   const devbuf_format f = devbuf_format_of(view.layout.type);
   devbuf_pattern pattern = devbuf_is_float(f) ? devbuf_uniform(kind == SIGNED ? -1 : 0, 1)
                                               : devbuf_integer(kind == SIGNED ? -128 : 0, 127);
   /* No subnormals, which the matrix units of some GPUs flush. */
   if (f.scalar == DEVBUF_F16) pattern.quantum = 0x1p-14;
-  assert_ok(devbuf_fill(view, pattern, &rng));
+  assert_ok(devbuf_fill(view, pattern, rng));
 }
 
-static void fill(const devbuf_gemm *gemm, data kind) {
+static void fill(const devbuf_gemm *gemm, data kind, devbuf_rng *rng) {
   if (kind == EXACT) {
-    assert_ok(devbuf_gemm_fill_exact(gemm, &rng));
-  } else {
-    fill_randomly(gemm->a, kind);
-    fill_randomly(gemm->b, kind);
-    fill_randomly(gemm->c, kind);
+    assert_ok(devbuf_gemm_fill_exact(gemm, rng));
+    return;
   }
-  if (gemm->beta == 0 && devbuf_format_of(gemm->c.layout.type).nan)
-    assert_ok(devbuf_fill(gemm->c, devbuf_constant(NAN), NULL));
+  fill_randomly(gemm->a, kind, rng);
+  fill_randomly(gemm->b, kind, rng);
+  if (gemm->beta != 0) fill_randomly(gemm->c, kind, rng);
 }
 
 static void fit_to_words(problem *p) {
@@ -168,38 +192,35 @@ static const char *describe(const problem *p) {
            blas.name, devbuf_type_name(p->precision.input), devbuf_type_name(p->precision.output),
            devbuf_type_name(p->precision.accumulator), p->precision.multiplier ? " (tf32)" : "",
            p->operation[0], p->operation[1], p->m, p->n, p->k, p->batch,
-           p->family->no_alpha ? 0 : p->scalars[0], p->family->no_beta ? 0 : p->scalars[2],
-           kinds[p->data]);
+           p->family->no_alpha ? 0 : p->scalars[0], beta_of(p)[0], kinds[p->data]);
   return text;
 }
 
 /* Runs the library without the last `dropped` terms. Gives NULL, or what is wrong. */
-static const char *run(const problem *p, int dropped) {
-  static char text[DEVBUF_REPORT_TEXT];
-  devbuf_buffer *buffers[OPERANDS];
-  const devbuf_gemm gemm = allocate_gemm(p, buffers);
-  devbuf_gemm call = gemm;
-  call.a.layout.extent[2] -= dropped;
-  call.b.layout.extent[1] -= dropped;
+static const char *run_once(const problem *p, int dropped) {
+  devbuf_case *c = devbuf_case_open(device, next_seed++);
+  const operands o = add_operands(c, p);
+  const devbuf_gemm gemm = gemm_of(p, o);
+  fill(&gemm, p->data, devbuf_case_rng(c));
+  devbuf_want_gemm(o.c, &gemm);
 
-  /* A lone element can fall so near zero that it proves nothing. It is then drawn again. */
   const char *trouble = NULL;
-  devbuf_report report = {.verdict = DEVBUF_INCONCLUSIVE};
-  for (int draw = 0; draw < DRAWS && !trouble && report.verdict == DEVBUF_INCONCLUSIVE; draw++) {
-    fill(&gemm, p->data);
-    assert_ok(devbuf_freeze(buffers[0]));
-    assert_ok(devbuf_freeze(buffers[1]));
+  while (!trouble && devbuf_next_trial(c)) {
+    devbuf_gemm call = gemm_of(p, o);
+    call.a.layout.extent[2] -= dropped;
+    call.b.layout.extent[1] -= dropped;
     trouble = blas_gemm(&call);
-    if (!trouble) assert_ok(devbuf_gemm_check(&gemm, &report));
-    assert_ok(devbuf_thaw(buffers[0]));
-    assert_ok(devbuf_thaw(buffers[1]));
   }
-  if (!trouble && report.verdict != DEVBUF_PASS) {
-    devbuf_report_text(&report, text, sizeof text);
-    trouble = text;
-  }
-  for (int i = 0; i < OPERANDS; i++) devbuf_free(buffers[i]);
-  return devbuf_check(device, NULL) ? devbuf_error() : trouble;
+  const devbuf_status status = devbuf_case_close(c);
+  return trouble ? trouble : status ? devbuf_error() : NULL;
+}
+
+/* A lone element can fall so near zero that it proves nothing. It is then drawn again. */
+static const char *run(const problem *p, int dropped) {
+  const char *trouble = run_once(p, dropped);
+  for (int draw = 1; draw < DRAWS && trouble && strstr(trouble, "inconclusive: "); draw++)
+    trouble = run_once(p, dropped);
+  return trouble;
 }
 
 static void run_family(void **state) {
@@ -258,7 +279,6 @@ int main(int argc, char **argv) {
     return EXIT_FAILURE;
   }
   if (info->vendor == DEVBUF_CPU && !(argc > 1 && strcmp(argv[1], "--all") == 0)) sample = SAMPLE;
-  rng = devbuf_seed(6);
 
   struct CMUnitTest tests[COUNT(families) + 1] = {
       cmocka_unit_test(one_dropped_term_is_caught_in_every_precision)};

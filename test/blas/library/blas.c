@@ -39,6 +39,5 @@ const char *blas_gemm(const devbuf_gemm *gemm) {
   };
   encode_scalar(gemm->accumulator, gemm->alpha, gemm->alpha_imaginary, call.alpha);
   encode_scalar(gemm->accumulator, gemm->beta, gemm->beta_imaginary, call.beta);
-  if (gemm->c.layout.type && devbuf_copy(gemm->d, gemm->c)) return devbuf_error();
   return blas.gemm(&call);
 }

@@ -41,8 +41,8 @@ typedef struct blas_library {
 
 extern const blas_library blas;
 
-/* Copies C into D, if there is a C, and has the library compute D in place. The views have three
- * axes; D is column-major. Gives NULL, or what went wrong. */
+/* Has the library compute D in place, so C must be D. The views have three axes; D is
+ * column-major. Gives NULL, or what went wrong. */
 const char *blas_gemm(const devbuf_gemm *gemm);
 
 #endif
