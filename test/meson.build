@@ -12,6 +12,7 @@ simulated = []
 subdir('support')
 subdir('conformance')
 subdir('harness')
+subdir('case')
 subdir('backend')
 subdir('stress')
 subdir('file')

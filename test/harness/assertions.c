@@ -27,6 +27,13 @@ static const ending endings[] = {
     {"overflows", true, {"inconclusive", "infinite"}, "leak"},
     {"forgets_alpha", true, {"invalid", "zero_alpha"}, "leak"},
     {"frees_twice", true, {"100%s%n", "twice"}, "leak"},
+    {"case_passes", false, {"OK ]"}, "trial"},
+    {"case_is_left_wrong", true, {"trial 1 of 3", "never written"}, "leak"},
+    {"case_is_closed_wrong", true, {"trial 1 of 3", "never written"}, "leak"},
+    {"case_runs_no_trial", true, {"no trial"}, "leak"},
+    {"case_is_cut_short", true, {"FAILED"}, "of 3 trials"},
+    {"case_does_not_fit", false, {"SKIPPED", "memory"}, "leak"},
+    {"case_does_not_fit_after_a_wrong_one", true, {"never written"}, "SKIPPED"},
     {"is_refused", true, {"invalid", "63"}, "leak"},
     {"finds_damage", true, {"100%s%n", "rear guard"}, "leak"},
     {"leaves_damage", true, {"100%s%n", "rear guard"}, "leak"},
@@ -54,7 +61,7 @@ TEST_EACH(expected, endings) {
 
 TEST(a_failure_does_not_spill_into_the_next_test) {
   run_case("", "*");
-  assert_contains(run.output, "[  PASSED  ] 1 test");
+  assert_contains(run.output, "[  PASSED  ] 2 test");
 }
 
 TEST(a_missing_device_fails_the_test) {
@@ -85,6 +92,13 @@ TEST(repeats_are_dumped_apart_and_alike_in_every_run) {
   assert_contains(run.output, "passes.safetensors");
   assert_contains(run.output, "passes~2.safetensors");
   assert_lacks(run.output, "none");
+}
+
+TEST(a_case_is_dumped_under_the_name_of_its_test) {
+  make_scratch();
+  run_case("DEVBUF_DUMP_DIR=$scratch", "case_is_left_wrong");
+  assert_contains(run.output, "case_is_left_wrong-output%201.safetensors");
+  assert_contains(run.output, "case_is_left_wrong.operands.safetensors");
 }
 
 TEST(a_dump_has_its_name_whatever_passed_before) {

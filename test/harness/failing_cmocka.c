@@ -121,6 +121,54 @@ DEVBUF_TEST(allocates_badly, cpu) {
   devbuf_fit_or_skip(devbuf_alloc(cpu, devbuf_flat(DEVBUF_F32, -77), &y));
 }
 
+/* Copies the first `count` of 9 elements. */
+static devbuf_case *copying(devbuf_device *cpu, int count) {
+  devbuf_case *c = devbuf_case_open(cpu, 1);
+  devbuf_buffer *x = devbuf_input(c, devbuf_flat(DEVBUF_F32, 9), devbuf_uniform(1, 2));
+  devbuf_buffer *y = devbuf_output(c, devbuf_flat(DEVBUF_F32, 9));
+  devbuf_want(y, devbuf_value(x));
+  while (devbuf_next_trial(c)) memcpy(devbuf_data(y), devbuf_data(x), count * sizeof(float));
+  return c;
+}
+
+DEVBUF_TEST(case_passes, cpu) {
+  copying(cpu, 9);
+  assert_devbuf_ok(devbuf_case_close(copying(cpu, 9)));
+}
+
+DEVBUF_TEST(case_is_left_wrong, cpu) {
+  ANNOUNCE(__LINE__ - 1);
+  copying(cpu, 8);
+}
+
+DEVBUF_TEST(case_is_closed_wrong, cpu) {
+  ANNOUNCE(__LINE__ + 1);
+  assert_devbuf_ok(devbuf_case_close(copying(cpu, 8)));
+  puts("went on");
+}
+
+DEVBUF_TEST(case_runs_no_trial, cpu) {
+  ANNOUNCE(__LINE__ - 1);
+  devbuf_case_open(cpu, 1);
+}
+
+DEVBUF_TEST(case_is_cut_short, cpu) {
+  devbuf_case *c = devbuf_case_open(cpu, 1);
+  devbuf_want_anything(devbuf_output(c, devbuf_flat(DEVBUF_F32, 9)));
+  while (devbuf_next_trial(c)) fail();
+}
+
+DEVBUF_TEST(case_does_not_fit, cpu) {
+  devbuf_case *c = devbuf_case_open(cpu, 1);
+  devbuf_want_anything(devbuf_output(c, devbuf_flat(DEVBUF_F32, INT64_C(1) << 50)));
+  while (devbuf_next_trial(c)) puts("went on");
+}
+
+DEVBUF_TEST(case_does_not_fit_after_a_wrong_one, cpu) {
+  copying(cpu, 8);
+  devbuf_workspace(devbuf_case_open(cpu, 1), INT64_C(1) << 50);
+}
+
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       devbuf_unit_test(passes),
@@ -131,6 +179,13 @@ int main(int argc, char **argv) {
       devbuf_unit_test(overflows),
       devbuf_unit_test(forgets_alpha),
       devbuf_unit_test(frees_twice),
+      devbuf_unit_test(case_passes),
+      devbuf_unit_test(case_is_left_wrong),
+      devbuf_unit_test(case_is_closed_wrong),
+      devbuf_unit_test(case_runs_no_trial),
+      devbuf_unit_test(case_is_cut_short),
+      devbuf_unit_test(case_does_not_fit),
+      devbuf_unit_test(case_does_not_fit_after_a_wrong_one),
       devbuf_unit_test(is_refused),
       devbuf_unit_test(finds_damage),
       devbuf_unit_test(leaves_damage),

@@ -1,6 +1,8 @@
 /* Tests that end badly on purpose, for assertions.c to watch. failing_cmocka.c has the same. */
 #include <devbuf/gtest.hpp>
 
+#include <algorithm>
+
 #define ANNOUNCE(line) printf("blame %s:%d\n", __FILE__, line)
 
 class Failing : public devbuf::Test {
@@ -9,6 +11,16 @@ protected:
     auto made = allocate<float>(devbuf_row_major(DEVBUF_F32, 64, 64, 64), {"100%s%n"});
     made.fill(devbuf_constant(value));
     return made;
+  }
+
+  /* Copies the first `count` of 9 elements. */
+  devbuf::Case copying(int count) const {
+    const devbuf::Case c = open_case(1);
+    const auto x = c.input<float>(devbuf_flat(DEVBUF_F32, 9), devbuf_uniform(1, 2));
+    const auto y = c.output<float>(devbuf_flat(DEVBUF_F32, 9));
+    y.want(x);
+    while (c.next_trial()) std::copy_n(x.data(), count, y.data());
+    return c;
   }
 
   void overrun() const { member.data()[64 * 64] = 0; }
@@ -119,6 +131,43 @@ TEST_F(Failing, allocates_badly) {
   devbuf_buffer *y;
   ANNOUNCE(__LINE__ + 1);
   DEVBUF_FIT_OR_SKIP(devbuf_alloc(device(), devbuf_flat(DEVBUF_F32, -77), &y));
+}
+
+TEST_F(Failing, case_passes) {
+  copying(9);
+  copying(9).close();
+}
+
+TEST_F(Failing, case_is_left_wrong) {
+  ANNOUNCE(__LINE__ - 1);
+  copying(8);
+}
+
+TEST_F(Failing, case_is_closed_wrong) {
+  copying(8).close();
+  puts("went on");
+}
+
+TEST_F(Failing, case_runs_no_trial) {
+  ANNOUNCE(__LINE__ - 1);
+  open_case(1);
+}
+
+TEST_F(Failing, case_is_cut_short) {
+  const devbuf::Case c = open_case(1);
+  c.output<float>(devbuf_flat(DEVBUF_F32, 9)).want_anything();
+  while (c.next_trial()) FAIL();
+}
+
+TEST_F(Failing, case_does_not_fit) {
+  const devbuf::Case c = open_case(1);
+  c.output<float>(devbuf_flat(DEVBUF_F32, INT64_C(1) << 50)).want_anything();
+  while (c.next_trial()) puts("went on");
+}
+
+TEST_F(Failing, case_does_not_fit_after_a_wrong_one) {
+  copying(8);
+  open_case(1).workspace(INT64_C(1) << 50);
 }
 
 int main(int argc, char **argv) {

@@ -35,7 +35,20 @@ typedef enum bug {
   WRONG_FP8_DIALECT,
   NOT_SATURATED,
   NIBBLES_SWAPPED,
-  SIGN_NOT_EXTENDED
+  SIGN_NOT_EXTENDED,
+
+  /* Of ../case/lucky_kernels.h. */
+  READS_TOO_FAR,
+  RUNS_TO_LD,
+  STARTS_FROM_OUTPUT,
+  SCRATCH_TIMES_ZERO,
+  WRITES_BOTH_TRIANGLES,
+  LAST_UNWRITTEN,
+  ONLY_CLEARS,
+  ONLY_SETS,
+  STORES_FAR_AWAY,
+  SHARED_NOT_CLEARED,
+  CARRY_LOST
 } bug;
 
 bool launch_on(int device_index);

@@ -15,7 +15,7 @@ DEVICE_FUNCTION int thread_index() {
   return static_cast<int>(blockIdx.x * BLOCK + threadIdx.x);
 }
 
-static bool use_device(int index) {
+static inline bool use_device(int index) {
   return hipSetDevice(index) == hipSuccess;
 }
 
@@ -41,7 +41,7 @@ DEVICE_FUNCTION int thread_index() {
   return current_thread;
 }
 
-static bool use_device(int index) {
+static inline bool use_device(int index) {
   return index == 0;
 }
 

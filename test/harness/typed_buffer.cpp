@@ -88,6 +88,39 @@ TEST_F(TypedBuffer, RefusesTheWrongType) {
   EXPECT_EQ(buffers(), 0);
 }
 
+KERNEL void add(int n, const float *x, float *scratch, float *y) {
+  const int i = thread_index();
+  if (i >= n) return;
+  scratch[i] = x[i];
+  y[i] += scratch[i];
+}
+
+using TypedCase = TypedBuffer;
+
+TEST_F(TypedCase, OperandsAreAKernelsPointersAndAReferencesValues) {
+  ASSERT_TRUE(use_device(devbuf_info(device())->index));
+  const float own[] = {1, 2, 3, 4, 5};
+  const devbuf_layout layout = devbuf_flat(DEVBUF_F32, 5);
+  for (const int n : {5, 4})
+    for (const bool on_host : {false, true}) {
+      const devbuf::Case c = open_case(1);
+      const auto x = c.input<float>(devbuf_wrap_host(own, layout));
+      const auto y = c.in_out<float>(layout, devbuf_integer(1, 9));
+      const auto scratch = c.workspace<float>(sizeof own);
+      if (on_host) {
+        float *want = y.want_from_host(devbuf_equal_values());
+        for (int i = 0; i < 5; i++) want[i] += x.on_host()[i];
+      } else {
+        y.want(devbuf_add(x, y));
+      }
+      while (c.next_trial()) launch(add, n, n, x, scratch, y);
+      if (n == 5)
+        EXPECT_NO_THROW(c.close());
+      else
+        EXPECT_THROW(c.close(), devbuf::error);
+    }
+}
+
 int main(int argc, char **argv) {
   devbuf_device *chosen = open_test_device();
   setenv("DEVBUF_DEVICE", devbuf_info(chosen)->name, 1);
