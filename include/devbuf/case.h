@@ -44,7 +44,7 @@ DEVBUF_API devbuf_status devbuf_case_status(const devbuf_case *c);
 /* NULL, or a sentence on what the trials could not vary. A failure's report has it too. */
 DEVBUF_API const char *devbuf_case_limits(const devbuf_case *c);
 
-/* For fills of your own. NULL after an error. */
+/* For fills of your own. */
 DEVBUF_API devbuf_rng *devbuf_case_rng(devbuf_case *c);
 
 /* ---- Buffers. Until the first trial you may write to them with any call. ---- */

@@ -22,7 +22,7 @@ devbuf_view devbuf_view_of(const devbuf_buffer *buffer) {
   if (!b)
     return bad_view(
         buffer ? "the buffer has been freed, or its device closed" : "the buffer is NULL", 0, 0, 0);
-  b->was_asked_for = true;
+  b->was_asked_for = b->was_viewed = true;
   if (b->fill_is_held) keep_for_check(b->ledger, finish_writes(b->ledger));
   return b->at.view;
 }

@@ -83,6 +83,8 @@ typedef struct buffer_state {
   /* For a buffer of a case: see moving.h. */
   void *owner;
   atomic_bool was_asked_for; /* its address or its view, since the trial began */
+  atomic_bool was_viewed;    /* so the user has its address, though not for a launch as a rule */
+  uint64_t writes;           /* by devbuf, at the user's request */
   former_spot former[SPOTS];
   allocation first_data;
   int64_t *rows;

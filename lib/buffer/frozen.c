@@ -142,7 +142,9 @@ devbuf_status accept_elements(buffer_state *b) {
  * room to look, but a checksum then still tells whether it changes. */
 static devbuf_status holds_its_origin(buffer_state *b, bool *holds) {
   *holds = b->history.is_repeatable;
-  if (!*holds || (!b->exposed && is_random(&b->history.pattern))) return DEVBUF_OK;
+  /* A case will make the data again for each trial, so it must be surer. */
+  const bool reached = b->exposed || (b->owner && b->was_viewed);
+  if (!*holds || (!reached && is_random(&b->history.pattern))) return DEVBUF_OK;
   allocation twin = twin_for(b, b->options.memory);
   devbuf_status status = take_buffer_memory(b->ledger, &twin);
   if (status) return status == DEVBUF_OUT_OF_MEMORY ? DEVBUF_OK : status;

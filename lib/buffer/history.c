@@ -50,6 +50,7 @@ static bool covers(const buffer_state *b, const devbuf_view *view) {
 
 void record_write(buffer_state *b, const devbuf_view *view, const history *written) {
   history *h = &b->history;
+  b->writes++;
   if (covers(b, view)) {
     *h = *written;
   } else {

@@ -93,7 +93,7 @@ const char *devbuf_case_limits(const devbuf_case *c) {
 }
 
 devbuf_rng *devbuf_case_rng(devbuf_case *c) {
-  return is_usable(c) ? &c->rng : NULL;
+  return is_open(c) ? &c->rng : NULL;
 }
 
 static void destroy_case(devbuf_case *c) {

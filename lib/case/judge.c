@@ -64,19 +64,34 @@ static devbuf_status compare_member(const member *m, devbuf_report *report) {
   return compare_live(got, w.view, NULL, w.tolerance, devbuf_stream(m->of->device) != NULL, report);
 }
 
-/* A computed reference costs more than a digest, and most kernels give the same bits each time. */
+static bool has_computed_want(const member *m) {
+  return m->want.kind == WANTS_REFERENCE || m->want.kind == WANTS_GEMM;
+}
+
+/* A computed reference costs more than a digest, and most kernels give the same bits each time. One
+ * result's reference may read another, and the test may write to an input between launches. */
+static devbuf_status recognise_results(devbuf_case *c) {
+  bool worthwhile = false;
+  for (const member *m = c->members; m; m = m->next) worthwhile |= has_computed_want(m);
+  c->results = (devbuf_digest){{0}};
+  for (const member *m = c->members; m && worthwhile && c->trials > 1; m = m->next) {
+    devbuf_digest own = {{m->role == DEVBUF_INPUT ? m->buffer->writes : 0}};
+    if (has_result(m)) TRY(devbuf_digest_of(m->buffer->at.view, &own));
+    for (int k = 0; k < 2; k++) c->results.word[k] = c->results.word[k] * HASH_STEP + own.word[k];
+  }
+  return DEVBUF_OK;
+}
+
 static devbuf_status judge_values(member *m, devbuf_verdict *verdict) {
-  const bool computed = m->want.kind == WANTS_REFERENCE || m->want.kind == WANTS_GEMM;
-  const bool remembers = computed && m->of->trials > 1;
-  devbuf_digest digest = {{0}};
+  const devbuf_case *c = m->of;
   *verdict = DEVBUF_PASS;
   if (m->want.kind == WANTS_ANYTHING) return DEVBUF_OK;
-  if (remembers) TRY(devbuf_digest_of(m->buffer->at.view, &digest));
-  if (m->has_passed && !memcmp(&digest, &m->passed, sizeof digest)) return DEVBUF_OK;
+  if (m->has_passed && !memcmp(&c->results, &m->passed, sizeof m->passed)) return DEVBUF_OK;
   devbuf_report report;
   TRY(compare_member(m, &report));
   *verdict = report.verdict;
-  if (remembers && *verdict == DEVBUF_PASS) m->has_passed = true, m->passed = digest;
+  if (*verdict == DEVBUF_PASS && has_computed_want(m) && c->trials > 1)
+    m->has_passed = true, m->passed = c->results;
   return DEVBUF_OK;
 }
 
@@ -130,6 +145,7 @@ static devbuf_status check_other_bits(member *m) {
 
 /* Stops at the first result that does not pass. */
 static devbuf_status judge_results(devbuf_case *c) {
+  TRY(recognise_results(c));
   for (member *m = c->members; m; m = m->next) {
     devbuf_verdict verdict = DEVBUF_PASS;
     if (has_result(m)) TRY(judge_values(m, &verdict));
@@ -165,6 +181,7 @@ static devbuf_status describe_failure(devbuf_case *c, const char *damage) {
     append_line(&t, damage);
     TRY(restore_inputs(c));
     for (const member *m = c->members; m; m = m->next) TRY(clear_unused_rows(m->buffer));
+    TRY(recognise_results(c));
   }
   for (member *m = c->members; m; m = m->next)
     if (has_result(m)) TRY(describe_result(m, &t));

@@ -26,7 +26,7 @@ typedef struct member {
   want want;
 
   bool has_passed;
-  devbuf_digest passed;        /* an output with this digest needs no second look */
+  devbuf_digest passed;        /* results with this digest need no second look */
   devbuf_buffer *first_result; /* if all trials must give the same bits */
   devbuf_buffer *row_counts;   /* on the device, to broadcast over the items */
   devbuf_buffer *on_host;      /* for devbuf_host_operand */
@@ -74,6 +74,7 @@ struct devbuf_case {
   bool is_running, is_searching;
   conditions now;
   search search;
+  devbuf_digest results; /* of all that the trial gave */
 
   const member *wrong; /* whose value failed first */
   devbuf_status status;
