@@ -144,10 +144,12 @@ static devbuf_status holds_its_origin(buffer_state *b, bool *holds) {
   *holds = b->history.is_repeatable;
   /* A case will make the data again for each trial, so it must be surer. */
   const bool reached = b->exposed || (b->owner && b->was_viewed);
-  if (!*holds || (!reached && is_random(&b->history.pattern))) return DEVBUF_OK;
+  if (!*holds || (!reached && (b->owner || is_random(&b->history.pattern)))) return DEVBUF_OK;
   allocation twin = twin_for(b, b->options.memory);
   devbuf_status status = take_buffer_memory(b->ledger, &twin);
-  if (status) return status == DEVBUF_OUT_OF_MEMORY ? DEVBUF_OK : status;
+  if (status == DEVBUF_OUT_OF_MEMORY && !b->owner) return DEVBUF_OK;
+  if (status == DEVBUF_OUT_OF_MEMORY && take_twin_anywhere(b, &twin)) status = DEVBUF_OK;
+  TRY(status);
   changes found = {0};
   devbuf_digest unused = {{0}};
   status = compare_with_origin(b, &twin, &found, &unused);

@@ -49,19 +49,18 @@ typedef struct sizes {
   bool cancels;            /* terms have both signs */
 } sizes;
 
-/* A size that results seldom pass, if `terms` products of values up to `top` are summed. With one
- * sign and a top of 1, the values are 0 and 1. */
-static double likely_result(sizes s, double terms, double top) {
-  const double mean = top > 1 ? (top + 1) * (top + 1) / 4 : 0.25;
-  const double deviation = sqrt(terms) * (s.cancels ? fmax(mean, 1) : mean);
-  return s.weight * ((s.cancels ? 0 : terms * mean) + 2 * deviation) + s.c_weight * top;
+/* The size of a result so many deviations above the mean, if `terms` products of values up to `top`
+ * are summed. With one sign and a top of 1, the values are 0 and 1. */
+static double result_size(sizes s, double terms, double top, double deviations) {
+  const double mean = s.cancels ? 0 : top > 1 ? (top + 1) * (top + 1) / 4 : 0.25;
+  return s.weight * (terms * mean + deviations * sqrt(terms)) + s.c_weight * top;
 }
 
 /* Beyond this, results saturate; or those of one sign, whose deviation is about the root of their
  * mean, all round to the same few values. */
 static double telling_result(sizes s, devbuf_format output) {
   const double whole = largest_whole(output);
-  return fmin(highest_value(output), s.cancels ? INFINITY : whole * whole);
+  return fmin(highest_value(output), s.cancels ? INFINITY : 4 * whole * whole);
 }
 
 static devbuf_status plan_exact(const devbuf_gemm *gemm, const gemm_job *job, fill_list *fills) {
@@ -94,12 +93,13 @@ static devbuf_status plan_exact(const devbuf_gemm *gemm, const gemm_job *job, fi
   const double top_of_result = floor(sqrt(room / (s.weight * fmax(spread, 1) + s.c_weight)));
   double top = fmin(fmin(top_of_types, top_of_sums), fmax(top_of_result, 2));
 
-  /* If even a sum of ones would round, or would not tell, only some of B's are kept. */
-  double terms = top < 1 ? fmin((limit - s.c_weight) / (2 * s.weight), s.k) : s.k;
+  /* If even a sum of ones would round, only some of B's are kept. So too if half of the results
+   * would not tell, and then so few that nearly all do. */
+  double kept = top < 1 ? fmin((limit - s.c_weight) / (2 * s.weight * s.k), 1) : 1;
   top = fmax(top, 1);
-  const double telling = telling_result(s, output);
-  if (top_of_result < 2 && likely_result(s, terms, top) > telling) top = 1;
-  while (top == 1 && terms >= 2 && likely_result(s, terms, 1) > telling) terms /= 2;
+  const double telling = telling_result(s, output), median = s.cancels ? 0.67 : 0;
+  if (top_of_result < 2 && result_size(s, kept * s.k, top, median) > telling)
+    for (top = 1; kept * s.k >= 2 && result_size(s, kept * s.k, top, 2) > telling;) kept /= 2;
 
   if (job->has_c) add_fill(fills, gemm->c, whole_numbers(gemm->c, top));
   const bool matrices_only = item_rank(&gemm->a.layout) == 2 && item_rank(&gemm->b.layout) == 2;
@@ -108,7 +108,7 @@ static devbuf_status plan_exact(const devbuf_gemm *gemm, const gemm_job *job, fi
     return DEVBUF_OK;
   }
   devbuf_pattern second = whole_numbers(gemm->b, top);
-  if (terms < s.k) second.sparsity = 1 - terms / s.k;
+  second.sparsity = 1 - kept;
   add_fill(fills, gemm->a, whole_numbers(gemm->a, top));
   add_fill(fills, gemm->b, second);
   return DEVBUF_OK;
