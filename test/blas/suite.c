@@ -144,6 +144,8 @@ static devbuf_gemm gemm_of(const problem *p, operands o) {
       .accumulator = p->precision.accumulator,
       .multiplier = p->precision.multiplier,
       .zero_alpha = p->family->no_alpha,
+      /* Long sums of one sign are nearly equal. They test precision, and other data the rest. */
+      .trust = p->data == SAME_SIGN ? DEVBUF_TRUST_MEANT : DEVBUF_TRUST_AUTO,
   };
 }
 
