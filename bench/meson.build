@@ -34,3 +34,4 @@ test('benchmark rows give right results', devbuf_bench, args: ['--device', 'cpu'
      depends: peer_modules[0], suite: 'cpu', timeout: 300)
 
 subdir('gemm')
+subdir('dropin')

@@ -27,7 +27,7 @@ static inline void in_threads(void (*work)(const void *, int64_t, int64_t), cons
   int64_t n = sched_getaffinity(0, sizeof cores, &cores) ? 1 : CPU_COUNT(&cores);
   if (asked) n = strtol(asked, NULL, 10);
   if (n > count / LEAST_SHARE) n = count / LEAST_SHARE;
-  n = n < 1 ? 1 : n > MOST ? MOST : n;
+  n = n < 1 ? 1 : n > MOST ? (int64_t)MOST : n;
 
   pthread_t threads[MOST];
   share shares[MOST];

@@ -8,7 +8,9 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <type_traits>
+#include <utility>
 
 namespace devbuf {
 
@@ -21,10 +23,45 @@ inline void throw_if_failed(devbuf_status status) {
   if (status != DEVBUF_OK) throw error(status, devbuf_error());
 }
 
+/* The vendors' types are known by their names, so that none of their headers is needed. */
+template <class T> constexpr devbuf_type vendor_type() {
+  constexpr std::pair<std::string_view, devbuf_type> names[] = {
+      {"_Float16", DEVBUF_F16},
+      {"__half", DEVBUF_F16},
+      {"rocblas_half", DEVBUF_F16},
+      {"__bf16", DEVBUF_BF16},
+      {"__hip_bfloat16", DEVBUF_BF16},
+      {"__nv_bfloat16", DEVBUF_BF16},
+      {"hip_bfloat16", DEVBUF_BF16},
+      {"rocblas_bfloat16", DEVBUF_BF16},
+      {"__hip_fp8_e4m3", DEVBUF_E4M3},
+      {"__nv_fp8_e4m3", DEVBUF_E4M3},
+      {"ck::f8_ocp_t", DEVBUF_E4M3},
+      {"__hip_fp8_e5m2", DEVBUF_E5M2},
+      {"__nv_fp8_e5m2", DEVBUF_E5M2},
+      {"ck::bf8_ocp_t", DEVBUF_E5M2},
+      {"__hip_fp8_e4m3_fnuz", DEVBUF_E4M3FNUZ},
+      {"ck::f8_fnuz_t", DEVBUF_E4M3FNUZ},
+      {"rocblas_f8", DEVBUF_E4M3FNUZ},
+      {"__hip_fp8_e5m2_fnuz", DEVBUF_E5M2FNUZ},
+      {"ck::bf8_fnuz_t", DEVBUF_E5M2FNUZ},
+      {"rocblas_bf8", DEVBUF_E5M2FNUZ},
+      {"rocblas_complex_num<float>", DEVBUF_CF32},
+      {"HIP_vector_type<float, 2>", DEVBUF_CF32},
+      {"float2", DEVBUF_CF32},
+      {"rocblas_complex_num<double>", DEVBUF_CF64},
+      {"HIP_vector_type<double, 2>", DEVBUF_CF64},
+      {"double2", DEVBUF_CF64}};
+  const std::string_view signature = __PRETTY_FUNCTION__,
+                         rest = signature.substr(signature.find("T = ") + 4);
+  for (const auto &[name, type] : names)
+    if (rest.substr(0, rest.find_first_of(";]")) == name) return type;
+  return DEVBUF_NO_TYPE;
+}
+
 /* From a C++ type to devbuf's. Add your own with DEVBUF_MAP_TYPE, or by specialising it. */
-template <class T, class = void> struct type_map {
-  static_assert(!std::is_same_v<T, T>, "name this type's format with DEVBUF_MAP_TYPE");
-};
+template <class T, class = void>
+struct type_map : std::integral_constant<devbuf_type, vendor_type<T>()> {};
 
 template <class T> struct type_map<T, std::enable_if_t<std::is_integral_v<T> && sizeof(T) <= 8>> {
   static constexpr bool sign = std::is_signed_v<T>;
@@ -34,11 +71,17 @@ template <class T> struct type_map<T, std::enable_if_t<std::is_integral_v<T> && 
                                                         : (sign ? DEVBUF_S64 : DEVBUF_U64);
 };
 
-template <class T> inline constexpr devbuf_type type_of = type_map<std::remove_cv_t<T>>::value;
+template <class T> constexpr devbuf_type mapped_type() {
+  static_assert(type_map<T>::value != DEVBUF_NO_TYPE,
+                "name this type's format with DEVBUF_MAP_TYPE");
+  return type_map<T>::value;
+}
+
+template <class T> inline constexpr devbuf_type type_of = mapped_type<std::remove_cv_t<T>>();
 
 } // namespace devbuf
 
-/* At global scope: DEVBUF_MAP_TYPE(__half, DEVBUF_F16); */
+/* At global scope: DEVBUF_MAP_TYPE(my_half, DEVBUF_F16); */
 #define DEVBUF_MAP_TYPE(T, type)                                                                   \
   template <> struct devbuf::type_map<T> : std::integral_constant<devbuf_type, (type)> {}
 
@@ -87,8 +130,24 @@ public:
   T *data() const { return owned ? pointer_to(view()) : nullptr; }
   operator T *() const { return data(); }
 
-  /* An item of the batch. The index is checked. */
-  T *operator[](int64_t item) const { return pointer_to(devbuf_select(view(), 0, item)); }
+  /* An item of the batch. The index is checked. With no batch it would look like an element. */
+  T *operator[](int64_t item) const {
+    const devbuf_view whole = view();
+    if (owned && !whole.layout.batched && whole.layout.rank <= 2)
+      throw error(DEVBUF_INVALID, "[] gives a batch item's pointer, and this buffer has no batch; "
+                                  "for an element's value, use devbuf_get");
+    return pointer_to(devbuf_select(whole, 0, item));
+  }
+
+  /* A new buffer on the same device, with the same elements and strides. */
+  buffer clone(const devbuf_options &options = {}) const {
+    const devbuf_view whole = view();
+    devbuf_buffer *made = nullptr;
+    throw_if_failed(devbuf_clone(whole.device, whole, &options, &made));
+    buffer twin;
+    twin.owned.reset(made);
+    return twin;
+  }
 
   /* In the buffer's memory. Null without the pointer_table option. */
   T *const *pointer_table() const {

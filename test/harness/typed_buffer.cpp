@@ -81,6 +81,21 @@ TEST_F(TypedBuffer, GivesAKernelItsPointerTable) {
       devbuf_select(want, 0, 2));
 }
 
+TEST_F(TypedBuffer, IndexesOnlyBatches) {
+  const auto flat = allocate<float>(10),
+             matrix = allocate<float>(devbuf_row_major(DEVBUF_F32, 4, 4, 4));
+  EXPECT_NE(refusal([&] { flat[3]; }).find("no batch"), std::string::npos);
+  EXPECT_NE(refusal([&] { matrix[3]; }).find("no batch"), std::string::npos);
+}
+
+TEST_F(TypedBuffer, ClonesItsElementsAndStrides) {
+  auto x = allocate<float>(devbuf_row_major(DEVBUF_F32, 3, 4, 6));
+  x.fill(devbuf_sequence(0, 1));
+  const devbuf::buffer<float> twin = x.clone();
+  EXPECT_DEVBUF_IDENTICAL(twin, x);
+  EXPECT_EQ(devbuf_leading_dimension(twin.view().layout), 6);
+}
+
 TEST_F(TypedBuffer, RefusesTheWrongType) {
   EXPECT_EQ(refusal([&] { allocate<float>(devbuf_flat(DEVBUF_S32, 1)); }),
             "a buffer of f32 was given a layout of s32");
