@@ -51,7 +51,7 @@ pkg-config)
   ;;
 cmake)
   install_and_move "$build"
-  cmake -S . -B out -DCMAKE_PREFIX_PATH="$scratch/moved"
+  cmake -S . -B out -G Ninja -DCMAKE_PREFIX_PATH="$scratch/moved"
   cmake --build out
   ctest --test-dir out --output-on-failure --no-tests=error
   PATH=$scratch/moved/bin:$PATH
