@@ -1,4 +1,5 @@
-/* Tensors in files. The extension gives the format: .npy, .safetensors, or .csv for output only.
+/* Tensors in files. The extension gives the format: .npy or .safetensors; .csv for output only;
+ * and for input only .npz, .json for the index of a checkpoint, or any other for a raw dump.
  * Data is streamed through at most 16 MiB of host memory. docs/formats.md states the limits. */
 #ifndef DEVBUF_FILE_H
 #define DEVBUF_FILE_H
@@ -17,7 +18,8 @@ DEVBUF_API devbuf_status devbuf_save_all(const char *path, int count, const char
                                          const devbuf_view *views, const char *const *metadata);
 
 /* Into a view of the tensor's shape, converting as devbuf_copy does. `name` may be NULL if the file
- * holds one tensor. A failure in the middle of the data leaves the view partly written. */
+ * holds one tensor. A file that does not give its type or shape has those of the view. A failure in
+ * the middle of the data leaves the view partly written. */
 DEVBUF_API devbuf_status devbuf_load(const char *path, const char *name, devbuf_view to);
 
 /* Into a new buffer with the tensor's own layout. */
@@ -28,13 +30,34 @@ DEVBUF_API devbuf_status devbuf_alloc_loaded(devbuf_device *device, const char *
 
 typedef struct devbuf_file devbuf_file;
 
-/* The layout is packed, in C or Fortran order. The tensor of a .npy file is called "tensor". */
+/* The layout is packed, in C or Fortran order. The tensor of a .npy file or a raw dump is called
+ * "tensor". */
 typedef struct devbuf_tensor {
   const char *name;
   devbuf_layout layout;
 } devbuf_tensor;
 
 DEVBUF_API devbuf_status devbuf_file_open(const char *path, devbuf_file **file);
+
+/* For what a file does not say: the type and shape of a raw dump, and the type of a bf16 or FP8
+ * array from numpy.save. What a file does say is never overridden. */
+typedef struct devbuf_hints {
+  devbuf_type type;
+  bool has_shape;
+  int rank;
+  int64_t extent[DEVBUF_MAX_RANK];
+  const devbuf_file *like; /* gives the rest, by its tensor of the same name or its only one */
+  const char *name;        /* the only tensor that will be read, or NULL */
+  uint64_t reserved[8];
+} devbuf_hints;
+
+/* `hints` may be NULL, and is not kept. */
+DEVBUF_API devbuf_status devbuf_file_open_with(const char *path, const devbuf_hints *hints,
+                                               devbuf_file **file);
+
+/* A member of a .npz file that cannot be a tensor is described in the metadata, under this prefix
+ * and its name. */
+#define DEVBUF_SKIPPED "devbuf.skipped."
 
 /* Begins a file with tensors of these names, types and shapes, in C order. Nothing appears under
  * `path` until the file is committed, which is refused unless each element was written exactly

@@ -160,7 +160,8 @@ DEVBUF_INLINE int devbuf_type_bits(devbuf_type type) {
 
 DEVBUF_API const char *devbuf_type_name(devbuf_type type);
 
-/* Takes devbuf's names and those of NumPy, PyTorch and ml_dtypes. */
+/* Takes devbuf's names and those of NumPy, PyTorch and ml_dtypes, in any case, and others such as
+ * fp16, i32 and torch.float16. The error for an ambiguous one, such as fp8, lists the choices. */
 DEVBUF_API devbuf_status devbuf_type_named(const char *name, devbuf_type *type);
 
 DEVBUF_END

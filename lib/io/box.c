@@ -9,10 +9,10 @@
 #include <string.h>
 #include <unistd.h>
 
-devbuf_status file_read_at(const devbuf_file *file, int64_t offset, void *data, int64_t bytes) {
+devbuf_status read_at(FILE *stream, int64_t offset, void *data, int64_t bytes) {
   for (int64_t done = 0; done < bytes;) {
     const ssize_t got =
-        pread(fileno(file->stream), (char *)data + done, (size_t)(bytes - done), offset + done);
+        pread(fileno(stream), (char *)data + done, (size_t)(bytes - done), offset + done);
     if (got < 0 && errno != EINTR) return FAIL(DEVBUF_IO, "cannot read: %m");
     REQUIRE(got != 0, "the file is truncated: it ends before byte %" PRId64, offset + bytes);
     done += got > 0 ? got : 0;
@@ -20,15 +20,20 @@ devbuf_status file_read_at(const devbuf_file *file, int64_t offset, void *data, 
   return DEVBUF_OK;
 }
 
-devbuf_status file_write_at(const devbuf_file *file, int64_t offset, const void *data,
-                            int64_t bytes) {
+devbuf_status write_at(FILE *stream, int64_t offset, const void *data, int64_t bytes) {
   for (int64_t done = 0; done < bytes;) {
-    const ssize_t put = pwrite(fileno(file->stream), (const char *)data + done,
-                               (size_t)(bytes - done), offset + done);
+    const ssize_t put =
+        pwrite(fileno(stream), (const char *)data + done, (size_t)(bytes - done), offset + done);
     if (put < 0 && errno != EINTR) return FAIL(DEVBUF_IO, "cannot write: %m");
     done += put > 0 ? put : 0;
   }
   return DEVBUF_OK;
+}
+
+devbuf_status file_read_part(const devbuf_file *file, int part, int64_t offset, void *data,
+                             int64_t bytes) {
+  return file->format->read_part ? file->format->read_part(file, part, offset, data, bytes)
+                                 : read_at(file->stream, offset, data, bytes);
 }
 
 /* How many elements of a box follow each other in the file. */
@@ -84,8 +89,9 @@ static devbuf_status move_runs(const movement *job, const int64_t *origin, const
   for (int64_t i = 0; i < count; i += run) {
     const int64_t offset = job->file->header_bytes + job->entry->offset +
                            position(stored, origin, box->extent, i) * width;
-    TRY(job->writing ? file_write_at(job->file, offset, data + i * width, run * width)
-                     : file_read_at(job->file, offset, data + i * width, run * width));
+    TRY(job->writing
+            ? write_at(job->file->stream, offset, data + i * width, run * width)
+            : file_read_part(job->file, job->entry->part, offset, data + i * width, run * width));
   }
   if (job->entry->big_endian) swap_bytes(data, count * width, devbuf_format_of(stored->type).bits);
   return DEVBUF_OK;
@@ -99,10 +105,10 @@ static devbuf_status move_bits(const movement *job, const int64_t *origin, devbu
   const int64_t offset = job->file->header_bytes + job->entry->offset + first / 8 * bits;
   const int64_t bytes = ceil_div((first % 8 + devbuf_count(staged.layout)) * bits, 8);
   staged.layout.offset = first % 8;
-  TRY(file_read_at(job->file, offset, staged.data, bytes));
+  TRY(file_read_part(job->file, job->entry->part, offset, staged.data, bytes));
   if (!job->writing) return devbuf_copy(chunk, staged);
   TRY(devbuf_copy(staged, chunk));
-  return file_write_at(job->file, offset, staged.data, bytes);
+  return write_at(job->file->stream, offset, staged.data, bytes);
 }
 
 static devbuf_status move_chunk(const movement *job, const devbuf_shard *within_view,

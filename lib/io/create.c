@@ -14,6 +14,9 @@
 
 static devbuf_status describe(devbuf_file *file, int count, const devbuf_tensor *tensors,
                               const char *const *metadata) {
+  if (!file->format->write_header && file->format != &csv_format)
+    return FAIL(DEVBUF_UNSUPPORTED,
+                "the name of a new file must end in .npy, .safetensors or .csv");
   if (!file->format->holds_many && (count != 1 || (metadata && *metadata)))
     return FAIL(DEVBUF_UNSUPPORTED, "a %s file holds one tensor and no metadata; use .safetensors",
                 file->format->extension);
@@ -33,8 +36,7 @@ static devbuf_status describe(devbuf_file *file, int count, const devbuf_tensor 
   return file_list_metadata(file);
 }
 
-/* With its last slash. */
-static int directory_length(const char *path) {
+int directory_length(const char *path) {
   const char *slash = strrchr(path, '/');
   return slash ? (int)(slash + 1 - path) : 0;
 }
@@ -74,26 +76,25 @@ static devbuf_status open_temporary(devbuf_file *file) {
 
 /* Finds out at once that a file does not fit. It asks first, because a reservation that fails has
  * filled the disk on its way. Some file systems report no size. */
-static devbuf_status reserve(const devbuf_file *file) {
-  int64_t bytes = file->header_bytes;
-  for (int i = 0; i < file->count; i++) bytes += file->entries[i].bytes;
+devbuf_status reserve_bytes(FILE *stream, int64_t offset, int64_t bytes) {
   struct statvfs disk;
-  const bool too_large = fstatvfs(fileno(file->stream), &disk) == 0 && disk.f_blocks &&
+  const bool too_large = fstatvfs(fileno(stream), &disk) == 0 && disk.f_blocks &&
                          (uint64_t)bytes > disk.f_bfree * disk.f_frsize;
-  errno = too_large ? ENOSPC : posix_fallocate(fileno(file->stream), 0, bytes);
+  errno = too_large ? ENOSPC : posix_fallocate(fileno(stream), offset, bytes);
   return errno ? FAIL(DEVBUF_IO, "cannot reserve %" PRId64 " bytes: %m", bytes) : DEVBUF_OK;
 }
 
 static devbuf_status begin(devbuf_file *file) {
-  int64_t room = INT64_MAX / 2;
+  int64_t bytes = 0;
   for (int i = 0; i < file->count; i++) {
-    room -= file->entries[i].bytes;
-    REQUIRE(room >= 0, "the tensors are larger than any file");
+    REQUIRE(file->entries[i].bytes <= INT64_MAX / 2 - bytes,
+            "the tensors are larger than any file");
+    bytes += file->entries[i].bytes;
   }
   TRY(open_temporary(file));
   if (!file->format->write_header) return DEVBUF_OK;
   TRY(file->format->write_header(file));
-  return reserve(file);
+  return reserve_bytes(file->stream, 0, file->header_bytes + bytes);
 }
 
 devbuf_status devbuf_file_create(const char *path, int count, const devbuf_tensor *tensors,

@@ -19,8 +19,16 @@ devbuf_layout file_layout(devbuf_type type, int rank, const int64_t *extent, boo
   return devbuf_strided(type, rank, extent, stride);
 }
 
+const file_format *format_named(const char *path) {
+  static const file_format *const formats[] = {&npy_format,   &npz_format, &safetensors_format,
+                                               &index_format, &csv_format, NULL};
+  const char *extension = strrchr(path, '.');
+  for (const file_format *const *format = formats; extension && *format; format++)
+    if (strcasecmp(extension, (*format)->extension) == 0) return *format;
+  return &raw_format;
+}
+
 devbuf_status file_new(const char *path, devbuf_file **file) {
-  static const file_format *const formats[] = {&npy_format, &safetensors_format, &csv_format, NULL};
   devbuf_file *made = *file = calloc(1, sizeof *made);
   REQUIRE_MEMORY(made);
   pthread_mutex_init(&made->writing, NULL);
@@ -28,12 +36,8 @@ devbuf_status file_new(const char *path, devbuf_file **file) {
   made->indices = json_object();
   made->metadata = json_object();
   REQUIRE_MEMORY(made->path && made->indices && made->metadata);
-  const char *extension = strrchr(path, '.');
-  for (const file_format *const *format = formats; extension && *format; format++)
-    if (strcasecmp(extension, (*format)->extension) == 0) made->format = *format;
-  if (made->format) return DEVBUF_OK;
-  return FAIL(DEVBUF_UNSUPPORTED,
-              "the name must end in .npy or .safetensors, or in .csv for output");
+  made->format = format_named(path);
+  return DEVBUF_OK;
 }
 
 devbuf_status file_add(devbuf_file *file, const char *name, devbuf_layout packed) {
@@ -66,43 +70,61 @@ devbuf_status file_list_metadata(devbuf_file *file) {
   return DEVBUF_OK;
 }
 
-devbuf_status file_check_data_bytes(const devbuf_file *file, int64_t file_bytes, int64_t expected) {
-  const int64_t found = file_bytes - file->header_bytes;
+devbuf_status check_data_bytes(int64_t found, int64_t expected) {
   REQUIRE(found == expected,
           "the file is %s: the header describes %" PRId64 " bytes of data, and %" PRId64 " follow",
           found < expected ? "truncated" : "too long", expected, found);
   return DEVBUF_OK;
 }
 
-/* Names the things that get saved under a tensor file's name by mistake. */
-static devbuf_status check_signature(const devbuf_file *file, int64_t file_bytes) {
-  static const struct {
-    const char *signature, *what;
-  } strangers[] = {
-      {"\x93NUMPY", "a .npy file; rename it"},
-      {"PK\3\4", "a zip archive, as numpy.savez and torch.save write"},
-      {"\x1F\x8B\x08", "compressed with gzip"},
-      {"\x89HDF\r\n", "an HDF5 file"},
-      {"version https://git-lfs", "a Git LFS pointer; run `git lfs pull`"},
+typedef struct signature {
+  int offset, length;
+  const char *bytes, *what;
+  const file_format *format;
+} signature;
+
+/* Knows the things that get saved under a tensor file's name by mistake. NULL for any other. */
+static const signature *signature_of(const char *start) {
+  static const signature known[] = {
+      {4, 5, "\0\0\0\0{", "a .safetensors file; rename it", &safetensors_format},
+      {0, 6, "\x93NUMPY", "a .npy file; rename it", &npy_format},
+      {0, 4, "PK\3\4",
+       "a zip archive; rename it to .npz if numpy.savez wrote it, but torch.save's are not read",
+       &npz_format},
+      {0, 3, "\x1F\x8B\x08", "compressed with gzip"},
+      {0, 6, "\x89HDF\r\n", "an HDF5 file"},
+      {0, 23, "version https://git-lfs", "a Git LFS pointer; run `git lfs pull`"},
   };
-  char start[32] = {0};
-  REQUIRE(file_bytes > 0, "the file is empty");
-  TRY(file_read_at(file, 0, start, LESSER(file_bytes, 32)));
-  if (memcmp(start + 4, "\0\0\0\0{", 5) == 0) {
-    REQUIRE(file->format == &safetensors_format, "this is a .safetensors file; rename it");
-    return DEVBUF_OK;
-  }
-  for (size_t i = file->format == &npy_format; i < sizeof strangers / sizeof *strangers; i++)
-    REQUIRE(memcmp(start, strangers[i].signature, strlen(strangers[i].signature)) != 0,
-            "this is %s", strangers[i].what);
-  return DEVBUF_OK;
+  for (const signature *s = known; s < known + sizeof known / sizeof *known; s++)
+    if (memcmp(start + s->offset, s->bytes, (size_t)s->length) == 0) return s;
+  return NULL;
 }
 
-static devbuf_status open_file(const char *path, devbuf_file **opened) {
+/* A raw dump may have any name, and start with any bytes but the signature of its extension. So
+ * hints that match the size exactly make it one. */
+static devbuf_status read_any_header(devbuf_file *file, int64_t file_bytes,
+                                     const devbuf_hints *hints) {
+  char start[32] = {0};
+  TRY(read_at(file->stream, 0, start, LESSER(file_bytes, 32)));
+  const signature *found = signature_of(start);
+  const bool as_named =
+      found ? found->format == file->format : file->format == &index_format && *start == '{';
+  if (!as_named && raw_format.read_header(file, file_bytes, hints) == DEVBUF_OK) {
+    file->format = &raw_format;
+    return DEVBUF_OK;
+  }
+  REQUIRE(as_named || !found, "this is %s", found ? found->what : "");
+  REQUIRE(file_bytes > 0 || file->format == &raw_format, "the file is empty");
+  return file->format->read_header(file, file_bytes, hints);
+}
+
+static devbuf_status open_file(const char *path, const devbuf_hints *hints, devbuf_file **opened) {
+  REQUIRE((unsigned)hints->type < DEVBUF_TYPE_END, "the hints' type %d is unknown", hints->type);
+  REQUIRE(!hints->has_shape || (hints->rank >= 0 && hints->rank <= DEVBUF_MAX_RANK),
+          "the hints' rank is %d", hints->rank);
   TRY(file_new(path, opened));
   devbuf_file *file = *opened;
-  if (!file->format->read_header)
-    return FAIL(DEVBUF_UNSUPPORTED, "CSV is for output only; devbuf reads .npy and .safetensors");
+  if (!file->format->read_header) return FAIL(DEVBUF_UNSUPPORTED, "CSV is for output only");
   /* Without O_NONBLOCK, a FIFO would hang here before it could be refused. */
   const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0) return FAIL(DEVBUF_IO, "cannot open: %m");
@@ -112,16 +134,21 @@ static devbuf_status open_file(const char *path, devbuf_file **opened) {
   struct stat about;
   if (fstat(descriptor, &about) != 0) return FAIL(DEVBUF_IO, "cannot read: %m");
   REQUIRE(S_ISREG(about.st_mode), "this is not a regular file");
-  TRY(check_signature(file, about.st_size));
-  TRY(file->format->read_header(file, about.st_size));
+  TRY(read_any_header(file, about.st_size, hints));
   return file_list_metadata(file);
 }
 
 devbuf_status devbuf_file_open(const char *path, devbuf_file **file) {
+  return devbuf_file_open_with(path, NULL, file);
+}
+
+devbuf_status devbuf_file_open_with(const char *path, const devbuf_hints *hints,
+                                    devbuf_file **file) {
   REQUIRE_POINTER(path);
   REQUIRE_POINTER(file);
   devbuf_file *opened = NULL;
-  const devbuf_status status = file_blame(path, open_file(path, &opened));
+  const devbuf_status status =
+      file_blame(path, open_file(path, hints ? hints : &(devbuf_hints){0}, &opened));
   if (status == DEVBUF_OK)
     *file = opened;
   else
@@ -131,6 +158,7 @@ devbuf_status devbuf_file_open(const char *path, devbuf_file **file) {
 
 void devbuf_file_close(devbuf_file *file) {
   if (!file) return;
+  if (file->parts) file->format->close_parts(file->parts);
   if (file->stream) fclose(file->stream);
   if (file->temporary) unlink(file->temporary);
   pthread_mutex_destroy(&file->writing);

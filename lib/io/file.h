@@ -13,7 +13,8 @@
 
 typedef struct file_entry {
   devbuf_tensor tensor;
-  int64_t offset, bytes; /* counted from the end of the header */
+  int part;              /* that holds it, if the file has parts */
+  int64_t offset, bytes; /* counted from the end of header_bytes */
   bool big_endian;
   int64_t written;   /* elements */
   uint64_t coverage; /* of the boxes that were written */
@@ -22,18 +23,27 @@ typedef struct file_entry {
 typedef struct file_format {
   const char *extension;
   /* Each sets header_bytes and the entries' offsets. A text format has neither. */
-  devbuf_status (*read_header)(devbuf_file *file, int64_t file_bytes);
+  devbuf_status (*read_header)(devbuf_file *file, int64_t file_bytes, const devbuf_hints *hints);
   devbuf_status (*write_header)(devbuf_file *file);
-  bool holds_many; /* tensors, and metadata */
+  bool holds_many; /* tensors, and metadata, when it is written */
+  /* For a format whose tensors lie in parts: the members of an archive, or other files. */
+  devbuf_status (*read_part)(const devbuf_file *file, int part, int64_t offset, void *data,
+                             int64_t bytes);
+  void (*close_parts)(void *parts);
 } file_format;
 
-extern const file_format npy_format, safetensors_format, csv_format;
+extern const file_format npy_format, npz_format, safetensors_format, index_format, csv_format,
+    raw_format;
+
+/* By the extension. */
+const file_format *format_named(const char *path);
 
 struct devbuf_file {
   const file_format *format;
   char *path;
   FILE *stream;
   int64_t header_bytes;
+  void *parts;
 
   int count, capacity;
   file_entry *entries;
@@ -46,6 +56,9 @@ struct devbuf_file {
 };
 
 #define ONLY_TENSOR "tensor"
+/* The command puts its options in the place of these words. */
+#define ASK_TYPE "give its type to devbuf_file_open_with"
+#define ASK_SHAPE "give its shape to devbuf_file_open_with"
 #define MALFORMED(...) FAIL(DEVBUF_INVALID, __VA_ARGS__)
 #define REQUIRE_MEMORY(condition)                                                                  \
   do {                                                                                             \
@@ -59,11 +72,28 @@ devbuf_status file_blame(const char *path, devbuf_status status);
 devbuf_status file_new(const char *path, devbuf_file **file);
 devbuf_status file_add(devbuf_file *file, const char *name, devbuf_layout packed);
 devbuf_status file_list_metadata(devbuf_file *file);
-devbuf_status file_check_data_bytes(const devbuf_file *file, int64_t file_bytes, int64_t expected);
+devbuf_status check_data_bytes(int64_t found, int64_t expected);
 
-devbuf_status file_read_at(const devbuf_file *file, int64_t offset, void *data, int64_t bytes);
-devbuf_status file_write_at(const devbuf_file *file, int64_t offset, const void *data,
-                            int64_t bytes);
+devbuf_status read_at(FILE *stream, int64_t offset, void *data, int64_t bytes);
+devbuf_status write_at(FILE *stream, int64_t offset, const void *data, int64_t bytes);
+devbuf_status reserve_bytes(FILE *stream, int64_t offset, int64_t bytes);
+/* From the file itself if it has no parts. */
+devbuf_status file_read_part(const devbuf_file *file, int part, int64_t offset, void *data,
+                             int64_t bytes);
+
+/* With its last slash. */
+int directory_length(const char *path);
+
+enum { JSON_BYTE_LIMIT = 16 << 20 };
+devbuf_status file_read_json(const devbuf_file *file, int64_t offset, int64_t bytes, json_t **json);
+
+/* Adds the array of a part in NumPy's format. `name` is NULL outside an archive.
+ * *lacks_type tells a refusal that a hint would cure. */
+devbuf_status npy_add(devbuf_file *file, int part, int64_t part_bytes, const char *name,
+                      const devbuf_hints *hints, bool *lacks_type);
+
+/* The layout that hints->like offers for a tensor of this name, which may be NULL; or NULL. */
+const devbuf_layout *hinted_layout(const devbuf_hints *hints, const char *name);
 
 /* Packed in C or Fortran order. */
 devbuf_layout file_layout(devbuf_type type, int rank, const int64_t *extent, bool fortran);

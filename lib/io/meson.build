@@ -1,4 +1,5 @@
 library_sources += files(
+  'archive.c',
   'box.c',
   'chunks.c',
   'create.c',
@@ -7,9 +8,14 @@ library_sources += files(
   'dump.c',
   'dump_name.c',
   'file.c',
+  'index.c',
   'npy.c',
+  'npz.c',
+  'raw.c',
   'safetensors.c',
   'save.c',
 )
 cc.has_header('dlpack/dlpack.h', required: true)
 library_dependencies += dependency('jansson', version: '>=2.11')
+libzip = dependency('libzip', version: '>=1.7', include_type: 'system')
+library_dependencies += libzip

@@ -17,7 +17,8 @@ static const char *const codes[DEVBUF_TYPE_END] = {
 
 typedef struct header {
   const char *start, *next; /* the text, and how far it has been parsed */
-  devbuf_type type;
+  devbuf_type type;         /* none for anonymous bytes */
+  int anonymous_bits;
   bool big_endian, fortran;
   int rank;
   int64_t extent[DEVBUF_MAX_RANK];
@@ -56,11 +57,10 @@ static devbuf_status parse_type(header *h) {
   h->big_endian = *word == '>';
   for (h->type = 1; h->type < DEVBUF_TYPE_END; h->type++)
     if (codes[h->type] && strcmp(code, codes[h->type]) == 0) return DEVBUF_OK;
-  if (*code == 'V' || strcmp(code, "f1") == 0)
-    return FAIL(DEVBUF_UNSUPPORTED,
-                "the dtype '%s' does not say what the bytes mean: numpy.save forgets the types of "
-                "ml_dtypes, so save them as .safetensors",
-                word);
+  /* Of the types of ml_dtypes, numpy.save marks only this one as a float. */
+  h->type = strcmp(code, "f1") == 0 ? DEVBUF_E5M2 : DEVBUF_NO_TYPE;
+  h->anonymous_bits = strcmp(code, "V1") == 0 ? 8 : strcmp(code, "V2") == 0 ? 16 : 0;
+  if (h->type || h->anonymous_bits) return DEVBUF_OK;
   return FAIL(DEVBUF_UNSUPPORTED, "the dtype '%s'%s is not supported", word,
               *code == 'O' ? " (pickled objects)" : "");
 }
@@ -110,19 +110,15 @@ static devbuf_status parse_dictionary(header *h) {
   return DEVBUF_OK;
 }
 
-static devbuf_status parse_header(devbuf_file *file, int64_t offset, char *source, int64_t length) {
-  TRY(file_read_at(file, offset, source, length));
-  header h = {source, source};
-  TRY(parse_dictionary(&h));
-  if (h.next != source + length) return expected(&h, "the end");
-  TRY(file_add(file, ONLY_TENSOR, file_layout(h.type, h.rank, h.extent, h.fortran)));
-  file->entries->big_endian = h.big_endian;
-  return DEVBUF_OK;
+static devbuf_status parse_header(header *h, const char *source, int64_t length) {
+  *h = (header){source, source};
+  TRY(parse_dictionary(h));
+  return h->next == source + length ? DEVBUF_OK : expected(h, "the end");
 }
 
-static devbuf_status read_header(devbuf_file *file, int64_t file_bytes) {
+static devbuf_status load_header(const devbuf_file *file, int part, header *h, int64_t *bytes) {
   unsigned char start[8];
-  TRY(file_read_at(file, 0, start, sizeof start));
+  TRY(file_read_part(file, part, 0, start, sizeof start));
   REQUIRE(memcmp(start, SIGNATURE, 6) == 0,
           "this is not a .npy file: NumPy's signature is missing");
   if (start[6] < 1 || start[6] > 3 || start[7] != 0)
@@ -130,16 +126,56 @@ static devbuf_status read_header(devbuf_file *file, int64_t file_bytes) {
                 start[6], start[7]);
   const int64_t offset = start[6] == 1 ? 10 : 12;
   uint32_t length = 0;
-  TRY(file_read_at(file, 8, &length, offset - 8));
+  TRY(file_read_part(file, part, 8, &length, offset - 8));
   REQUIRE(length <= HEADER_LIMIT, "the header claims %" PRIu32 " bytes; the limit is %d", length,
           HEADER_LIMIT);
   char *source = calloc(length + 1, 1);
   REQUIRE_MEMORY(source);
-  const devbuf_status status = parse_header(file, offset, source, length);
+  devbuf_status status = file_read_part(file, part, offset, source, length);
+  if (status == DEVBUF_OK) status = parse_header(h, source, length);
   free(source);
-  TRY(status);
-  file->header_bytes = offset + length;
-  return file_check_data_bytes(file, file_bytes, file->entries->bytes);
+  *bytes = offset + length;
+  return status;
+}
+
+/* NumPy would have named a type of its own: the bytes beside an f16 reference are not f16. */
+static bool could_be(devbuf_type type, int bits) {
+  return type && !codes[type] && devbuf_type_bits(type) == bits;
+}
+
+static devbuf_status resolve_type(header *h, const devbuf_hints *hints, const char *name) {
+  const devbuf_layout *like = hinted_layout(hints, name ? name : hints->name);
+  const int bits = h->anonymous_bits;
+  if (could_be(hints->type, bits))
+    h->type = hints->type;
+  else if (like && could_be(like->type, bits))
+    h->type = like->type;
+  else if (name && bits == 16 && could_be(hints->type, 8)) /* an archive with both needs one hint */
+    h->type = DEVBUF_BF16;
+  if (h->type) return DEVBUF_OK;
+  return FAIL(DEVBUF_UNSUPPORTED,
+              "the dtype V%d is how numpy.save writes the types of ml_dtypes, and does not say "
+              "which; " ASK_TYPE ": %s",
+              bits / 8, bits == 16 ? "bf16" : "e4m3, e4m3fnuz, e5m2fnuz or ue8m0");
+}
+
+devbuf_status npy_add(devbuf_file *file, int part, int64_t part_bytes, const char *name,
+                      const devbuf_hints *hints, bool *lacks_type) {
+  header h;
+  int64_t header_bytes;
+  TRY(load_header(file, part, &h, &header_bytes));
+  *lacks_type = !h.type;
+  if (!h.type) TRY(resolve_type(&h, hints, name));
+  TRY(file_add(file, name ? name : ONLY_TENSOR, file_layout(h.type, h.rank, h.extent, h.fortran)));
+  file_entry *entry = &file->entries[file->count - 1];
+  entry->part = part;
+  entry->offset = header_bytes;
+  entry->big_endian = h.big_endian;
+  return check_data_bytes(part_bytes - header_bytes, entry->bytes);
+}
+
+static devbuf_status read_header(devbuf_file *file, int64_t file_bytes, const devbuf_hints *hints) {
+  return npy_add(file, 0, file_bytes, NULL, hints, &(bool){false});
 }
 
 static devbuf_status write_header(devbuf_file *file) {
@@ -158,7 +194,7 @@ static devbuf_status write_header(devbuf_file *file) {
   const uint16_t length = (uint16_t)(out.length - 10);
   memcpy(data + 8, &length, sizeof length);
   file->header_bytes = (int64_t)out.length;
-  return file_write_at(file, 0, data, file->header_bytes);
+  return write_at(file->stream, 0, data, file->header_bytes);
 }
 
 const file_format npy_format = {".npy", read_header, write_header};

@@ -9,7 +9,7 @@
 
 #define METADATA "__metadata__"
 #define DISGUISE "devbuf.tensor."
-enum { HEADER_LIMIT = 16 << 20, VALUE_LIMIT = 500000, ALIGNMENT = 64 };
+enum { VALUE_LIMIT = 500000, ALIGNMENT = 64 };
 
 static const char *const dtypes[DEVBUF_TYPE_END] = {[DEVBUF_F64] = "F64",
                                                     [DEVBUF_F32] = "F32",
@@ -42,7 +42,7 @@ static bool is_expressible(devbuf_layout layout) {
 static devbuf_status check_values(const char *text, size_t length) {
   int values = 0;
   for (size_t i = 0; i < length; i++) values += text[i] == ',' || text[i] == '[' || text[i] == '{';
-  REQUIRE(values <= VALUE_LIMIT, "the header has %d commas and brackets; the limit is %d", values,
+  REQUIRE(values <= VALUE_LIMIT, "the JSON has %d commas and brackets; the limit is %d", values,
           VALUE_LIMIT);
   return DEVBUF_OK;
 }
@@ -53,8 +53,18 @@ static devbuf_status parse_json(const char *text, size_t length, json_t **json) 
   TRY(check_values(text, length));
   json_error_t error;
   *json = json_loadb(text, length, JSON_REJECT_DUPLICATES, &error);
-  REQUIRE(*json, "the header is not valid JSON: %s, at its byte %d", error.text, error.position);
+  REQUIRE(*json, "this is not valid JSON: %s, at its byte %d", error.text, error.position);
   return DEVBUF_OK;
+}
+
+devbuf_status file_read_json(const devbuf_file *file, int64_t offset, int64_t bytes,
+                             json_t **json) {
+  char *text = malloc((size_t)bytes + 1);
+  REQUIRE_MEMORY(text);
+  devbuf_status status = read_at(file->stream, offset, text, bytes);
+  if (status == DEVBUF_OK) status = parse_json(text, (size_t)bytes, json);
+  free(text);
+  return status;
 }
 
 static devbuf_status parse_layout(devbuf_type type, const json_t *shape, devbuf_layout *layout) {
@@ -162,22 +172,19 @@ static devbuf_status check_places(const devbuf_file *file, int *order, int64_t f
             entry->offset, end);
     end += entry->bytes;
   }
-  return file_check_data_bytes(file, file_bytes, end);
+  return check_data_bytes(file_bytes - file->header_bytes, end);
 }
 
-static devbuf_status read_header(devbuf_file *file, int64_t file_bytes) {
+static devbuf_status read_header(devbuf_file *file, int64_t file_bytes, const devbuf_hints *hints) {
+  (void)hints;
   uint64_t length;
-  TRY(file_read_at(file, 0, &length, sizeof length));
-  REQUIRE(length <= HEADER_LIMIT, "%sthe header claims %" PRIu64 " bytes; the limit is %d",
-          length >> 32 ? "this is not a safetensors file: " : "", length, HEADER_LIMIT);
+  TRY(read_at(file->stream, 0, &length, sizeof length));
+  REQUIRE(length <= JSON_BYTE_LIMIT, "%sthe header claims %" PRIu64 " bytes; the limit is %d",
+          length >> 32 ? "this is not a safetensors file: " : "", length, JSON_BYTE_LIMIT);
   file->header_bytes = 8 + (int64_t)length;
-  char *text = malloc(length + 1);
-  REQUIRE_MEMORY(text);
-  json_t *header = NULL;
-  devbuf_status status = file_read_at(file, 8, text, (int64_t)length);
-  if (status == DEVBUF_OK) status = parse_json(text, length, &header);
-  free(text);
-  if (status == DEVBUF_OK) status = parse_header(file, header);
+  json_t *header;
+  TRY(file_read_json(file, 8, (int64_t)length, &header));
+  devbuf_status status = parse_header(file, header);
   json_decref(header);
   TRY(status);
 
@@ -251,8 +258,8 @@ static void place_tensors(devbuf_file *file) {
 static devbuf_status write_json(devbuf_file *file, const json_t *header) {
   const size_t used = json_dumpb(header, NULL, 0, JSON_COMPACT);
   const uint64_t length = (8 + used + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT - 8;
-  REQUIRE(length <= HEADER_LIMIT, "the header needs %" PRIu64 " bytes; the limit is %d", length,
-          HEADER_LIMIT);
+  REQUIRE(length <= JSON_BYTE_LIMIT, "the header needs %" PRIu64 " bytes; the limit is %d", length,
+          JSON_BYTE_LIMIT);
   char *text = malloc(8 + length);
   REQUIRE_MEMORY(text);
   memcpy(text, &length, 8);
@@ -261,7 +268,7 @@ static devbuf_status write_json(devbuf_file *file, const json_t *header) {
   devbuf_status status = used && json_dumpb(header, text + 8, used, JSON_COMPACT) == used
                              ? check_values(text + 8, used)
                              : FAIL(DEVBUF_OUT_OF_MEMORY, "the host is out of memory");
-  if (status == DEVBUF_OK) status = file_write_at(file, 0, text, file->header_bytes);
+  if (status == DEVBUF_OK) status = write_at(file->stream, 0, text, file->header_bytes);
   free(text);
   return status;
 }

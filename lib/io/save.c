@@ -2,6 +2,7 @@
 #include "file.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 devbuf_status file_write_views(const char *path, int count, const char *const *names,
                                const devbuf_view *views, const char *const *metadata,
@@ -32,8 +33,11 @@ devbuf_status devbuf_save(const char *path, devbuf_view view) {
 }
 
 devbuf_status devbuf_load(const char *path, const char *name, devbuf_view to) {
+  TRY(devbuf_validate(to.layout));
+  devbuf_hints hints = {to.layout.type, true, to.layout.rank, .name = name};
+  memcpy(hints.extent, to.layout.extent, sizeof hints.extent);
   devbuf_file *file;
-  TRY(devbuf_file_open(path, &file));
+  TRY(devbuf_file_open_with(path, &hints, &file));
   int index;
   devbuf_status status = devbuf_file_find(file, name, &index);
   if (status == DEVBUF_OK) status = devbuf_file_read(file, index, NULL, to);
@@ -45,7 +49,7 @@ devbuf_status devbuf_alloc_loaded(devbuf_device *device, const char *path, const
                                   devbuf_buffer **buffer) {
   REQUIRE_POINTER(buffer);
   devbuf_file *file;
-  TRY(devbuf_file_open(path, &file));
+  TRY(devbuf_file_open_with(path, &(devbuf_hints){.name = name}, &file));
   int index;
   devbuf_buffer *made = NULL;
   const devbuf_options options = {.name = name ? name : path};

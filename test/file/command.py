@@ -123,7 +123,7 @@ class Diff(Case):
         for run in "xy":
             os.makedirs(f"{run}/deep")
             np.save(f"{run}/a.npy", [1.0])
-        for name in ["c.bin", "c.csv", "c.txt", "deep/c.npz", "c"]:
+        for name in ["c.bin", "c.csv", "c.txt", "deep/c.pt", "c"]:
             for other, offset in [
                 (data[:70000] + b"!" + data[70001:], 70000),
                 (data + b"!", 2**17),
@@ -367,7 +367,7 @@ class Others(Case):
             "show absent.npy": "absent.npy: cannot open: No such file",
             "gen -o x.npy": "needs --shape",
             "gen --shape 3 -o": "-o needs a value",
-            "gen --shape 3x4 -o x.npy": '"3x4"',
+            "gen --shape 3.4 -o x.npy": '"3.4"',
             "gen --shape 1,000 -o x.npy": "thousands separator",
             "gen --shape 8,1,024 -o x.npy": "thousands separator",
             "gen --shape 3 --fill constant:1,000 -o x.npy": "thousands separator",
@@ -406,7 +406,7 @@ class Others(Case):
             for word in self.devbuf(f"{name} --help").replace(",", " ").split():
                 if word.startswith("--"):
                     self.assertIn(word, page)
-        examples = [line for line in self.devbuf("--help").splitlines() if ".npy" in line]
+        examples = [line for line in self.devbuf("--help").splitlines() if "a.npy" in line]
         self.assertEqual(len(examples), 4)
         for line in examples:
             self.devbuf(line.removeprefix("  devbuf "))

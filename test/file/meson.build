@@ -1,7 +1,8 @@
 scratch = static_library('scratch', 'scratch.c', 'dumping.c', dependencies: test_support)
-foreach suite : ['csv', 'dlpack', 'dumps', 'files', 'headers', 'runs']
-  program = executable(suite, suite + '.c', link_with: scratch, dependencies: test_support)
-  foreach device : suite in ['headers', 'runs'] ? ['cpu'] : test_devices
+foreach suite : ['csv', 'dlpack', 'dumps', 'files', 'foreign', 'headers', 'runs']
+  program = executable(suite, suite + '.c', link_with: scratch,
+                       dependencies: [test_support, suite == 'foreign' ? libzip : []])
+  foreach device : suite in ['foreign', 'headers', 'runs'] ? ['cpu'] : test_devices
     test('file-' + suite, program, args: suite in ['dumps', 'runs'] ? devbuf_command : [],
          suite: device, env: {'DEVBUF_TEST_DEVICE': device}, timeout: 300)
   endforeach
@@ -17,7 +18,7 @@ endforeach
 
 python = find_program('python3', required: false)
 if python.found()
-  foreach suite : ['command', 'round_trips']
+  foreach suite : ['command', 'inputs', 'round_trips']
     test('file-' + suite, python, args: ['-B', files(suite + '.py'), devbuf_command], suite: 'cpu',
          timeout: 600)
   endforeach
@@ -42,7 +43,7 @@ if mpi.found() and mpiexec.found()
 endif
 
 if cc.get_id() == 'clang'
-  foreach format : ['npy', 'safetensors']
+  foreach format : ['json', 'npy', 'npz', 'safetensors']
     executable('fuzz_' + format, 'fuzz.c', c_args: '-DEXTENSION=".@0@"'.format(format),
                link_args: '-fsanitize=fuzzer', dependencies: devbuf_dep, build_by_default: false)
   endforeach

@@ -130,7 +130,6 @@ class RoundTrips(Case):
     def test_what_numpy_saves_and_devbuf_cannot_read_is_explained(self) -> None:
         cases: list[tuple[Any, str]] = [
             (np.zeros(2, ml_dtypes.bfloat16), "ml_dtypes"),
-            (np.zeros(2, ml_dtypes.float8_e5m2), "ml_dtypes"),
             (np.zeros(2, [("x", "f4")]), "structured"),
             ({"a": 1}, "pickled"),
         ]

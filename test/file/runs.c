@@ -146,6 +146,38 @@ TEST(a_dump_that_was_cut_short_is_missed) {
   assert_contains(contents("out"), "did not finish");
 }
 
+/* Its kernel writes nothing. */
+static void fail_a_case_in(const char *directory, uint64_t seed) {
+  dump_into(directory, "");
+  const pid_t child = fork();
+  assert_true(child >= 0);
+  if (child) {
+    await(child);
+    return;
+  }
+  devbuf_device *cpu;
+  if (devbuf_open("cpu", &cpu) != DEVBUF_OK) _exit(1);
+  devbuf_case *c = devbuf_case_open_with(cpu, seed, &(devbuf_case_options){.name = "copy"});
+  devbuf_buffer *x = devbuf_input(c, devbuf_flat(DEVBUF_F32, 99), devbuf_uniform(-1, 1));
+  devbuf_want(devbuf_output(c, devbuf_flat(DEVBUF_F32, 99)), devbuf_value(x));
+  while (devbuf_next_trial(c)) continue;
+  _exit(devbuf_case_close(c) != DEVBUF_FAILED);
+}
+
+TEST(the_operands_of_a_case_are_skipped_alone_and_compared_between_runs) {
+  fail_a_case_in("case1", 1);
+  fail_a_case_in("again1", 1);
+  fail_a_case_in("case2", 2);
+  write_bytes("case1/fault-1.log", "fault", 5);
+  assert_int_equal(DIFF("case1"), 1);
+  assert_contains(contents("out"), "copy.operands.safetensors: skipped");
+  assert_contains(contents("out"), "case1/fault-1.log: skipped");
+  assert_int_equal(DIFF("case1", "again1"), 1);
+  assert_contains(contents("out"), "copy.operands.safetensors:input 1: pass");
+  assert_int_equal(DIFF("case1", "case2"), 1);
+  assert_contains(contents("out"), "copy.operands.safetensors:input 1: fail");
+}
+
 int main(int argc, char **argv) {
   if (!find_command(argc, argv)) return 2;
   const struct CMUnitTest tests[] = {
@@ -157,6 +189,7 @@ int main(int argc, char **argv) {
       cmocka_unit_test(runs_that_pass_against_different_references_fail),
       cmocka_unit_test(a_run_that_does_not_pass_is_reported_however_close_the_other_is),
       cmocka_unit_test(a_dump_that_was_cut_short_is_missed),
+      cmocka_unit_test(the_operands_of_a_case_are_skipped_alone_and_compared_between_runs),
   };
   return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
 }

@@ -27,6 +27,7 @@ TEST(structs_keep_their_sizes_and_offsets) {
       STRUCT(devbuf_site, 40, want, 32),
       STRUCT(devbuf_chunks, 264, started, 260),
       STRUCT(devbuf_tensor, 304, layout, 8),
+      STRUCT(devbuf_hints, 160, name, 88),
       STRUCT(devbuf_record, 680, device, 608),
   };
   for (int i = 0; i < COUNT(structs); i++) {

@@ -20,8 +20,8 @@ typedef struct options {
   char **operands;
   int operand_count;
   const char *device, *tensor, *output, *png, *fill_text;
-  devbuf_type type;
-  int rank; /* -1 without --shape */
+  devbuf_type type, input_type; /* to write, and of a file that does not say */
+  int rank;                     /* -1 without --shape */
   int64_t extent[DEVBUF_MAX_RANK];
   devbuf_pattern fill; /* for `type`, or f32 */
   uint64_t seed;
@@ -30,6 +30,7 @@ typedef struct options {
   devbuf_tolerance tolerance;
   const char *exclusions[MAX_EXCLUSIONS];
   int exclusion_count;
+  const char *input_type_option; /* its name in this subcommand */
   bool may_overflow, meant, json, exhaustive, quick, pins, help;
 } options;
 
@@ -38,7 +39,23 @@ options parse_options(int argc, char **argv, const char *allowed);
 
 /* The tensors that --tensor leaves, or all of them: from *first up to the result. */
 int chosen_tensors(const devbuf_file *file, const char *name, int *first);
+/* NULL if the file has no such key. */
+const char *metadata_of(const devbuf_file *file, const char *key);
 bool has_extension(const char *path, const char *extension);
+
+/* ---- input.c: opening files that may not say what they hold ---- */
+
+/* Each of these two complains if it fails. */
+bool open_input(const options *given, const char *path, devbuf_file **file);
+/* Each file may tell what the other holds. The caller closes both even after a failure. */
+bool open_inputs(const options *given, const char *const *paths, devbuf_file **files);
+
+/* Leaves if the options gave a type or a shape that no tensor so far has had. */
+void refuse_unused_hints(const options *given);
+
+/* The name of the member that a key of the metadata describes as skipped, or NULL. */
+const char *skipped_member(const char *key);
+void note_skipped_members(const options *given, const devbuf_file *file);
 
 /* ---- The subcommands ---- */
 
@@ -51,6 +68,8 @@ result run_digest(const options *given, devbuf_device *device);
 result run_diff(const options *given, devbuf_device *device);
 
 /* ---- terminal.c ---- */
+
+enum { MESSAGE_BYTES = 8192 };
 
 /* Text from files and users, with nothing left in it that a terminal would obey. */
 void print_text(FILE *stream, const char *text);

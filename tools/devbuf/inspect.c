@@ -30,14 +30,14 @@ static result for_each_file(const options *given, devbuf_device *device,
   result status = SUCCESS;
   for (int i = 0; i < given->operand_count; i++) {
     devbuf_file *file;
-    if (devbuf_file_open(given->operands[i], &file) == DEVBUF_OK) {
+    if (open_input(given, given->operands[i], &file)) {
       print(given, device, file);
       devbuf_file_close(file);
     } else {
-      complain("%s", devbuf_error());
       status = TROUBLE;
     }
   }
+  if (status == SUCCESS) refuse_unused_hints(given);
   return status;
 }
 
@@ -56,6 +56,7 @@ static devbuf_digest digest_of(devbuf_device *device, operand tensor) {
 }
 
 static void print_digests(const options *given, devbuf_device *device, const devbuf_file *file) {
+  note_skipped_members(given, file);
   int index;
   for (const int end = chosen_tensors(file, given->tensor, &index); index < end; index++) {
     print_digest(digest_of(device, (operand){file, index}));

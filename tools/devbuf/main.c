@@ -18,6 +18,11 @@ typedef struct subcommand {
   const char *allowed, *usage, *details, *examples;
 } subcommand;
 
+#define RAW_SHAPE "  --shape N,N,...    of a raw dump, which has any other extension\n"
+#define INPUT_OPTIONS                                                                              \
+  "  --tensor NAME      only this tensor\n"                                                        \
+  "  --dtype TYPE       of a raw dump, or of bf16 or FP8 from numpy.save\n" RAW_SHAPE
+
 static const subcommand subcommands[] = {
     {"devices", "List the devices, and why any cannot be used", run_devices, NO_DEVICE, 0, 0, "",
      "", "", "  devbuf devices\n"},
@@ -30,7 +35,7 @@ static const subcommand subcommands[] = {
     {"gen", "Write a tensor that is the same on every machine", run_gen, THE_FIRST_GPU, 0, 0,
      " dtype shape fill may-overflow seed tensor output ", " --shape N,N,... -o FILE",
      "  --dtype TYPE       f32 by default\n"
-     "  --shape N,N,...    up to 8 extents; '' for a scalar\n"
+     "  --shape N,N,...    up to 8 extents, also as 3x4; '' for a scalar\n"
      "  --fill PATTERN     uniform:LOW,HIGH  normal:MEAN,SIGMA\n"
      "                     integer:LOW,HIGH  constant:VALUE[,IMAGINARY]  bits:CODE\n"
      "                     sequence:START,STEP  diagonal:ON,OFF  sparse-metadata:KEPT\n"
@@ -42,28 +47,29 @@ static const subcommand subcommands[] = {
      "  -o, --output FILE  .npy, .safetensors or .csv\n",
      "  devbuf gen --dtype f16 --shape 3,257,129 --fill uniform:-1,1 --seed 7 -o a.npy\n"},
     {"convert", "Change the type or the file format", run_convert, THE_CPU, 1, 1,
-     " dtype saturate nan-to-zero tensor output ", " FILE -o FILE",
+     " dtype from shape saturate nan-to-zero tensor output ", " FILE -o FILE",
      "  --dtype TYPE       by default each tensor keeps its type\n"
+     "  --from TYPE        of a raw dump, or of bf16 or FP8 from numpy.save\n" RAW_SHAPE
      "  --saturate         overflow gives the largest finite value\n"
      "  --nan-to-zero      a NaN gives zero in a type that has none\n"
      "  --tensor NAME      only this tensor\n"
      "  -o, --output FILE  .npy, .safetensors or .csv\n",
      "  devbuf convert a.npy --dtype e4m3 -o b.safetensors\n"},
     {"show", "Print types, shapes, statistics and the first elements", run_show, THE_CPU, 1,
-     INT_MAX, " tensor ", " FILE...", "  --tensor NAME      only this tensor\n",
-     "  devbuf show b.safetensors\n"},
+     INT_MAX, " tensor dtype shape ", " FILE...", INPUT_OPTIONS, "  devbuf show b.safetensors\n"},
     {"digest", "Print a hash of each tensor's type, shape and bits", run_digest, THE_CPU, 1,
-     INT_MAX, " tensor ", " FILE...", "  --tensor NAME      only this tensor\n",
-     "  devbuf digest a.npy\n"},
+     INT_MAX, " tensor dtype shape ", " FILE...", INPUT_OPTIONS, "  devbuf digest a.npy\n"},
     {"diff", "Compare two files or directories, or repeat a dumped comparison", run_diff, THE_CPU,
-     1, 2, " rtol atol ulp bits equal-nan meant tensor exclude json png ", " GOT [WANT]",
+     1, 2, " rtol atol ulp bits equal-nan meant tensor dtype shape exclude json png ",
+     " GOT [WANT]",
      "  --rtol R, --atol A pass where |got - want| <= A + R * |want|\n"
      "  --ulp N            pass within N steps of the coarser type\n"
      "  --bits             pass only equal bits\n"
      "                     (by default: equal values, or a dump's own tolerance)\n"
      "  --equal-nan        let a NaN match a NaN\n"
-     "  --meant            WANT is saturated, nearly constant or like poison on purpose\n"
-     "  --tensor NAME      only this tensor\n"
+     "  --meant            WANT is saturated, nearly constant or like poison on "
+     "purpose\n" INPUT_OPTIONS
+     "                     (by default each is taken from the other file)\n"
      "  --exclude PATTERN  in directories, skip the names that match; may be repeated\n"
      "  --json             print an object for each tensor, on a line of its own\n"
      "  --png FILE         draw where the first tensor with mismatches has them\n",
@@ -75,6 +81,7 @@ static void print_help(FILE *stream) {
   fputs("Usage: devbuf COMMAND [OPTION...] [FILE...]\n\nCommands:\n", stream);
   for (int i = 0; i < COUNT(subcommands); i++)
     fprintf(stream, "  %-10s%s\n", subcommands[i].name, subcommands[i].summary);
+  fputs("\nFiles: .npy, .npz, .safetensors, a checkpoint's .index.json, or a raw dump.\n", stream);
   fputs("\nExamples:\n", stream);
   for (int i = 0; i < COUNT(subcommands); i++) fputs(subcommands[i].examples, stream);
   fputs(

@@ -117,7 +117,9 @@ static void convert_tensor(const options *given, devbuf_device *device, operand 
 result run_convert(const options *given, devbuf_device *device) {
   if (!given->output) DIE("convert needs -o; see devbuf convert --help");
   devbuf_file *input;
-  must(devbuf_file_open(given->operands[0], &input));
+  if (!open_input(given, given->operands[0], &input)) return TROUBLE;
+  refuse_unused_hints(given);
+  note_skipped_members(given, input);
   int first;
   const int count = chosen_tensors(input, given->tensor, &first) - first;
   const bool holds_many = has_extension(given->output, ".safetensors");

@@ -9,8 +9,10 @@
 
 /* Each of these reads one number, which must be followed by a comma or the end. */
 static const char *after(const char *start, const char *end) {
+  if (end == start) return NULL;
+  end += strspn(end, " ");
   const bool ended = *end == '\0' || (*end == ',' && end[1] != '\0');
-  return errno || end == start || !ended ? NULL : end + (*end == ',');
+  return errno || !ended ? NULL : end + (*end == ',');
 }
 
 static const char *read_real(const char *text, double *value) {
@@ -56,19 +58,31 @@ static void refuse_grouped_digits(const char *option, const char *text) {
   }
 }
 
+/* 3,4 or 3x4, or in brackets as Python prints it. */
 static void parse_shape(const char *text, options *parsed) {
   refuse_grouped_digits("--shape", text);
+  size_t length = strlen(text);
+  const bool bracketed =
+      (*text == '(' && text[length - 1] == ')') || (*text == '[' && text[length - 1] == ']');
+  char *list = allocate(length + 1, 1);
+  length = 0;
+  for (const char *c = text + bracketed; c[bracketed]; c++)
+    list[length++] = (char)(*c == 'x' || *c == 'X' ? ',' : *c);
+  if (bracketed && length > 1 && list[length - 1] == ',') list[length - 1] = '\0';
   parsed->rank = 0;
-  for (const char *rest = text; *rest; parsed->rank++) {
+  for (const char *rest = list; *rest; parsed->rank++) {
     if (parsed->rank == DEVBUF_MAX_RANK) DIE("--shape takes %d extents at most", DEVBUF_MAX_RANK);
     rest = read_integer(rest, &parsed->extent[parsed->rank]);
     if (!rest || parsed->extent[parsed->rank] < 0)
-      DIE("--shape takes extents of 0 or more, such as 3,257,129, not \"%s\"", text);
+      DIE("--shape takes extents of 0 or more, such as 3,257,129 or 3x4, not \"%s\"", text);
   }
+  free(list);
 }
 
 static bool is_called(const char *text, const char *name) {
-  return strcspn(text, ":") == strlen(name) && strncmp(text, name, strlen(name)) == 0;
+  for (; *name; text++, name++)
+    if ((*text == '_' ? '-' : tolower((unsigned char)*text)) != *name) return false;
+  return *text == '\0' || *text == ':';
 }
 
 /* The library takes these patterns' values as doubles, which have gaps beyond 2^53. */
@@ -132,19 +146,31 @@ static devbuf_tolerance *with_rule(options *parsed, devbuf_rule rule) {
   return &parsed->tolerance;
 }
 
-static const struct option known[] = {
-    {"help", no_argument, NULL, 'h'},          {"device", required_argument, NULL, 'D'},
-    {"output", required_argument, NULL, 'o'},  {"tensor", required_argument, NULL, 'T'},
-    {"dtype", required_argument, NULL, 't'},   {"shape", required_argument, NULL, 's'},
-    {"fill", required_argument, NULL, 'f'},    {"seed", required_argument, NULL, 'S'},
-    {"saturate", no_argument, NULL, 'm'},      {"nan-to-zero", no_argument, NULL, 'z'},
-    {"rtol", required_argument, NULL, 'r'},    {"atol", required_argument, NULL, 'a'},
-    {"ulp", required_argument, NULL, 'u'},     {"bits", no_argument, NULL, 'b'},
-    {"equal-nan", no_argument, NULL, 'n'},     {"json", no_argument, NULL, 'j'},
-    {"png", required_argument, NULL, 'p'},     {"exhaustive", no_argument, NULL, 'e'},
-    {"pins", no_argument, NULL, 'P'},          {"quick", no_argument, NULL, 'q'},
-    {"meant", no_argument, NULL, 'M'},         {"may-overflow", no_argument, NULL, 'O'},
-    {"exclude", required_argument, NULL, 'x'}, {NULL}};
+static const struct option known[] = {{"help", no_argument, NULL, 'h'},
+                                      {"device", required_argument, NULL, 'D'},
+                                      {"output", required_argument, NULL, 'o'},
+                                      {"tensor", required_argument, NULL, 'T'},
+                                      {"dtype", required_argument, NULL, 't'},
+                                      {"shape", required_argument, NULL, 's'},
+                                      {"fill", required_argument, NULL, 'f'},
+                                      {"seed", required_argument, NULL, 'S'},
+                                      {"saturate", no_argument, NULL, 'm'},
+                                      {"nan-to-zero", no_argument, NULL, 'z'},
+                                      {"rtol", required_argument, NULL, 'r'},
+                                      {"atol", required_argument, NULL, 'a'},
+                                      {"ulp", required_argument, NULL, 'u'},
+                                      {"bits", no_argument, NULL, 'b'},
+                                      {"equal-nan", no_argument, NULL, 'n'},
+                                      {"json", no_argument, NULL, 'j'},
+                                      {"png", required_argument, NULL, 'p'},
+                                      {"exhaustive", no_argument, NULL, 'e'},
+                                      {"pins", no_argument, NULL, 'P'},
+                                      {"quick", no_argument, NULL, 'q'},
+                                      {"meant", no_argument, NULL, 'M'},
+                                      {"may-overflow", no_argument, NULL, 'O'},
+                                      {"exclude", required_argument, NULL, 'x'},
+                                      {"from", required_argument, NULL, 'F'},
+                                      {NULL}};
 
 static void take(options *o, int letter, const char *value) {
   switch (letter) {
@@ -160,6 +186,7 @@ static void take(options *o, int letter, const char *value) {
     o->exclusions[o->exclusion_count++] = value;
     break;
   case 't': must(devbuf_type_named(value, &o->type)); break;
+  case 'F': must(devbuf_type_named(value, &o->input_type)); break;
   case 's': parse_shape(value, o); break;
   case 'f': o->fill_text = value; break;
   case 'S': o->seed = parse_natural("--seed", value); break;
@@ -198,6 +225,10 @@ options parse_options(int argc, char **argv, const char *allowed) {
       DIE("%s does not take --%s; see devbuf %s --help", argv[0], option->name, argv[0]);
     take(&parsed, letter, optarg);
   }
+  /* In convert, --dtype is the output's: taking it for the input's too would relabel the bits. */
+  const bool converts = strstr(allowed, " from ");
+  parsed.input_type_option = converts ? "--from" : "--dtype";
+  if (!converts) parsed.input_type = parsed.type;
   parsed.fill =
       parse_fill(parsed.fill_text, devbuf_format_of(parsed.type ? parsed.type : DEVBUF_F32));
   parsed.fill.may_overflow = parsed.may_overflow;
@@ -211,6 +242,12 @@ int chosen_tensors(const devbuf_file *file, const char *name, int *first) {
   if (!name) return devbuf_file_count(file);
   must(devbuf_file_find(file, name, first));
   return *first + 1;
+}
+
+const char *metadata_of(const devbuf_file *file, const char *key) {
+  for (const char *const *pair = devbuf_file_metadata(file); *pair; pair += 2)
+    if (strcmp(pair[0], key) == 0) return pair[1];
+  return NULL;
 }
 
 bool has_extension(const char *path, const char *extension) {

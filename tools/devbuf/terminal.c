@@ -9,8 +9,6 @@
 #include <wchar.h>
 #include <wctype.h>
 
-enum { MESSAGE_BYTES = 8192 };
-
 static bool is_terminal(FILE *stream) {
   const char *kind = getenv("TERM");
   return isatty(fileno(stream)) && !(kind && strcmp(kind, "dumb") == 0);

@@ -1,6 +1,7 @@
 /* devbuf diff: which tensor is held against which. */
 #include "diff.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 bool succeeds(tally *t, devbuf_status status) {
@@ -69,8 +70,29 @@ static void diff_by_name(tally *t, const devbuf_file *a, const devbuf_file *b) {
   }
 }
 
+/* The members of two archives that are no tensors must still be alike, as their checksums tell. */
+static void diff_skipped_members(tally *t, const devbuf_file *a, const devbuf_file *b) {
+  note_skipped_members(t->given, a);
+  note_skipped_members(t->given, b);
+  if (!has_extension(devbuf_file_path(a), ".npz") || !has_extension(devbuf_file_path(b), ".npz"))
+    return;
+  for (int side = 0; side < 2; side++) {
+    const devbuf_file *own = side ? b : a, *other = side ? a : b;
+    for (const char *const *pair = devbuf_file_metadata(own); *pair; pair += 2) {
+      const char *name = skipped_member(*pair), *theirs = metadata_of(other, *pair);
+      outcome o = {devbuf_file_path(own), name, .verdict = DEVBUF_FAIL};
+      GIVE_REASON(&o, "\"%s\" is no tensor, and its bytes differ", name);
+      if (!theirs)
+        tell_missing(t, o.file, name, devbuf_file_path(other));
+      else if (side == 0 && strcmp(pair[1], theirs) != 0)
+        tell(t, &o);
+    }
+  }
+}
+
 static void diff_open_files(tally *t, const devbuf_file *a, const devbuf_file *b) {
   const char *name = t->given->tensor;
+  if (b && !name) diff_skipped_members(t, a, b);
   if (!b && !devbuf_is_dump(a)) {
     TROUBLE_WITH(t, "%s is not a dump, so diff needs a second file", devbuf_file_path(a));
   } else if (!b) {
@@ -97,11 +119,16 @@ static bool are_apart(tally *t, const char *got, const char *want) {
 
 void diff_files(tally *t, const char *got, const char *want) {
   if (!are_apart(t, got, want)) return;
-  devbuf_file *a = NULL, *b = NULL;
-  if (succeeds(t, devbuf_file_open(got, &a)) && (!want || succeeds(t, devbuf_file_open(want, &b))))
-    diff_open_files(t, a, b);
-  devbuf_file_close(a);
-  devbuf_file_close(b);
+  devbuf_file *files[2] = {NULL};
+  if (want ? open_inputs(t->given, (const char *[]){got, want}, files)
+           : open_input(t->given, got, files)) {
+    if (!t->in_directories) refuse_unused_hints(t->given);
+    diff_open_files(t, files[0], files[1]);
+  } else {
+    t->trouble = true;
+  }
+  devbuf_file_close(files[0]);
+  devbuf_file_close(files[1]);
 }
 
 static bool is_directory(const char *path) {
@@ -117,14 +144,15 @@ result run_diff(const options *given, devbuf_device *device) {
   if (given->tensor && !want) DIE("--tensor needs two files or directories");
   if (want && is_directory(got) != is_directory(want))
     DIE("of %s and %s, only one is a directory", got, want);
-  tally t = {given, device};
-  if (!is_directory(got))
+  tally t = {given, device, .in_directories = is_directory(got)};
+  if (!t.in_directories)
     diff_files(&t, got, want);
   else if (are_apart(&t, got, want))
     diff_trees(&t, got, want);
 
   const int64_t total = t.passed + t.failed + t.inconclusive;
   if (total == 0 && !t.trouble) DIE("there is no tensor to compare in %s", got);
+  if (!t.trouble) refuse_unused_hints(given);
   if (total > 1 && !given->json)
     printf("%" PRId64 " passed, %" PRId64 " failed, %" PRId64 " inconclusive\n", t.passed, t.failed,
            t.inconclusive);

@@ -21,7 +21,7 @@ typedef struct tally {
   const options *given;
   devbuf_device *device;
   int64_t passed, failed, inconclusive;
-  bool trouble, has_map, has_mismatches;
+  bool in_directories, trouble, has_map, has_mismatches;
   devbuf_map map; /* of the first tensor with mismatches, else of the last one */
 } tally;
 

@@ -14,7 +14,8 @@ typedef struct listing {
 } listing;
 
 static bool holds_tensors(const char *path) {
-  return has_extension(path, ".safetensors") || has_extension(path, ".npy");
+  return has_extension(path, ".safetensors") || has_extension(path, ".npy") ||
+         has_extension(path, ".npz");
 }
 
 /* Standard output is for outcomes alone when they are JSON. */
@@ -48,6 +49,20 @@ static bool is_dump(const char *path) {
   const bool dump = devbuf_file_open(path, &file) == DEVBUF_OK && devbuf_is_dump(file);
   devbuf_file_close(file);
   return dump;
+}
+
+/* A failing case leaves its kernel's inputs beside its dumps, with nothing to hold them against. */
+static bool holds_operands(const char *path) {
+  devbuf_file *file = NULL;
+  const bool operands =
+      devbuf_file_open(path, &file) == DEVBUF_OK && metadata_of(file, "devbuf.operands");
+  devbuf_file_close(file);
+  return operands;
+}
+
+/* Any other tensor file is trouble in a directory of dumps. An archive never holds one. */
+static bool may_be_dump(const char *path) {
+  return holds_tensors(path) && !has_extension(path, ".npz") && !holds_operands(path);
 }
 
 static void add_file(listing *list, const char *path) {
@@ -134,8 +149,7 @@ static void diff_bytes(tally *t, const char *got, const char *want) {
   } else if (offset >= 0) {
     outcome o = {got, .verdict = DEVBUF_FAIL};
     GIVE_REASON(&o,
-                "the files differ from byte %" PRId64
-                " on; only .npy and .safetensors are compared "
+                "the files differ from byte %" PRId64 " on; --dtype and --shape compare raw dumps "
                 "by value, and --exclude skips a file",
                 offset);
     tell(t, &o);
@@ -163,7 +177,8 @@ static void diff_listings(tally *t, const listing *got, const listing *want) {
       if (!file->partner)
         tell_missing(t, file->path, NULL, want->root);
       else
-        (holds_tensors(file->path) ? diff_files : diff_bytes)(t, file->path, file->partner->path);
+        (holds_tensors(file->path) || t->given->rank >= 0 ? diff_files : diff_bytes)(
+            t, file->path, file->partner->path);
     }
     for (const int end = j + in_want; j < end; j++)
       if (!want->files[j].partner) tell_missing(t, want->files[j].path, NULL, got->root);
@@ -178,7 +193,7 @@ void diff_trees(tally *t, char *got, char *want) {
     free_listing(&b);
   } else {
     for (int i = 0; i < a.count; i++)
-      if (holds_tensors(a.files[i].path))
+      if (may_be_dump(a.files[i].path))
         diff_files(t, a.files[i].path, NULL);
       else
         tell_skipped(t, a.files[i].path);
