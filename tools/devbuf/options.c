@@ -112,6 +112,10 @@ static devbuf_pattern parse_fill(const char *text, devbuf_format format) {
   if (!rest || *rest) integers = -1;
 
   if (is_called(text, "bits")) return devbuf_constant_bits(parse_natural("bits:", arguments));
+  /* As a double, the largest 64-bit integer would be one too many. */
+  if (is_called(text, "constant") && reals == 1 && format.bits == 64 && !devbuf_is_float(format) &&
+      strtold(arguments, NULL) == (long double)format.largest)
+    return devbuf_constant_bits(format.largest);
   const struct {
     const char *name, *arguments;
     bool given;
