@@ -15,6 +15,7 @@ struct Spread : operation<64, 2> {
 
   template <class Indices>
   DEVICE void apply(devbuf_spread &s, uint64_t (&codes)[2][LANES], Indices, uint32_t valid) const {
+    if (valid == ALL_LANES<LANES>) return spread_lanes(&formats, &s, codes[0], codes[1], LANES);
     EACH_LANE(j, LANES)
       if (valid >> j & 1) spread_lanes(&formats, &s, &codes[0][j], &codes[1][j], 1);
   }
