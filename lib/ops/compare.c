@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-enum { STAGE_BYTES = 7 << 20 };
+enum { STAGE_BYTES = 7 << 20, SAMPLE_ELEMENTS = 4096 };
 enum { GOT, WANT, BOUND };
 
 /* Views of one shape, and where they lie in the whole tensor. */
@@ -25,6 +25,16 @@ typedef struct comparison {
   devbuf_report report;
 } comparison;
 
+static __int128 triangle_of(__int128 side) {
+  return side > 0 ? side * (side + 1) / 2 : 0;
+}
+
+/* The elements of a matrix whose column exceeds their row by at most `diagonal`. */
+static int64_t count_up_to(int64_t rows, int64_t columns, __int128 diagonal) {
+  const __int128 k = LESSER(diagonal, columns);
+  return (int64_t)(triangle_of(k + rows) - triangle_of(k) - triangle_of(k + rows - columns));
+}
+
 /* The scalars that lie within the band. */
 static int64_t count_compared(const comparison *c, const operands *o) {
   const devbuf_layout *layout = &o->view[GOT].layout;
@@ -32,13 +42,10 @@ static int64_t count_compared(const comparison *c, const operands *o) {
   const int64_t all = layout_count(layout) * c->job.criterion.got.parts;
   if (!band.limited || !all) return all;
   const int64_t rows = layout->extent[layout->rank - 2], columns = layout->extent[layout->rank - 1];
-  const int64_t shift = o->shard.origin[layout->rank - 2] - o->shard.origin[layout->rank - 1];
-  int64_t inside = 0;
-  for (int64_t row = shift; row < shift + rows; row++) {
-    const int64_t first = band.below >= row ? 0 : row - band.below;
-    const int64_t last = band.above >= columns - row ? columns - 1 : row + band.above;
-    inside += GREATER(last - first + 1, 0);
-  }
+  const __int128 shift = o->shard.origin[layout->rank - 2] - o->shard.origin[layout->rank - 1];
+  const int64_t inside = GREATER(count_up_to(rows, columns, shift + band.above) -
+                                     count_up_to(rows, columns, shift - band.below - 1),
+                                 0);
   return all / (rows * columns) * inside;
 }
 
@@ -69,7 +76,8 @@ static devbuf_status find_mismatches(comparison *c, const operands *o, findings 
   return run_pass(c, true, found);
 }
 
-static devbuf_status measure_spread(comparison *c, const operands *o) {
+static devbuf_status measure_spread(const comparison *c, const operands *o,
+                                    devbuf_spread *spreads) {
   const int parts = c->job.criterion.want.parts;
   spread_job jobs[2];
   any_job list[2];
@@ -81,9 +89,22 @@ static devbuf_status measure_spread(comparison *c, const operands *o) {
                                     o->count > BOUND, c->job.geometry.band};
     make_points(&job->space.points, views, o->count - 1, &o->shard);
     make_plan(&job->space, NO_INDEX, job->formats.band);
-    list[part] = (any_job){JOB_SPREAD, .spread = job, .result.spread = &c->report.spread[part]};
+    list[part] = (any_job){JOB_SPREAD, .spread = job, .result.spread = &spreads[part]};
   }
   return run_jobs(c->runner, list, parts);
+}
+
+/* Under a loose tolerance most references may be flat by their totals. A sample mostly shows that
+ * they are not, and saves a second pass. */
+static devbuf_status look_at_sample(comparison *c, operands o, double size) {
+  devbuf_chunks chunks = devbuf_chunks_of(o.view[WANT].layout, SAMPLE_ELEMENTS);
+  devbuf_next_chunk(&chunks);
+  for (int v = WANT; v < o.count; v++) o.view[v] = devbuf_chunk(o.view[v], &chunks);
+  devbuf_spread spreads[2] = {empty_spread(), empty_spread()};
+  TRY(measure_spread(c, &o, spreads));
+  for (int part = 0; part < 2; part++)
+    c->report.varies |= is_too_wide(&c->job.criterion, &spreads[part], size);
+  return DEVBUF_OK;
 }
 
 /* Adds the findings of some operands to the comparison's. */
@@ -95,7 +116,10 @@ static devbuf_status take_in(comparison *c, const operands *o, const findings *f
   c->report.varies = t->mismatches || t->nans || t->infinities ||
                      !may_be_flat(&c->job.criterion, &t->totals, count);
   if (c->report.varies) return DEVBUF_OK;
-  if (t->totals.max_want > 0) return measure_spread(c, o);
+  if (t->totals.max_want > 0) {
+    if (count > SAMPLE_ELEMENTS) TRY(look_at_sample(c, *o, t->totals.max_want));
+    return c->report.varies ? DEVBUF_OK : measure_spread(c, o, c->report.spread);
+  }
   const devbuf_spread zeros = {.floor = -DBL_MAX, .ceiling = DBL_MAX};
   for (int part = 0; part < 2; part++) merge_spread(&c->report.spread[part], &zeros);
   return DEVBUF_OK;

@@ -46,6 +46,9 @@ bool may_be_unwritten(const criterion *c, const totals *t, int64_t count);
  * measure their spread. */
 bool may_be_flat(const criterion *c, const totals *t, int64_t count);
 
+/* Whether no constant can match such a spread of values, none larger than `size`. */
+bool is_too_wide(const criterion *c, const devbuf_spread *s, double size);
+
 /* Why the match in a report proves nothing, if so. */
 devbuf_doubt find_doubt(const devbuf_report *report, const criterion *c);
 

@@ -72,6 +72,11 @@ bool may_be_flat(const criterion *c, const totals *t, int64_t count) {
   return root_mean_square(&t->want, count / c->want.parts) >= (t->max_want - range) * 0.999;
 }
 
+bool is_too_wide(const criterion *c, const devbuf_spread *s, double size) {
+  return c->rule == DEVBUF_RULE_BOUND ? s->floor > s->ceiling
+                                      : s->most - s->least > 2 * widest_match(c, size);
+}
+
 /* Values this close together are one constant that was rounded in different ways. */
 static double rounding_noise(const criterion *c, double size) {
   if (!devbuf_is_float(c->want)) return 0;
@@ -93,7 +98,7 @@ static bool mean_matches(const devbuf_report *r, const criterion *c) {
   const double count = (double)r->elements / c->want.parts;
   double variation = 0, squares = 0;
   for (const devbuf_spread *s = r->spread; s < r->spread + c->want.parts; s++) {
-    if (s->most - s->least > 2 * widest_match(c, r->max_want)) return false;
+    if (is_too_wide(c, s, r->max_want)) return false;
     variation += s->squares - s->sum * s->sum / count;
     squares += s->squares;
   }
