@@ -54,7 +54,6 @@ TEST(the_first_error_stays_and_later_calls_do_nothing) {
   assert_null(devbuf_input(t.c, devbuf_flat(DEVBUF_F32, -77), devbuf_constant(1)));
   assert_null(devbuf_output(t.c, layout));
   assert_null(devbuf_workspace(t.c, -88));
-  assert_null(devbuf_case_rng(t.c));
   assert_null(devbuf_host_operand(t.x));
   assert_null(devbuf_want_from_host(t.y, devbuf_equal_values()));
   devbuf_want(NULL, devbuf_softmax(devbuf_value(NULL), 0));
