@@ -97,7 +97,7 @@ TEST(repeats_are_dumped_apart_and_alike_in_every_run) {
 TEST(a_case_is_dumped_under_the_name_of_its_test) {
   make_scratch();
   run_case("DEVBUF_DUMP_DIR=$scratch", "case_is_left_wrong");
-  assert_contains(run.output, "case_is_left_wrong-output%201.safetensors");
+  assert_contains(run.output, "case_is_left_wrong-output_1.safetensors");
   assert_contains(run.output, "case_is_left_wrong.operands.safetensors");
 }
 
