@@ -1,6 +1,5 @@
 #include "gpu.hpp"
 
-#include <csignal>
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
@@ -12,7 +11,6 @@ void sim::die(const char *format, ...) {
   vfprintf(stderr, format, arguments);
   fputc('\n', stderr);
   va_end(arguments);
-  signal(SIGABRT, SIG_DFL);
   abort();
 }
 
