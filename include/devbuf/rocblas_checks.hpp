@@ -24,6 +24,7 @@ template <class Host, class T = typename Host::value_type> const T *first_of(con
 struct matrices {
   int64_t m, n, lda;
   devbuf_type type = DEVBUF_NO_TYPE;
+  int64_t size = 1;            /* of an element, in bytes */
   std::vector<void *> items{}; /* each one's element zero */
 
   /* `item(i)` is what a routine would be given, which for a negative lda is the last column. */
@@ -32,6 +33,7 @@ struct matrices {
       : m(m_), n(n_), lda(lda_) {
     using T = std::remove_const_t<std::remove_pointer_t<decltype(first_of(item(0)))>>;
     type = type_of<T>;
+    size = sizeof(T);
     for (int64_t i = 0; i < count && m > 0 && n > 0; i++)
       items.push_back(const_cast<T *>(first_of(item(i)) + (lda < 0 ? lda * (1 - n) : 0)));
   }
@@ -44,7 +46,7 @@ struct matrices {
   devbuf_view view() const {
     if (items.size() == 1) return devbuf_wrap_host(items[0], item_layout());
     const auto gap = [&](size_t i) { return (intptr_t)items[i] - (intptr_t)items[i - 1]; };
-    const int64_t count = items.size(), size = devbuf_type_bits(type) / 8;
+    const int64_t count = items.size();
     bool even = gap(1) % size == 0;
     for (size_t i = 2; i < items.size(); i++) even = even && gap(i) == gap(1);
     return even
