@@ -6,6 +6,7 @@
 
 static long double total_of(const devbuf_squares *sum, bool squared) {
   const long double scale = squared ? 0x1p1200L : 0x1p600L;
+  // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the job has stored the sums
   return (sum->small > 0 ? sum->small / scale : 0) + sum->medium + sum->large * scale;
 }
 
