@@ -53,15 +53,15 @@ static void memory_stays_flat_over_100000_cycles(void **state) {
 
   for (int i = 0; i < 9; i++) {
     cycle(&random, 10000);
-    assert_in_range(usage().pooled, 0, 256 * MIB); /* of some 5 GiB that pass through */
+    assert_between(usage().pooled, 0, 256 * MIB); /* of some 5 GiB that pass through */
   }
   assert_ok(devbuf_trim(device));
   const devbuf_usage after = usage();
   assert_true(after.live == 0 && after.pooled == 0 && after.buffers == 0);
-  assert_in_range(mallinfo2().uordblks, 0, heap + (on_gpu() ? 4 * MIB : MIB / 4));
-  if (on_gpu()) assert_in_range(after.free, before.free - 64 * MIB, after.total);
+  assert_between(mallinfo2().uordblks, 0, heap + (on_gpu() ? 4 * MIB : MIB / 4));
+  if (on_gpu()) assert_between(after.free, before.free - 64 * MIB, after.total);
   /* A sanitizer, which holds freed memory back, leaves the C library's heap unused. */
-  if (heap && !on_gpu()) assert_in_range(address_space(), 0, space + 256 * MIB);
+  if (heap && !on_gpu()) assert_between(address_space(), 0, space + 256 * MIB);
 }
 
 static void an_impossible_allocation_is_refused(void **state) {
@@ -149,7 +149,7 @@ static void huge_exhaustion_is_recovered_from(void **state) {
   const rlim_t limit = address_space() + room;
   if (!on_gpu()) assert_int_equal(setrlimit(RLIMIT_AS, &(struct rlimit){limit, limit}), 0);
   for (int pieces = 64; pieces >= 16; pieces /= 2)
-    assert_in_range(exhaust(room / pieces), room / 4 * 3, room + room / 8);
+    assert_between(exhaust(room / pieces), room / 4 * 3, room + room / 8);
   cycle(&random, 100);
 }
 
