@@ -153,6 +153,10 @@ static devbuf_status resolve_type(header *h, const devbuf_hints *hints, const ch
   else if (name && bits == 16 && could_be(hints->type, 8)) /* an archive with both needs one hint */
     h->type = DEVBUF_BF16;
   if (h->type) return DEVBUF_OK;
+  if (bits == 8 && hints->type && devbuf_type_bits(hints->type) < 8)
+    return FAIL(DEVBUF_UNSUPPORTED,
+                "ml_dtypes pads %s to a byte, which is not read; save it with astype('float32')",
+                devbuf_type_name(hints->type));
   return FAIL(DEVBUF_UNSUPPORTED,
               "the dtype V%d is how numpy.save writes the types of ml_dtypes, and does not say "
               "which; " ASK_TYPE ": %s",

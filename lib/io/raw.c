@@ -20,6 +20,11 @@ static devbuf_status refuse_shapeless(devbuf_type type, int64_t file_bytes) {
 
 static devbuf_status read_header(devbuf_file *file, int64_t file_bytes, const devbuf_hints *hints) {
   const devbuf_layout *like = hinted_layout(hints, hints->name);
+  if (hints->like && !like && !(hints->type && hints->has_shape)) {
+    const devbuf_status status = devbuf_file_find(hints->like, hints->name, &(int){0});
+    return FAIL(status, "a raw dump takes its type and shape from one tensor, but %s",
+                devbuf_error());
+  }
   const devbuf_type type = hints->type ? hints->type : like ? like->type : DEVBUF_NO_TYPE;
   if (!type)
     return FAIL(DEVBUF_UNSUPPORTED,

@@ -45,7 +45,7 @@ static void *read_at_random(void *file) {
     state = state * 1664525 + 1013904223;
     const int member = read % MEMBERS,
               start = read < MEMBERS ? LENGTH - PIECE : (int)(state >> 8) % (LENGTH - PIECE);
-    int32_t piece[PIECE];
+    int32_t piece[PIECE] = {0};
     if (devbuf_file_read(file, member, &(devbuf_shard){.origin = {start}},
                          devbuf_wrap_host(piece, devbuf_flat(DEVBUF_S32, PIECE))) != DEVBUF_OK)
       return NULL;

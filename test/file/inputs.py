@@ -4,9 +4,9 @@ import io
 import itertools
 import json
 import os
-import resource
 import struct
 import subprocess
+import sys
 import unittest
 import zipfile
 from pathlib import Path
@@ -48,9 +48,7 @@ class Inputs(Case):
 
     def assert_same_everywhere(self, path: str, clean: str, options: str = "") -> None:
         self.assertEqual(self.digests(f"{path} {options}"), self.digests(clean))
-        shown = [
-            self.devbuf(f"show {x}").split(": ", 1)[1] for x in (f"{path} {options}", clean)
-        ]
+        shown = [self.devbuf(f"show {x}").split(": ", 1)[1] for x in (f"{path} {options}", clean)]
         self.assertEqual(*shown)
         self.devbuf(f"diff --bits {path} {clean} {options}")
         self.devbuf(f"convert {path} {options.replace('--dtype', '--from')} -o out.safetensors")
@@ -59,7 +57,7 @@ class Inputs(Case):
 
 class Archives(Inputs):
     def test_every_member_is_what_numpy_saved(self) -> None:
-        arrays = {
+        arrays: Any = {
             "plain": values(3, 4),
             "fortran": np.asfortranarray(values(3, 4, 5, dtype="f2")),
             "big-endian": values(7, dtype=">c16"),
@@ -100,20 +98,27 @@ class Archives(Inputs):
                 else:
                     self.assertIn("room in TMPDIR", self.devbuf("diff a.npz b.npz", status=2))
 
-    def test_a_member_larger_than_memory_is_streamed(self) -> None:
-        np.savez_compressed("a.npz", np.broadcast_to(np.float64(1), 16 * MIB))
-        with subprocess.Popen([COMMAND, "digest", "a.npz"], stdout=subprocess.DEVNULL) as run:
-            _, status, usage = os.wait4(run.pid, 0)
-            run.returncode = status
-        self.assertEqual(status, 0)
-        # A child's peak starts from that of its parent.
-        own = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        self.assertLess(usage.ru_maxrss, max(own + 1, 100 << 10))
+    def test_a_large_member_is_streamed(self) -> None:
+        # A child's peak starts from its parent's, so a small process must be the parent.
+        script = (
+            "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+            "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        )
+        peaks = []
+        for count in [MIB, 16 * MIB]:
+            np.savez_compressed("a.npz", np.broadcast_to(np.float64(1), count))
+            words = [sys.executable, "-c", script, COMMAND, "digest", "a.npz"]
+            peaks.append(int(subprocess.check_output(words).split()[-1]) << 10)
+        self.assertLess(peaks[1] - peaks[0], 32 * MIB)
 
     def test_members_that_are_no_tensors_are_named_and_must_still_be_alike(self) -> None:
-        others = {"text": np.array(["a"]), "object": np.array([{}]), "record": np.zeros(1, "f4,f4")}
+        others: Any = {
+            "text": np.array(["a"]),
+            "object": np.array([{}]),
+            "record": np.zeros(1, "f4,f4"),
+        }
         for name in ["a.npz", "b.npz"]:
-            np.savez(name, x=values(3), **others)  # type: ignore[arg-type,unused-ignore]
+            np.savez(name, x=values(3), **others)
         for words in ["digest a.npz", "convert a.npz -o x.npy", "diff a.npz b.npz"]:
             done = self.attempt(words)
             self.assertEqual(done.returncode, 0)
@@ -198,6 +203,7 @@ class Untyped(Inputs):
         save_file({"x": want, "y": want + 1}, "two.safetensors")
         self.devbuf("diff a.bin two.safetensors --tensor x")
         self.devbuf("diff a.bin two.safetensors --tensor y", status=1)
+        self.assertIn("name one with --tensor", self.devbuf("diff a two.safetensors", status=2))
 
     def test_a_raw_dump_may_be_empty_packed_or_start_like_another_format(self) -> None:
         cases = [(b"", "f32", []), (b"\xe1\x03", "s4", [1, -2, 3]), (b"PK\3\4", "u8", b"PK\3\4")]
@@ -227,6 +233,7 @@ class Untyped(Inputs):
             "diff a.bin cut.npy --dtype f32 --shape 12": "truncated",
             "show bf16.npy": "with --dtype: bf16",
             "show bf16.npy --dtype e4m3": "with --dtype: bf16",
+            "show fp8.npy --dtype int4": "pads s4 to a byte",
             "diff bf16.npy f16.npy": "with --dtype: bf16",
             "convert fp8.npy --dtype e5m2 -o x.safetensors": "with --from: e4m3, ",
             "convert f16.npy --from bf16 -o x.npy": "no tensor here is bf16",

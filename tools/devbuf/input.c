@@ -28,7 +28,7 @@ static bool open_like(const options *given, const char *path, const devbuf_file 
   snprintf(advice, sizeof advice, "give its type with %s", given->input_type_option);
   reword(message, "give its type to devbuf_file_open_with", advice);
   reword(message, "give its shape to devbuf_file_open_with", "give its shape with --shape");
-  complain("%s", message);
+  complain("%s%s", message, strstr(message, "tensors; name one") ? " with --tensor" : "");
   return false;
 }
 

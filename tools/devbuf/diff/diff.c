@@ -81,7 +81,7 @@ static void diff_skipped_members(tally *t, const devbuf_file *a, const devbuf_fi
     for (const char *const *pair = devbuf_file_metadata(own); *pair; pair += 2) {
       const char *name = skipped_member(*pair), *theirs = metadata_of(other, *pair);
       outcome o = {devbuf_file_path(own), name, .verdict = DEVBUF_FAIL};
-      GIVE_REASON(&o, "\"%s\" is no tensor, and its bytes differ", name);
+      GIVE_REASON(&o, "it is no tensor, and its bytes differ");
       if (!theirs)
         tell_missing(t, o.file, name, devbuf_file_path(other));
       else if (side == 0 && strcmp(pair[1], theirs) != 0)
