@@ -23,7 +23,8 @@ static devbuf_status check_name(const char *tensor, const char *name) {
 static devbuf_status adopt(devbuf_file *file, const json_t *map, const json_t *name,
                            devbuf_file *part) {
   checkpoint *c = file->parts;
-  for (const file_entry *entry = part->entries; entry < part->entries + part->count; entry++) {
+  for (int i = 0; i < part->count; i++) {
+    const file_entry *entry = &part->entries[i];
     if (!json_equal(json_object_get(map, entry->tensor.name), name) ||
         json_object_get(file->indices, entry->tensor.name))
       continue;

@@ -1,4 +1,4 @@
-"""The files that people have give the same results as a clean .npy, and damaged ones are refused."""
+"""The files that people have give the results of a clean .npy, and damaged ones are refused."""
 
 import io
 import itertools
@@ -206,7 +206,11 @@ class Untyped(Inputs):
         self.assertIn("name one with --tensor", self.devbuf("diff a two.safetensors", status=2))
 
     def test_a_raw_dump_may_be_empty_packed_or_start_like_another_format(self) -> None:
-        cases = [(b"", "f32", []), (b"\xe1\x03", "s4", [1, -2, 3]), (b"PK\3\4", "u8", b"PK\3\4")]
+        cases: list[tuple[bytes, str, Any]] = [
+            (b"", "f32", []),
+            (b"\xe1\x03", "s4", [1, -2, 3]),
+            (b"PK\3\4", "u8", b"PK\3\4"),
+        ]
         for data, dtype, want in cases:
             Path("a.bin").write_bytes(data)
             self.devbuf(f"convert a.bin --from {dtype} --shape {len(want)} --dtype s32 -o a.npy")
