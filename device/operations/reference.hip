@@ -128,6 +128,9 @@ static __global__ void __launch_bounds__(BLOCK_THREADS) judge_kernel(const refer
  * line at a time. */
 enum { SIDE = 16, REACH = 2, SQUARE = SIDE * REACH, SLAB = 16 };
 
+/* Unrolling a whole slab leaves AMD chips short of registers. */
+#define PARTLY_UNROLLED _Pragma("unroll 4")
+
 struct slab {
   double value[SLAB][SQUARE + 1], deviation[SLAB][SQUARE + 1], drift[SLAB][SQUARE + 1];
   DEVICE estimate at(int k, int line) const {
@@ -178,18 +181,21 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
       load_slab(a, left, first_a + done * left.along, rows, job.lines.length - done);
       load_slab(b, right, first_b + done * right.along, columns, job.lines.length - done);
       __syncthreads();
-      EACH_LANE(k, SLAB)
-        EACH_LANE(j, REACH * REACH)
-          add_term(&sums[j],
-                   a.value[k][row + j / REACH * SIDE] * b.value[k][column + j % REACH * SIDE]);
-      if (!has_uncertain_factor(&job)) continue;
-      NOT_UNROLLED for (int k = 0; k < SLAB; k++) EACH_LANE(j, REACH * REACH) add_errors_of_product(
-          &sums[j], a.at(k, row + j / REACH * SIDE), b.at(k, column + j % REACH * SIDE));
+      PARTLY_UNROLLED for (int k = 0; k < SLAB; k++) EACH_LANE(j, REACH * REACH) add_term(
+          &sums[j], a.value[k][row + j / REACH * SIDE] * b.value[k][column + j % REACH * SIDE]);
+      if (has_errors(&job, 0))
+        PARTLY_UNROLLED for (int k = 0; k < SLAB; k++) EACH_LANE(j, REACH * REACH)
+            add_errors_of_factor(&sums[j], a.at(k, row + j / REACH * SIDE),
+                                 b.value[k][column + j % REACH * SIDE]);
+      if (has_errors(&job, 1))
+        PARTLY_UNROLLED for (int k = 0; k < SLAB; k++) EACH_LANE(j, REACH * REACH)
+            add_errors_of_factor(&sums[j], b.at(k, column + j % REACH * SIDE),
+                                 a.value[k][row + j / REACH * SIDE]);
     }
     EACH_LANE(j, REACH * REACH) {
       const int i = row + j / REACH * SIDE, k = column + j % REACH * SIDE;
       if (i < rows && k < columns)
-        finish_product(&job, item, first_row + i, first_column + k, &sums[j]);
+        finish_product(&job, item, first_row + i, first_column + k, sums[j]);
     }
   }
 }

@@ -75,7 +75,8 @@ DEVBUF_API devbuf_ref devbuf_axpy(devbuf_ref alpha, devbuf_ref x, devbuf_ref y);
 DEVBUF_API devbuf_ref devbuf_dot(devbuf_ref x, devbuf_ref y);
 DEVBUF_API devbuf_ref devbuf_gemv(devbuf_ref alpha, devbuf_ref a, devbuf_ref x, devbuf_ref beta,
                                   devbuf_ref y);
-/* alpha * a * b + beta * c. An epilogue is a further call on the result. */
+/* alpha * a * b + beta * c. An epilogue is a further call on the result. If beta is the number 1,
+ * the product may first be rounded to the type of a narrow `c`, as in cuBLAS. */
 DEVBUF_API devbuf_ref devbuf_addmm(devbuf_ref alpha, devbuf_ref a, devbuf_ref b, devbuf_ref beta,
                                    devbuf_ref c);
 /* One triangle of x, with its diagonal, and `other` in the rest. For syrk and herk, that is the
@@ -93,6 +94,13 @@ DEVBUF_API devbuf_ref devbuf_trsm(devbuf_ref alpha, devbuf_ref a, devbuf_triangl
  * that is wrong. One index is argmax, and all are a sort; negate x for the other direction. The
  * values are devbuf_gather(x, axis, indices). */
 DEVBUF_API devbuf_ref devbuf_top_indices(devbuf_ref x, int axis, devbuf_ref indices);
+
+/* ---- For a kernel that the primitives cannot express ---- */
+
+/* `precise`, where each element may be off by a multiple of the largest error of a baseline that
+ * was computed in the kernel's own precision. */
+DEVBUF_API devbuf_ref devbuf_like_baseline(devbuf_ref precise, devbuf_ref baseline,
+                                           double multiple);
 
 DEVBUF_END
 #endif

@@ -18,8 +18,7 @@ DEVBUF_BEGIN
 
 /* A handle, to be copied freely. Its members are private. A zeroed one stands for no reference. */
 typedef struct devbuf_ref {
-  uint64_t id;
-  double number;
+  uint64_t id, bits;
 } devbuf_ref;
 
 /* ---- Operands. Their elements are read when the reference is judged or evaluated. ---- */

@@ -77,7 +77,6 @@ VECTORISED static void multiply_block(const reference_job *job, int64_t item, in
   const int columns = (int)LESSER(job->product.columns - left, SIDE);
   const int64_t first_a = start_of_line(&job->lines, a, item) + top * a->across;
   const int64_t first_b = start_of_line(&job->lines, b, item) + left * b->across;
-  const bool uncertain = has_uncertain_factor(job);
   term_sums sums[SIDE][SIDE];
   for (int i = 0; i < rows; i++)
     for (int j = 0; j < columns; j++) sums[i][j] = (term_sums){0};
@@ -92,12 +91,15 @@ VECTORISED static void multiply_block(const reference_job *job, int64_t item, in
       for (int j = 0; j < columns; j++) {
         term_sums s = sums[i][j];
         for (int k = 0; k < terms; k++) add_term(&s, x[k][i].value * y[k][j].value);
-        for (int k = 0; k < terms && uncertain; k++) add_errors_of_product(&s, x[k][i], y[k][j]);
+        for (int k = 0; k < terms && has_errors(job, 0); k++)
+          add_errors_of_factor(&s, x[k][i], y[k][j].value);
+        for (int k = 0; k < terms && has_errors(job, 1); k++)
+          add_errors_of_factor(&s, y[k][j], x[k][i].value);
         sums[i][j] = s;
       }
   }
   for (int i = 0; i < rows; i++)
-    for (int j = 0; j < columns; j++) finish_product(job, item, top + i, left + j, &sums[i][j]);
+    for (int j = 0; j < columns; j++) finish_product(job, item, top + i, left + j, sums[i][j]);
 }
 
 static void product_range(void *argument, int64_t begin, int64_t end, int share) {

@@ -167,6 +167,10 @@ static void build_chain(evaluation *e, chain *c, const part *p, int steps, int s
     add_source(c, locate_broadcast(e, p, running));
   if (loads) s.other = add_source(c, second);
   if (n.op == OP_WHERE) s.third = add_source(c, third);
+  if ((n.op == OP_ADD || n.op == OP_SUBTRACT) && s.amount > 0) {
+    c->source[0].keeps_notes |= !c->steps;
+    if (loads) c->source[s.other].keeps_notes = true;
+  }
   c->step[c->steps++] = s;
 }
 
@@ -193,12 +197,17 @@ static int last_long_axis(const box *b) {
   return axis;
 }
 
-planes store_part(evaluation *e, const part *p, bool with_errors) {
+static planes store(evaluation *e, const part *p, bool with_errors, bool with_notes) {
   reference_job job;
   prepare_job(e, &job, STAGE_MAP, p, last_long_axis(&p->box));
+  job.chain.source[0].keeps_notes |= with_notes && !job.chain.steps;
   job.result = take_planes(e, &p->box, with_errors);
   start_on_lines(e, &job);
   return job.result;
+}
+
+planes store_part(evaluation *e, const part *p) {
+  return store(e, p, true, false);
 }
 
 /* ---- The kinds of node ---- */
@@ -339,7 +348,7 @@ static located locate_reshape(evaluation *e, const part *p, const node *n) {
   }
   located at = locate(e, &from);
   if (restride(&at, n, &shape, &from.box)) return at;
-  at = locate_planes(store_part(e, &from, !n->exact), &from.box);
+  at = locate_planes(store(e, &from, !n->exact, true), &from.box);
   restride(&at, n, &shape, &from.box);
   return at;
 }
@@ -352,7 +361,7 @@ static located locate_anew(evaluation *e, const part *p) {
     if (n.axis != NO_AXIS) counted.stride[n.axis] = 1;
     return counted;
   case NODE_LEAF: return locate_leaf(e, p, &n);
-  case NODE_STEP: return locate_planes(store_part(e, p, !n.exact), &p->box);
+  case NODE_STEP: return locate_planes(store(e, p, !n.exact, false), &p->box);
   case NODE_SUM:
   case NODE_MAX: return locate_fold(e, p, &n);
   case NODE_PRODUCT: return locate_product(e, p, &n);

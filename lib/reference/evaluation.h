@@ -81,7 +81,7 @@ located locate_view(const devbuf_view *view, const box *b);
 void prepare_job(evaluation *e, reference_job *job, reference_stage stage, const part *p, int axis);
 source aim(located where, const box *b, int axis);
 
-/* Stores the part, packed. */
-planes store_part(evaluation *e, const part *p, bool with_errors);
+/* Stores the part and its errors, packed. */
+planes store_part(evaluation *e, const part *p);
 
 #endif

@@ -12,7 +12,7 @@
 
 /* A piece is cut down to the first size, or on a GPU the second, if that adds little work. Above
  * the third it is cut at any cost. */
-enum { CPU_PIECE_BYTES = 8 << 20, GPU_PIECE_BYTES = 320 << 20, MOST_PIECE_BYTES = 512 << 20 };
+enum { CPU_PIECE_BYTES = 8 << 20, GPU_PIECE_BYTES = 640 << 20, MOST_PIECE_BYTES = 768 << 20 };
 #define LITTLE_MORE_WORK 1.15
 
 void *take_scratch(evaluation *e, double bytes) {
@@ -92,6 +92,7 @@ typedef struct cutting {
   const int64_t *granule;
   piece_work *work;
   void *argument;
+  double most_bytes; /* less than MOST_PIECE_BYTES once memory has run out */
 } cutting;
 
 typedef struct cost {
@@ -115,8 +116,9 @@ static box first_half(const cutting *c, const box *piece, int axis) {
 
 /* The axis to cut a piece along, if any. Outer axes are preferred, and keep memory together. */
 static int choose_cut(cutting *c, const box *piece, cost whole) {
-  if (whole.bytes <= (is_gpu(c->e.runner) ? GPU_PIECE_BYTES : CPU_PIECE_BYTES)) return NO_AXIS;
-  double limit = whole.bytes > MOST_PIECE_BYTES ? INFINITY : whole.work_each * LITTLE_MORE_WORK;
+  const double enough = is_gpu(c->e.runner) ? GPU_PIECE_BYTES : CPU_PIECE_BYTES;
+  if (whole.bytes <= fmin(enough, c->most_bytes)) return NO_AXIS;
+  double limit = whole.bytes > c->most_bytes ? INFINITY : whole.work_each * LITTLE_MORE_WORK;
   int best = NO_AXIS;
   for (int axis = 0; axis < piece->rank; axis++) {
     const box half = first_half(c, piece, axis);
@@ -136,7 +138,9 @@ static devbuf_status grow_scratch(evaluation *e, double bytes) {
   TRY(wait_for(e->runner));
   give_memory(e->runner, &e->scratch);
   e->scratch = (allocation){.bytes = (int64_t)bytes, .memory = DEVBUF_DEVICE_MEMORY};
-  return take_memory(e->runner, &e->scratch);
+  const devbuf_status status = take_memory(e->runner, &e->scratch);
+  if (status) e->scratch.bytes = 0;
+  return status;
 }
 
 static devbuf_status cut(cutting *c, const box *piece) {
@@ -144,7 +148,12 @@ static devbuf_status cut(cutting *c, const box *piece) {
   const int axis = choose_cut(c, piece, whole);
   TRY(c->e.status);
   if (axis == NO_AXIS) {
-    TRY(grow_scratch(&c->e, whole.bytes));
+    const devbuf_status grown = grow_scratch(&c->e, whole.bytes);
+    if (grown == DEVBUF_OUT_OF_MEMORY && whole.bytes <= c->most_bytes) {
+      c->most_bytes = whole.bytes / 2;
+      return cut(c, piece);
+    }
+    TRY(grown);
     perform(c, piece, false);
     return c->e.status;
   }
@@ -172,8 +181,11 @@ static devbuf_status run(cutting *c, const devbuf_view *output) {
 devbuf_status evaluate_in_pieces(devbuf_ref root, const devbuf_view *output, const int64_t *granule,
                                  piece_work *work, void *argument, devbuf_report *seeded) {
   USE_DEFAULT_FLOAT_MODE();
-  cutting c = {
-      {.arithmetic = look_up(root).doubles ? DEVBUF_F64 : DEVBUF_F32}, granule, work, argument};
+  cutting c = {{.arithmetic = look_up(root).doubles ? DEVBUF_F64 : DEVBUF_F32},
+               granule,
+               work,
+               argument,
+               MOST_PIECE_BYTES};
   const devbuf_status status = run(&c, output);
   const devbuf_status waited = c.e.runner ? wait_for(c.e.runner) : DEVBUF_OK;
   if (seeded && !status) attribute_seed(seeded, c.e.views, c.e.view_count);

@@ -217,7 +217,7 @@ typedef struct outputs {
 static void write_piece(evaluation *e, const box *piece, void *argument) {
   const outputs *w = argument;
   for (int k = 0; k <= is_complex(w->x); k++) {
-    const planes stored = store_part(e, &(part){part_of_ref(w->x, k), no_ref, *piece}, true);
+    const planes stored = store_part(e, &(part){part_of_ref(w->x, k), no_ref, *piece});
     const devbuf_layout packed = devbuf_strided(DEVBUF_F64, piece->rank, piece->extent, NULL);
     for (int plane = 0; plane < 3 && is_working(e); plane++)
       if (w->to[plane])

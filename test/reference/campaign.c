@@ -66,17 +66,17 @@ static bool is_caught(const char *name, run r) {
 }
 
 static void print_least_scale(const char *name, run r) {
-  static const double digits[] = {1, 2, 5};
-  int low = 0, high = 21; /* from 1e-7 to 1 */
+  static const double digits[] = {1, 2, 3, 5};
+  int low = 0, high = 28; /* from 1e-7 to 1 */
   while (low < high) {
     const int middle = (low + high) / 2;
-    r.scale_error = digits[middle % 3] * pow(10, (int)(middle / 3) - 7);
+    r.scale_error = digits[middle % 4] * pow(10, (int)(middle / 4) - 7);
     if (is_caught(name, r))
       high = middle;
     else
       low = middle + 1;
   }
-  printf(" %.5g%% |", digits[low % 3] * pow(10, (int)(low / 3) - 5));
+  printf(" %.0fe%d |", digits[low % 4], low / 4 - 7);
 }
 
 static void print_fewest_terms(const char *name, run r) {
@@ -105,6 +105,7 @@ static void print_table(void) {
           printf(" |");
       }
       putchar('\n');
+      fflush(stdout);
     }
   }
 }

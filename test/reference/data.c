@@ -74,3 +74,11 @@ devbuf_report judge(devbuf_view got, devbuf_ref want) {
   assert_ok(devbuf_judge(got, want, &report));
   return report;
 }
+
+devbuf_view evaluated(devbuf_ref x) {
+  devbuf_layout shape;
+  assert_ok(devbuf_shape_of(x, &shape));
+  const devbuf_view values = blank_view(shape);
+  assert_ok(devbuf_evaluate(x, values, NULL, NULL));
+  return values;
+}

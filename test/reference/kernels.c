@@ -179,7 +179,9 @@ static result gemv(run *r) {
 static result gemm(run *r) {
   const input a = draw_input(r, SHAPE(r->rows, r->terms));
   const input b = draw_input(r, SHAPE(r->columns, r->terms));
-  const input c = draw_input(r, SHAPE(r->rows, r->columns));
+  run bias = *r;
+  bias.data = variant(r, 3) ? NORMAL : r->data;
+  const input c = draw_input(&bias, SHAPE(r->rows, r->columns));
   return (result){multiply(r, a.at, b.at, r->columns, c.at),
                   devbuf_addmm(devbuf_number(alpha_of(r)), a.ref, devbuf_transposed(b.ref),
                                devbuf_number(1), c.ref)};

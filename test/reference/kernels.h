@@ -62,6 +62,14 @@ double *draw_values(run *r, int64_t count);
 input upload(devbuf_type type, double *values, int rank, const int64_t *extent);
 input draw_input(run *r, int rank, const int64_t *extent);
 devbuf_report judge(devbuf_view got, devbuf_ref want);
+/* The reference's values, in f64 or cf64. */
+devbuf_view evaluated(devbuf_ref x);
+
+#define VALUES(...) ((double[]){__VA_ARGS__})
+#define NUMBER devbuf_number
+#define assert_evaluates(x, ...) assert_values(evaluated(x), __VA_ARGS__)
+#define assert_passes(got, want) assert_verdict(judge(got, want), DEVBUF_PASS)
+#define assert_fails(got, want) assert_verdict(judge(got, want), DEVBUF_FAIL)
 
 /* ---- arithmetic.c: f64 for that type, else f32 ---- */
 

@@ -29,7 +29,8 @@ typedef struct line_set {
 typedef struct source {
   const void *data;
   devbuf_format format;
-  int64_t plane; /* if not 0, deviations and then drifts lie this many doubles further on */
+  int64_t plane;    /* if not 0, deviations and then drifts lie this many doubles further on */
+  bool keeps_notes; /* see exact_sum */
   estimate number;
   int64_t offset, stride[DEVBUF_MAX_RANK]; /* for the axes of the line set */
   int64_t along;                           /* the stride within a line */
@@ -82,6 +83,8 @@ ELEMENT void load_estimates(const source *s, const int64_t *position, estimate *
     EACH_LANE(j, n)
       x[j] = estimate_of(doubles[position[j]], doubles[position[j] + s->plane],
                          doubles[position[j] + 2 * s->plane]);
+    if (!s->keeps_notes)
+      EACH_LANE(j, n) x[j] = without_notes(x[j]);
   } else if (type == DEVBUF_F32 || type == DEVBUF_BF16) {
     EACH_LANE(j, n) {
       const uint64_t code = type == DEVBUF_F32 ? load_code(s->data, position[j], 32)
@@ -160,7 +163,7 @@ ELEMENT void run_chain(const chain *c, const line_set *lines, lane_places at, es
     } else if (s->op == OP_GATHER) {
       EACH_LANE(j, n) x[j] = gathered(s, x[j], y[j]);
     } else {
-      EACH_LANE(j, n) x[j] = apply_step(s, x[j], y[j]);
+      apply_step(s, x, y, n);
     }
   }
 }

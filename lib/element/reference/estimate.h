@@ -8,6 +8,8 @@
 
 /* A random error is taken to stay within this many standard deviations. */
 #define DEVIATIONS 7.0
+/* The deviation of a rounding, in steps. */
+#define ROOT_OF_TWELFTH 0.28867513459481287
 #define UNBOUNDED ((double)INFINITY)
 
 /* An infinite deviation marks a value that cannot be judged, and an infinite drift alone one that
@@ -150,8 +152,37 @@ ELEMENT estimate after_starting_from(const chain_step *s, estimate x, estimate s
   return settle_errors(x);
 }
 
+/* A sum that cannot round by itself may do so in an accumulator that starts from something else. In
+ * place of errors it therefore notes, negated, the magnitude of its terms and the magnitude up to
+ * which it stays exact. Only an addition reads the notes, and all other loads drop them. */
+ELEMENT estimate exact_sum(double value, double magnitude, double exact_below) {
+  return estimate_of(value, -magnitude, -exact_below);
+}
+
+ELEMENT estimate without_notes(estimate x) {
+  return x.deviation < 0 ? estimate_of(x.value, 0, 0) : x;
+}
+
+ELEMENT double lowest_bit(double size) {
+  const uint64_t bits = devbuf_f64_bits(size);
+  return bits << 12 ? size - devbuf_bits_f64(bits & (bits - 1)) : size;
+}
+
+/* A start with finer bits loses some each time that the sum grows by a power of two. */
+ELEMENT estimate started_from(const chain_step *s, estimate sum, estimate start) {
+  if (!(sum.deviation < 0)) return sum;
+  const double unit = s->precision.unit, size = fabs(start.value);
+  const double total = (start.deviation < 0 ? -start.deviation : size) - sum.deviation;
+  const bool start_fits =
+      start.deviation < 0 ? total < -start.drift : size == 0 || total * unit < lowest_bit(size);
+  const double roundings = total >= -sum.drift ? s->amount : start_fits ? 0 : 2;
+  return estimate_of(sum.value, 0, roundings * unit * total);
+}
+
 /* Here and below, deviations add as if the operands' errors were related, since they may be. */
-ELEMENT estimate add_estimates(const chain_step *s, estimate a, estimate b) {
+ELEMENT estimate add_estimates(const chain_step *s, estimate first, estimate second) {
+  const estimate a = held(&s->precision, s->amount == 0 ? first : started_from(s, first, second));
+  const estimate b = held(&s->precision, s->amount == 0 ? second : started_from(s, second, first));
   const estimate x = after_arithmetic(
       &s->precision, estimate_of(a.value + b.value, a.deviation + b.deviation, a.drift + b.drift),
       a.value, b.value);
@@ -229,11 +260,11 @@ ELEMENT estimate cast_estimate(const lattice *l, estimate x) {
 /* The step is taken at its largest for the value's size, so that it holds for any multiple. */
 ELEMENT estimate maybe_rounded(const lattice *l, estimate x) {
   if (reach_of(x) == 0 && nearest_on(l, x.value, 0) == x.value) return x;
-  const double size = fabs(x.value), root_of_twelfth = 0.28867513459481287;
+  const double size = fabs(x.value);
   if (size < l->least_step)
     x.drift += size;
   else
-    x.deviation += GREATER(size * l->epsilon, l->least_step) * root_of_twelfth;
+    x.deviation += GREATER(size * l->epsilon, l->least_step) * ROOT_OF_TWELFTH;
   return settle_errors(x);
 }
 
@@ -270,32 +301,56 @@ ELEMENT estimate function_estimate(operation op, const precision *p, estimate x)
   return after_roundings(p, y, 4);
 }
 
-/* Any operation of one or two operands. One of one ignores b. */
-ELEMENT estimate apply_step(const chain_step *s, estimate a, estimate b) {
+ELEMENT estimate opposite_of(estimate x) {
+  return estimate_of(-x.value, x.deviation, x.drift);
+}
+
+/* The operations that are seldom hot. Those of one operand ignore b. */
+ELEMENT estimate apply_rare_step(const chain_step *s, estimate a, estimate b) {
   const precision *p = &s->precision;
   switch (s->op) {
-  case OP_SUBTRACT: b.value = -b.value; __attribute__((fallthrough));
-  case OP_ADD: return add_estimates(s, held(p, a), held(p, b));
-  case OP_MULTIPLY: return multiply_estimates(p, held(p, a), held(p, b));
   case OP_DIVIDE: return divide_estimates(p, held(p, a), held(p, b));
   case OP_MAXIMUM: return greater_estimate(a, b);
-  case OP_LESS:
-  case OP_LESS_EQUAL:
-  case OP_EQUAL: return compare_estimates(s->op, a, b);
   case OP_SET_DEVIATION: return estimate_of(a.value, fabs(b.value), a.drift);
   case OP_SET_DRIFT: return estimate_of(a.value, a.deviation, fabs(b.value));
-  case OP_NEGATE: return estimate_of(-a.value, a.deviation, a.drift);
+  case OP_NEGATE: return opposite_of(a);
   case OP_ABS: return estimate_of(fabs(a.value), a.deviation, a.drift);
   case OP_SQRT: return sqrt_estimate(p, held(p, a));
-  case OP_EXP: return exp_estimate(p, a);
   case OP_FLOOR:
     return between(floor(a.value), floor(a.value - reach_of(a)), floor(a.value + reach_of(a)));
   case OP_CAST: return cast_estimate(&s->lattice, a);
-  case OP_ROUNDED: return maybe_rounded(&s->lattice, a);
-  case OP_APPROXIMATE: return after_roundings(p, a, 2 * s->amount);
   case OP_AS_EXACT: return estimate_of(a.value, 0, 0);
   case OP_SHARE: return is_bounded(a.deviation) ? estimate_of(a.value, 0, reach_of(a)) : a;
   default: return function_estimate(s->op, p, held(p, a));
+  }
+}
+
+/* Replaces each x by the step's result on x and y. */
+ELEMENT void apply_step(const chain_step *s, estimate *x, const estimate *y, int n) {
+  const precision p = s->precision;
+  switch (s->op) {
+  case OP_ADD:
+  case OP_SUBTRACT:
+    EACH_LANE(j, n) x[j] = add_estimates(s, x[j], s->op == OP_ADD ? y[j] : opposite_of(y[j]));
+    break;
+  case OP_MULTIPLY:
+    EACH_LANE(j, n) x[j] = multiply_estimates(&p, held(&p, x[j]), held(&p, y[j]));
+    break;
+  case OP_LESS:
+  case OP_LESS_EQUAL:
+  case OP_EQUAL:
+    EACH_LANE(j, n) x[j] = compare_estimates(s->op, x[j], y[j]);
+    break;
+  case OP_EXP:
+    EACH_LANE(j, n) x[j] = exp_estimate(&p, x[j]);
+    break;
+  case OP_ROUNDED:
+    EACH_LANE(j, n) x[j] = maybe_rounded(&s->lattice, x[j]);
+    break;
+  case OP_APPROXIMATE:
+    EACH_LANE(j, n) x[j] = after_roundings(&p, x[j], 2 * s->amount);
+    break;
+  default: EACH_LANE(j, n) x[j] = apply_rare_step(s, x[j], y[j]);
   }
 }
 

@@ -18,7 +18,8 @@ typedef struct fit_sums {
   double alike;                 /* for each element, the share of its tile that is in its bucket */
   double excess;                /* squares of the error beyond the output's rounding */
   double error, rounding, size; /* got - want, the same for the nearest value, and |want| */
-  double drift, noise, noise_squares;
+  double drift, deviation, steps;        /* the parts of what is expected, the last from rounding */
+  double squares;                        /* of the random parts */
   double unjudged, skipped, untruncated; /* counts over all elements */
 } fit_sums;
 
@@ -43,8 +44,9 @@ DEVBUF_INLINE void merge_fit_sums(fit_sums *s, const fit_sums *more) {
   s->rounding += more->rounding;
   s->size += more->size;
   s->drift += more->drift;
-  s->noise += more->noise;
-  s->noise_squares += more->noise_squares;
+  s->deviation += more->deviation;
+  s->steps += more->steps;
+  s->squares += more->squares;
   s->unjudged += more->unjudged;
   s->skipped += more->skipped;
   s->untruncated += more->untruncated;
@@ -59,7 +61,8 @@ DEVBUF_INLINE devbuf_fit fit_of(const fit_sums *s, double rows, double columns) 
   const double tail = 30 / independent;
   fit.rms = sqrt(s->excess / s->count);
   fit.rms_limit = sqrt(1 + 2 * sqrt(tail) + 2 * tail);
-  const double noise = sqrt(s->noise * s->noise / independent + s->noise_squares);
+  const double noise = sqrt(s->deviation * s->deviation / independent +
+                            s->steps * s->steps * s->alike / s->count + s->squares);
   fit.scale = s->error / s->size;
   fit.scale_limit = (DEVIATIONS * noise + s->drift + fabs(s->rounding)) / s->size;
   return fit;
@@ -77,7 +80,7 @@ DEVBUF_INLINE bool model_fails(const devbuf_model_findings *m) {
 
 ELEMENT void add_to_fit(fit_sums *s, estimate x, double got, double nearest, double step_size) {
   const double error = (got - x.value) * (x.value < 0 ? -1 : 1);
-  const double noise = GREATER(x.deviation, step_size / 2) + LESSER(x.deviation, step_size / 2) / 2;
+  const double spread = step_size * ROOT_OF_TWELFTH, noise = x.deviation + spread;
   const double weight = 1 / (noise + x.drift);
   const double beyond = fabs(error) - step_size / 2;
   const double excess = beyond > 0 ? beyond / (x.deviation + x.drift) : 0;
@@ -87,8 +90,9 @@ ELEMENT void add_to_fit(fit_sums *s, estimate x, double got, double nearest, dou
   s->rounding += (fabs(nearest) - fabs(x.value)) * weight;
   s->size += fabs(x.value) * weight;
   s->drift += x.drift * weight;
-  s->noise += noise * weight;
-  s->noise_squares += noise * weight * noise * weight;
+  s->deviation += x.deviation * weight;
+  s->steps += spread * weight;
+  s->squares += noise * weight * noise * weight;
 }
 
 /* The kernel may write whatever a value within the estimate's reach rounds to, and break a tie
@@ -101,6 +105,7 @@ ELEMENT element_limit limit_finite(const lattice *l, estimate x, double got, fit
     const double beyond = confine(l, high > l->largest ? high : low);
     const bool must = low > l->largest || high < l->lowest;
     if (must || got == beyond || (got != got && beyond != beyond)) e.want = beyond, e.bound = 0;
+    s->untruncated += is_bounded(got) != is_bounded(e.want);
     return e;
   }
   const double size = step_at(l, GREATER(fabs(low), fabs(high)));
@@ -123,6 +128,7 @@ ELEMENT element_limit limit_element(const lattice *l, bool truncates, estimate x
     e.want = 0, e.skipped = true;
   } else if (!is_bounded(x.value)) {
     e.want = confine(l, x.value);
+    s->untruncated += is_bounded(got) != is_bounded(e.want);
   } else {
     if (truncates && (reach_of(x) > 0 || nearest_on(l, x.value, 0) != x.value))
       x.drift += step_at(l, x.value) / 2;

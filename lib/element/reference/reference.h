@@ -67,17 +67,18 @@ ELEMENT void finish_line(const reference_job *job, int64_t line, const line_tota
     store_estimate(job->result, line, finish_sum(&job->accumulator, &t->sums, &profile, &ones));
 }
 
-DEVBUF_INLINE bool has_uncertain_factor(const reference_job *job) {
-  return job->chain.source[0].plane || job->chain.source[1].plane;
+ELEMENT bool has_errors(const reference_job *job, int factor) {
+  return job->chain.source[factor].plane;
 }
 
 ELEMENT void finish_product(const reference_job *job, int64_t item, int64_t row, int64_t column,
-                            const term_sums *sums) {
+                            term_sums sums) {
   const product_part *p = &job->product;
+  if (has_errors(job, 0) && has_errors(job, 1)) sums.variance *= 2; /* they may be related */
   const line_profile a = p->profiles[0][item * p->rows + row],
                      b = p->profiles[1][item * p->columns + column];
   store_estimate(job->result, (item * p->rows + row) * p->columns + column,
-                 finish_sum(&job->accumulator, sums, &a, &b));
+                 finish_sum(&job->accumulator, &sums, &a, &b));
 }
 
 typedef struct judged_tile {

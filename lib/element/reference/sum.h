@@ -54,11 +54,11 @@ ELEMENT void add_term(term_sums *s, double value) {
   s->squares = fma(value, value, s->squares);
 }
 
-ELEMENT void add_errors_of_product(term_sums *s, estimate a, estimate b) {
-  const double left = fabs(a.value), right = fabs(b.value) + reach_of(b);
-  const double deviation = fma(a.deviation, right, b.deviation * left);
+/* The errors that one factor of a term brings with it. */
+ELEMENT void add_errors_of_factor(term_sums *s, estimate factor, double other) {
+  const double deviation = factor.deviation * other;
   s->variance = fma(deviation, deviation, s->variance);
-  s->drift = fma(a.drift, right, fma(b.drift, left, s->drift));
+  s->drift = fma(factor.drift, fabs(other), s->drift);
 }
 
 ELEMENT line_totals empty_line(bool maximum) {
@@ -88,11 +88,6 @@ ELEMENT void merge_line(line_totals *t, const line_totals *more, bool maximum) {
   t->grain = LESSER(t->grain, more->grain);
   t->first = LESSER(t->first, more->first);
   t->last = GREATER(t->last, more->last);
-}
-
-ELEMENT double lowest_bit(double size) {
-  const uint64_t bits = devbuf_f64_bits(size);
-  return bits << 12 ? size - devbuf_bits_f64(bits & (bits - 1)) : size;
 }
 
 ELEMENT void add_to_line(line_totals *t, estimate x, int64_t place, bool maximum) {
@@ -227,8 +222,9 @@ ELEMENT estimate finish_sum(const accumulator *k, const term_sums *s, const line
   const double grain = a->grain * b->grain, unit = k->precision.unit;
   estimate x = {s->value, sqrt(s->variance), s->drift};
   const bool cannot_round = s->magnitude < k->exact_below * grain && grain >= k->precision.tiny;
-  if (s->magnitude == 0 || (cannot_round && (reach_of(x) == 0 || unit == 0)))
-    return settle_errors(x);
+  if (s->magnitude == 0 || (cannot_round && unit == 0)) return settle_errors(x);
+  if (cannot_round && reach_of(x) == 0)
+    return exact_sum(x.value, s->magnitude, k->exact_below * grain);
   if (unit == 0) return estimate_of(x.value, UNBOUNDED, 0);
 
   /* Where the squares leave the range of a double, the magnitude bounds their root. */

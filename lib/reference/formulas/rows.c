@@ -1,4 +1,4 @@
-/* Activations, and what is computed along one axis. */
+/* Activations, what is computed along one axis, and the rule of a baseline. */
 #include "reference/graph/graph.h"
 
 #include <devbuf/formulas.h>
@@ -91,4 +91,13 @@ devbuf_ref devbuf_rms_norm(devbuf_ref x, int axis, double epsilon) {
 devbuf_ref devbuf_layer_norm(devbuf_ref x, int axis, double epsilon) {
   ALONG_AXIS(x, axis);
   return devbuf_rms_norm(devbuf_sub(devbuf_approximate(x, 1), devbuf_mean(x, axis)), axis, epsilon);
+}
+
+devbuf_ref devbuf_like_baseline(devbuf_ref precise, devbuf_ref baseline, double multiple) {
+  if (!(multiple >= 0)) return refuse(precise, "%s: the multiple cannot be %g", __func__, multiple);
+  const devbuf_ref error = devbuf_as_exact(devbuf_abs(devbuf_sub(baseline, precise)));
+  /* Where either is not finite, there is no error to measure. */
+  devbuf_ref largest = devbuf_where(devbuf_less(error, NUMBER(INFINITY)), error, NUMBER(0));
+  for (int axis = look_up(largest).rank; axis--;) largest = devbuf_max(largest, axis);
+  return devbuf_with_error(precise, NUMBER(0), devbuf_mul(largest, NUMBER(multiple)));
 }

@@ -179,6 +179,7 @@ static devbuf_ref rounding(const char *name, operation op, devbuf_ref x, devbuf_
   n.op = op;
   n.type = f.scalar;
   n.exact &= op == OP_CAST;
+  n.terms = op == OP_ROUNDED ? look_up(x).terms : 0;
   n.integer = !devbuf_is_float(f);
   n.doubles |= f.scalar == DEVBUF_F64;
   n.narrowest = n.integer ? DEVBUF_NO_TYPE : f.scalar;

@@ -76,7 +76,7 @@ devbuf_ref refuse(devbuf_ref owner, const char *format, ...) __attribute__((form
 devbuf_status check_ref(devbuf_ref x);
 
 static inline bool same_ref(devbuf_ref a, devbuf_ref b) {
-  return a.id == b.id && devbuf_f64_bits(a.number) == devbuf_f64_bits(b.number);
+  return a.id == b.id && a.bits == b.bits;
 }
 
 static inline bool is_number(devbuf_ref x, double value) {
@@ -130,7 +130,11 @@ devbuf_ref add_for_each_part(const node *n);
 bool has_unjudged(devbuf_ref x);
 devbuf_ref unjudged_of(devbuf_ref x);
 
-/* One value in the shape of `n`. */
-devbuf_ref filled(const node *n, double value);
+/* An owner is like no other reference, so forgetting it ends only what was made for it. */
+devbuf_ref new_owner(void);
+devbuf_ref owned_value(devbuf_ref owner, devbuf_view view);
+
+/* One value in a shape. It lasts as long as the first operand of that node. */
+devbuf_ref filled(const node *shape, double value);
 
 #endif

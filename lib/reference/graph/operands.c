@@ -5,9 +5,9 @@
 
 #include <string.h>
 
-static devbuf_ref real_leaf(devbuf_view view, bool is_result) {
+static devbuf_ref real_leaf(devbuf_ref owner, devbuf_view view, bool is_result) {
   const devbuf_format f = devbuf_format_of(view.layout.type);
-  node n = node_on(NODE_LEAF, no_ref, no_ref, no_ref);
+  node n = node_on(NODE_LEAF, owner, no_ref, no_ref);
   n.view = view;
   n.is_result = is_result;
   n.rank = view.layout.rank;
@@ -19,11 +19,26 @@ static devbuf_ref real_leaf(devbuf_view view, bool is_result) {
   return add_node(&n);
 }
 
+static devbuf_ref leaves(devbuf_ref owner, devbuf_view view, bool is_result) {
+  if (devbuf_format_of(view.layout.type).parts == 1) return real_leaf(owner, view, is_result);
+  return devbuf_complex(real_leaf(owner, devbuf_real(view), is_result),
+                        real_leaf(owner, devbuf_imaginary(view), is_result));
+}
+
+devbuf_ref new_owner(void) {
+  static _Atomic int64_t owners;
+  node n = node_on(NODE_NUMBER, no_ref, no_ref, no_ref);
+  n.amount = (double)++owners;
+  return add_node(&n);
+}
+
+devbuf_ref owned_value(devbuf_ref owner, devbuf_view view) {
+  return leaves(owner, view, false);
+}
+
 static devbuf_ref leaf(const char *name, devbuf_view view, bool is_result) {
   if (check_live_view(&view)) return refuse(no_ref, "%s: %s", name, devbuf_error());
-  if (devbuf_format_of(view.layout.type).parts == 1) return real_leaf(view, is_result);
-  return devbuf_complex(real_leaf(devbuf_real(view), is_result),
-                        real_leaf(devbuf_imaginary(view), is_result));
+  return leaves(no_ref, view, is_result);
 }
 
 static devbuf_ref where_in(devbuf_band band, devbuf_ref x, devbuf_ref elsewhere) {

@@ -117,7 +117,7 @@ void devbuf_forget(devbuf_ref x) {
 }
 
 devbuf_ref devbuf_number(double value) {
-  return (devbuf_ref){ID_NUMBER, value};
+  return (devbuf_ref){ID_NUMBER, devbuf_f64_bits(value)};
 }
 
 devbuf_ref devbuf_anything(void) {
@@ -130,8 +130,8 @@ node look_up(devbuf_ref x) {
   if (x.id == ID_NUMBER || x.id == ID_ANYTHING) {
     n.kind = NODE_NUMBER;
     n.axis = NO_AXIS;
-    n.amount = x.number;
-    n.integer = x.number == floor(x.number) && fabs(x.number) < 0x1p53;
+    n.amount = devbuf_bits_f64(x.bits);
+    n.integer = n.amount == floor(n.amount) && fabs(n.amount) < 0x1p53;
     n.partial = x.id == ID_ANYTHING;
     n.exact = !n.partial;
     return n;
