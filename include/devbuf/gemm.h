@@ -27,14 +27,20 @@ typedef struct devbuf_gemm {
   devbuf_type accumulator;
   devbuf_type multiplier; /* A and B are first rounded to this type, such as tf32 */
   bool truncates;         /* D may be rounded toward zero */
-  double scale;           /* a factor on the allowance for errors before D is rounded; 1 */
+  double scale; /* if set, only the worst case is checked, with this factor on its allowance */
 
   bool zero_alpha;    /* alpha may be 0, and was not just left out */
   devbuf_trust trust; /* DEVBUF_TRUST_MEANT lets a saturated or nearly constant product pass */
-  uint64_t reserved[16];
+
+  /* As in devbuf_claims. devbuf_gemm_reference and devbuf_gemm_fill_exact ignore these. */
+  int accumulator_bits;
+  devbuf_type partial;
+  int splits;
+  uint64_t reserved[14];
 } devbuf_gemm;
 
-/* Compares D with the reference, within the bound. There is no tolerance to choose. */
+/* Holds D to the worst case and then, unless it matches to the last bit, to the error that
+ * <devbuf/reference.h> expects. There is no tolerance to choose. */
 DEVBUF_API devbuf_status devbuf_gemm_check(const devbuf_gemm *gemm, devbuf_report *report);
 
 /* The same as an assertion: a message and a dump, as from devbuf_expect. */

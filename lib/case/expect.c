@@ -79,6 +79,12 @@ static devbuf_status dump_gemm(devbuf_view want, devbuf_view bound, void *argume
   return dump(a, want);
 }
 
+static devbuf_status dump_expression(devbuf_view d, devbuf_ref want, void *argument) {
+  assertion *a = argument;
+  return devbuf_dump_reference(d, want, &a->report, name_of_site(&a->site).text, a->dump_path,
+                               sizeof a->dump_path);
+}
+
 const char *devbuf_expect_gemm(const devbuf_gemm *gemm, devbuf_site site) {
   if (!site.got) site.got = "D";
   if (!site.want) site.want = "the reference GEMM";
@@ -86,6 +92,8 @@ const char *devbuf_expect_gemm(const devbuf_gemm *gemm, devbuf_site site) {
   const devbuf_status checked = devbuf_gemm_check(gemm, &a.report);
   if (checked) return refusal(&a, checked);
   a.got = gemm->d;
+  if (a.report.model.used && dump_is_wanted(a.report.verdict))
+    return outcome(&a, with_expression(gemm, dump_expression, &a));
   /* Only a dump that is written needs the whole reference. Any other just takes its number. */
   return outcome(&a, dump_is_wanted(a.report.verdict) ? with_whole_reference(gemm, dump_gemm, &a)
                                                       : dump(&a, gemm->d));

@@ -12,6 +12,7 @@ library_sources += files(
   'graph/operands.c',
   'graph/table.c',
   'gemm/exact.c',
+  'gemm/expression.c',
   'gemm/gemm.c',
   'gemm/model.c',
   'gemm/operands.c',

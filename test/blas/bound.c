@@ -1,6 +1,8 @@
 /* The check passes correct kernels and catches wrong ones. The kernels are models on the host. */
 #include "matrix.h"
 
+#include <stdlib.h>
+
 /* How a model adds its terms: exactly within a block, and then into a running sum. */
 typedef struct kernel {
   devbuf_type accumulator, multiplier;
@@ -115,17 +117,50 @@ static trial trials[] = {
     {"a K that is split through f16 fails", FAIL, F16, F16, 4096, 0, 0, {F16, .block = 1024}},
     {"signed data passes", PASS, F16, F16, 512, -1, 1, {F32}},
     {"same-sign data passes", PASS, F32, F32, 4096, 0, 1, {F32}},
-    {"long same-sign sums are within the bound", PASS, F32, F32, 65536, 0, 1, {F32}, {MEANT}},
-    {"long same-sign sums are too alike to decide",
+    {"long same-sign sums pass", PASS, F32, F32, 65536, 0, 1, {F32}},
+    {"long same-sign sums are too alike for the worst case",
      DEVBUF_INCONCLUSIVE,
      F32,
      F32,
      65536,
      0,
      1,
-     {F32}},
+     {F32},
+     {.scale = 1}},
     {"f64 passes", PASS, F64, F64, 512, -1, 1, {F64, .block = 7}},
-    {"sums that are chopped pass", PASS, F32, F32, 4096, 0, 1, {F32, CHOPS}},
+    {"sums that are chopped fail unless that is claimed", FAIL, F32, F32, 4096, 0, 1, {F32, CHOPS}},
+    {"sums that are chopped pass if it is",
+     PASS,
+     F32,
+     F32,
+     4096,
+     0,
+     1,
+     {F32, CHOPS},
+     {.accumulator_bits = 24}},
+    {"the worst case covers sums that are chopped",
+     PASS,
+     F32,
+     F32,
+     4096,
+     0,
+     1,
+     {F32, CHOPS},
+     {.scale = 1}},
+    {"tf32 fails in long sums", FAIL, F32, F32, 4096, -1, 1, {F32, TF32}},
+    {"bf16 factors fail in longer ones", FAIL, F32, F32, 65536, -1, 1, {F32, BF16}},
+    {"one dropped term fails in long signed sums", FAIL, F32, F32, 8192, -1, 1, {F32, DROPS}},
+    {"long signed sums pass", PASS, F32, F32, 65536, -1, 1, {F32}},
+    {"a K that is split through bf16 fails", FAIL, BF16, BF16, 4096, -1, 1, {BF16, .block = 512}},
+    {"a K that is split through bf16 passes if that is claimed",
+     PASS,
+     BF16,
+     BF16,
+     4096,
+     -1,
+     1,
+     {BF16, .block = 512},
+     {.partial = BF16, .splits = 8}},
     {"a dropped term fails on signed data", FAIL, F32, F32, 16, 0.1, 1, {F32, DROPS}},
     {"f16 accumulation fails on same-sign data", FAIL, F16, F16, 4096, 0, 1, {F16}},
     {"f32 accumulation of f64 fails", FAIL, F64, F64, 64, -1, 1, {F32}},
@@ -170,7 +205,7 @@ static trial trials[] = {
      -1,
      1,
      {F16},
-     {.accumulator = F16}},
+     {.accumulator = F16, .scale = 1}},
 };
 
 TEST_EACH(t, trials) {
@@ -289,6 +324,19 @@ TEST(a_large_result_is_reported_in_its_own_coordinates) {
     assert_memory_equal(report.first[0].at, at, d.rank * sizeof *at);
     release_all();
   }
+}
+
+TEST(an_assertion_tells_and_dumps_what_only_the_expected_error_shows) {
+  const devbuf_gemm gemm = problem(F32, F32, 2048, (devbuf_gemm){0});
+  assert_ok(devbuf_fill(gemm.a, devbuf_uniform(-1, 1), scene_rng()));
+  assert_ok(devbuf_fill(gemm.b, devbuf_uniform(-1, 1), scene_rng()));
+  run((kernel){F32, TF32}, &gemm);
+  setenv("DEVBUF_DUMP_DIR", make_scratch(), 1);
+  const char *message = devbuf_expect_gemm(&gemm, (devbuf_site){0});
+  unsetenv("DEVBUF_DUMP_DIR");
+  assert_non_null(message);
+  assert_contains(message, "typical of tf32");
+  assert_contains(message, "dumped to");
 }
 
 TEST(an_assertion_names_what_was_never_written) {

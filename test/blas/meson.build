@@ -11,6 +11,10 @@ foreach blas : blas_adapters
   program = executable('blas-' + blas['name'], 'suite.c', dependencies: [blas['adapter'], test_support])
   test(blas['name'], program, suite: ['blas', blas['device']], depends: modules, timeout: 600,
        env: {'DEVBUF_TEST_DEVICE': blas['device']})
+  routines = executable('routines-' + blas['name'], 'routines.c', runner_main,
+                        dependencies: [blas['adapter'], test_runner])
+  test(blas['name'] + '-routines', routines, suite: ['blas', blas['device']], depends: modules,
+       timeout: 600, env: {'DEVBUF_TEST_DEVICE': blas['device']})
 endforeach
 
 if openblas.found()

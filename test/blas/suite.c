@@ -180,6 +180,9 @@ static bool can_decide(const problem *p) {
   const devbuf_format f = devbuf_format_of(p->precision.accumulator);
   if (p->data == EXACT || !devbuf_is_float(f)) return true;
   const double terms = (double)p->k * f.parts;
+  /* Long sums of one sign differ by less than a step of a narrow output. */
+  const int output_bits = devbuf_format_of(p->precision.output).mantissa;
+  if (p->data == SAME_SIGN && sqrt(terms) > ldexp(1, output_bits)) return false;
   const double rounding = p->precision.multiplier ? 2 * 0x1p-10 : 0;
   const double relative = ldexp(terms, -f.mantissa) + rounding;
   return relative * (p->data == SIGNED ? sqrt(terms) : 1) * f.parts < 0.125;

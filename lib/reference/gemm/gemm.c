@@ -205,6 +205,25 @@ static devbuf_status check_chunk(const check *c, devbuf_report *total) {
   return devbuf_report_merge(total, &part);
 }
 
+/* Whether the kernel may lose more than the worst case of its accumulator's type. */
+static bool escapes_bound(const devbuf_gemm *gemm, const gemm_job *job) {
+  bool on_fp8_unit = !gemm->accumulator;
+  for (int k = 0; k < 2; k++) on_fp8_unit &= job->factor[k].format.bits <= 8;
+  return on_fp8_unit || gemm->accumulator_bits || gemm->splits || gemm->partial;
+}
+
+/* The worst case settles a match to the last bit and what lies beyond it, and is all there is to
+ * integers. What it admits in between may still be wrong. */
+static bool is_settled(const devbuf_gemm *gemm, const gemm_job *job, const devbuf_report *r) {
+  if (job->model.integer || gemm->scale != 0 || !job->terms || !r->elements || r->nans) return true;
+  if (r->verdict == DEVBUF_FAIL) return !escapes_bound(gemm, job);
+  return r->verdict == DEVBUF_PASS ? r->max_abs_error == 0 : r->doubt == DEVBUF_DOUBT_SATURATED;
+}
+
+static devbuf_status judge_finely(devbuf_view d, devbuf_ref want, void *report) {
+  return devbuf_judge(d, want, report);
+}
+
 devbuf_status devbuf_gemm_check(const devbuf_gemm *gemm, devbuf_report *report) {
   REQUIRE_POINTER(report);
   USE_DEFAULT_FLOAT_MODE();
@@ -214,6 +233,7 @@ devbuf_status devbuf_gemm_check(const devbuf_gemm *gemm, devbuf_report *report) 
   add_stages(&c, cut_into_chunks(&c), DEVBUF_DEVICE_MEMORY);
   while (next_staged(&c.staging)) c.staging.status = check_chunk(&c, &total);
   TRY(end_staging(&c.staging));
+  if (!is_settled(gemm, &c.call.job, &total)) return with_expression(gemm, judge_finely, report);
   total.tolerance.bound = (devbuf_view){0}; /* it lay in a stage */
   attribute_seed(&total, c.views, WANT);
   *report = total;

@@ -3,10 +3,15 @@
 #define REFERENCE_GEMM_GEMM_H
 
 #include <devbuf/gemm.h>
+#include <devbuf/reference.h>
 
 /* Makes the whole reference and its bound, in memory that does not crowd the GPU, and lends them.
  */
 typedef devbuf_status reference_user(devbuf_view want, devbuf_view bound, void *argument);
 devbuf_status with_whole_reference(const devbuf_gemm *gemm, reference_user *use, void *argument);
+
+/* Lends D and the reference for it, by which a report that has `model.used` was made. */
+typedef devbuf_status expression_user(devbuf_view d, devbuf_ref want, void *argument);
+devbuf_status with_expression(const devbuf_gemm *gemm, expression_user *use, void *argument);
 
 #endif

@@ -29,6 +29,21 @@ typedef struct blas_call {
   _Alignas(16) char alpha[16], beta[16]; /* of the accumulator's type */
 } blas_call;
 
+typedef enum blas_routine { BLAS_DOT, BLAS_NRM2, BLAS_GEMV, BLAS_SYRK, BLAS_TRSM } blas_routine;
+
+/* A call in f32 or f64, with A of m x n. The result goes to `c`, in device memory:
+ *   dot and nrm2   of vectors a and b of m elements, whose `ld` is their increment
+ *   gemv           alpha * A * b + beta * c, or with A transposed
+ *   syrk           alpha * A * A' + beta * C, in one triangle
+ *   trsm           the solution X of A * X = alpha * C, with A of m x m and C of m x n */
+typedef struct routine_call {
+  blas_routine routine;
+  bool doubles, upper, unit_diagonal;
+  int m, n;
+  double alpha, beta;
+  blas_operand a, b, c;
+} routine_call;
+
 typedef struct blas_library {
   const char *name;
   devbuf_vendor vendor;
@@ -37,6 +52,7 @@ typedef struct blas_library {
   const char *(*open)(int device_index);
   const char *(*gemm)(const blas_call *call);
   void (*close)(void);
+  const char *(*routine)(const routine_call *call);
 } blas_library;
 
 extern const blas_library blas;

@@ -43,4 +43,34 @@ static const char *gemm(const blas_call *call) {
   return NULL;
 }
 
-const blas_library blas = {"OpenBLAS", DEVBUF_CPU, precisions, .gemm = gemm};
+static const char *routine(const routine_call *call) {
+  const blas_operand a = call->a, b = call->b, c = call->c;
+  const enum CBLAS_UPLO part = call->upper ? CblasUpper : CblasLower;
+  const enum CBLAS_DIAG diagonal = call->unit_diagonal ? CblasUnit : CblasNonUnit;
+  const int m = call->m, n = call->n;
+#define CALL(name, ...) (call->doubles ? cblas_d##name(__VA_ARGS__) : cblas_s##name(__VA_ARGS__))
+  double scalar = 0;
+  switch (call->routine) {
+  case BLAS_DOT: scalar = CALL(dot, m, a.data, a.ld, b.data, b.ld); break;
+  case BLAS_NRM2: scalar = CALL(nrm2, m, a.data, a.ld); break;
+  case BLAS_GEMV:
+    CALL(gemv, CblasColMajor, operation(a), m, n, call->alpha, a.data, a.ld, b.data, b.ld,
+         call->beta, c.data, c.ld);
+    return NULL;
+  case BLAS_SYRK:
+    CALL(syrk, CblasColMajor, part, CblasNoTrans, m, n, call->alpha, a.data, a.ld, call->beta,
+         c.data, c.ld);
+    return NULL;
+  case BLAS_TRSM:
+    CALL(trsm, CblasColMajor, CblasLeft, part, CblasNoTrans, diagonal, m, n, call->alpha, a.data,
+         a.ld, c.data, c.ld);
+    return NULL;
+  }
+  if (call->doubles)
+    *(double *)c.data = scalar;
+  else
+    *(float *)c.data = (float)scalar;
+  return NULL;
+}
+
+const blas_library blas = {"OpenBLAS", DEVBUF_CPU, precisions, .gemm = gemm, .routine = routine};
