@@ -93,7 +93,8 @@ static devbuf_status finish_part(const frozen_part *part) {
 }
 
 static devbuf_status finish_parts(writing *w, devbuf_status status) {
-  for (frozen_part *part = w->parts; part < w->parts + w->count; part++) {
+  for (int i = 0; i < w->count; i++) {
+    frozen_part *part = &w->parts[i];
     if (!status) status = finish_part(part);
     part->buffer->frozen.writers--;
     clear_zones(&part->zones);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEFAULT_TRIALS = 3, MOST_TRIALS = 1000000000 };
+enum { DEFAULT_TRIALS = 3, MOST_TRIALS = 1000000000, CLOSED_CASES_KEPT = 16 };
 
 static devbuf_case *open_cases; /* under the process lock */
 
@@ -96,6 +96,17 @@ devbuf_rng *devbuf_case_rng(devbuf_case *c) {
   return is_open(c) ? &c->rng : NULL;
 }
 
+/* Frees a case only after later ones, so that a stale pointer to it cannot name the next case. */
+static void free_later(devbuf_case *c) {
+  static devbuf_case *closed[CLOSED_CASES_KEPT];
+  static int oldest;
+  lock_process();
+  free(closed[oldest]);
+  closed[oldest] = c;
+  oldest = (oldest + 1) % CLOSED_CASES_KEPT;
+  unlock_process();
+}
+
 static void destroy_case(devbuf_case *c) {
   lock_process();
   devbuf_case **link = &open_cases;
@@ -107,7 +118,7 @@ static void destroy_case(devbuf_case *c) {
     next = m->next;
     free(m);
   }
-  free(c);
+  free_later(c);
 }
 
 devbuf_status devbuf_case_close(devbuf_case *c) {

@@ -91,6 +91,16 @@ TEST(a_null_or_closed_case_is_an_error) {
   assert_int_equal(devbuf_case_close(devbuf_case_open(NULL, 1)), DEVBUF_INVALID);
 }
 
+TEST(a_second_close_leaves_the_next_case_open) {
+  const copy_case first = wanted_copy();
+  run_copy(first, NO_BUG);
+  assert_passes(first.c);
+  const copy_case next = wanted_copy();
+  assert_int_equal(devbuf_case_close(first.c), DEVBUF_INVALID);
+  run_copy(next, NO_BUG);
+  assert_passes(next.c);
+}
+
 TEST(closing_the_device_closes_and_judges_its_cases) {
   FOR_EACH(bug, fault, NO_BUG, ONE_TOO_FAR) {
     run_copy(wanted_copy(), NO_BUG);
