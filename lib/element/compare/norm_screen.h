@@ -8,9 +8,12 @@
 #ifdef DEVICE_CODE
 enum { LINE_LANES = 16 };
 #define in_memory(pointer) global_pointer<const char>((uint64_t)(pointer))
+/* The multiples of a wide job's steps would not fit in the registers of RDNA. */
+#define in_loop(wide, step) ((wide) ? unhoisted(step) : (step))
 #else
 enum { LINE_LANES = WIDE_LANES };
 #define in_memory(pointer) (pointer)
+#define in_loop(wide, step) (step)
 #endif
 
 /* The lanes of both views, in one of the two widths. */
@@ -111,7 +114,8 @@ ELEMENT line_sum sum_and_screen(const norm_job *job, segment part, bool wide, to
        left -= room) {
     const int count = (int)LESSER(left, room), n = LANES_FOR(count, room);
     line_lanes l;
-    load_lines(&l, wide, &job->points, &at, step, count, n);
+    const int64_t steps[2] = {in_loop(wide, step[0]), in_loop(wide, step[1])};
+    load_lines(&l, wide, &job->points, &at, steps, count, n);
     EACH_LANE(v, 2) at.place[v].position += step[v] * (room >> (parts - 1));
     if (wide) {
       value_pairs p;
