@@ -145,6 +145,7 @@ static void huge_exhaustion_is_recovered_from(void **state) {
   (void)state;
   uint64_t random = 9;
   cycle(&random, 10);
+  assert_ok(devbuf_trim(device)); /* the pool would add to the room */
   const int64_t room = on_gpu() ? usage().free : 1024 * MIB;
   const rlim_t limit = address_space() + room;
   if (!on_gpu()) assert_int_equal(setrlimit(RLIMIT_AS, &(struct rlimit){limit, limit}), 0);
