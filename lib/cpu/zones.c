@@ -51,6 +51,16 @@ static void visit_whole_words(const zone_work *work, int64_t begin, int64_t end,
     r->sum = devbuf_digest_add(r->sum, checksum_words(work->zone, begin, end));
 }
 
+/* Reads no byte outside the mask, since another thread may be writing an element there. */
+static uint64_t masked_word(const zone *z, int64_t word, uint64_t mask) {
+  if (mask == UINT64_MAX) return z->base[word];
+  const uint8_t *bytes = (const uint8_t *)&z->base[word];
+  uint64_t bits = 0;
+  for (int k = __builtin_ctzll(mask) / 8; k < 8 && mask >> 8 * k; k++)
+    bits |= (uint64_t)bytes[k] << 8 * k;
+  return bits & mask;
+}
+
 /* A word at an end of the run that begins at bit `start`. */
 static void visit_end(const zone_work *work, int64_t start, int64_t word, zone_result *r) {
   const zone *z = work->zone;
@@ -60,9 +70,9 @@ static void visit_end(const zone_work *work, int64_t start, int64_t word, zone_r
   if (work->kind == JOB_PAINT)
     paint_word(z, word, mask, expected_word(z, word));
   else if (work->kind == JOB_SCAN)
-    count_changes(&r->changed, word, (z->base[word] ^ expected_word(z, word)) & mask);
+    count_changes(&r->changed, word, masked_word(z, word, mask) ^ (expected_word(z, word) & mask));
   else
-    checksum_word(&r->sum, word, z->base[word] & mask);
+    checksum_word(&r->sum, word, masked_word(z, word, mask));
 }
 
 /* The words are numbered run after run, with zone_words() numbers for each. */
