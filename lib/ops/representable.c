@@ -28,6 +28,10 @@ static bool overflows(devbuf_format f, double value) {
   return (value < 0 && !f.sign) || fabs(value) - highest_value(f) >= half_step;
 }
 
+static bool becomes_zero(devbuf_format f, double value) {
+  return value != 0 && devbuf_decode(f, devbuf_encode(f, value, false)) == 0;
+}
+
 static devbuf_status check_within(devbuf_format f, double value, const char *what) {
   REQUIRE(!overflows(f, value), "%s cannot hold %s %.9g; it spans %.9g to %.9g",
           devbuf_type_name(f.scalar), what, value, lowest_value(f), highest_value(f));
@@ -38,7 +42,7 @@ devbuf_status check_representable(devbuf_format f, double value) {
   if (isnan(value)) return DEVBUF_OK; /* whether the type has one is checked elsewhere */
   TRY(check_within(f, value, "the value"));
   const double stored = devbuf_decode(f, devbuf_encode(f, value, false));
-  REQUIRE(value == 0 || stored != 0, "%s cannot hold the value %.9g, which would become 0",
+  REQUIRE(!becomes_zero(f, value), "%s cannot hold the value %.9g, which would become 0",
           devbuf_type_name(f.scalar), value);
   REQUIRE(!isnan(stored), "%s cannot hold the value %.9g, which would become NaN",
           devbuf_type_name(f.scalar), value);
@@ -56,6 +60,9 @@ static devbuf_status check_base_fits(devbuf_format f, const devbuf_pattern *p, d
     const double last = fma(fmax(count - 1, 0), p->b, p->a);
     REQUIRE(isfinite(last), "%s cannot hold a sequence that reaches %g", devbuf_type_name(f.scalar),
             last);
+    REQUIRE(!becomes_zero(f, fmax(fabs(p->a), fabs(last))),
+            "%s cannot hold the sequence %g to %g, all of which would become 0",
+            devbuf_type_name(f.scalar), p->a, last);
     return check_within(f, last, "a sequence that reaches");
   case DEVBUF_BASE_UNIFORM:
     REQUIRE(p->a == p->b || fmax(fabs(p->a), fabs(p->b)) >= least_positive(f),

@@ -94,6 +94,13 @@ TEST(a_sequence_must_end_within_the_type) {
   assert_fill(false, devbuf_flat(DEVBUF_S8, 100), devbuf_sequence(200, -2));
 }
 
+TEST(a_sequence_that_is_all_lost_is_refused) {
+  assert_fill(false, devbuf_flat(DEVBUF_F16, 100), devbuf_sequence(0, 1e-12));
+  assert_fill(false, devbuf_flat(DEVBUF_S8, 100), devbuf_sequence(0, -0.001));
+  assert_fill(true, devbuf_flat(DEVBUF_S8, 100), devbuf_sequence(0, -0.01));
+  assert_fill(true, devbuf_flat(DEVBUF_F16, 1), devbuf_sequence(0, 1));
+}
+
 TEST(every_shard_of_a_sequence_that_overflows_is_refused) {
   const devbuf_view shard = blank_view(devbuf_flat(DEVBUF_S8, 10));
   FOR_EACH(int64_t, origin, 0, 118) {
