@@ -3,6 +3,7 @@
 
 #include "base/float_mode.h"
 
+#include <devbuf/copy.h>
 #include <devbuf/digest.h>
 
 static devbuf_status check_lease(devbuf_view *view) {
@@ -91,6 +92,23 @@ devbuf_status compare_live(devbuf_view got, devbuf_view want, const devbuf_shard
   if (waits) TRY(begin_reading(runner_for(views, count), views, count));
   TRY(compare_views(got, want, shard, &tolerance, report));
   attribute_seed(report, views, 2);
+  return DEVBUF_OK;
+}
+
+devbuf_status refuse_poison(const devbuf_view *view, const char *name) {
+  const devbuf_layout *layout = &view->layout;
+  const devbuf_format f = devbuf_format_of(layout->type);
+  if (f.nan || f.bits < 4 || layout_count(layout) < (f.bits < 32 ? 16 : 1)) return DEVBUF_OK;
+  double first[2];
+  const bool has_first = !devbuf_get(*view, (int64_t[DEVBUF_MAX_RANK]){0}, first);
+  if (has_first && first[0] != devbuf_decode(f, f.poison)) return DEVBUF_OK;
+  const devbuf_view poison =
+      devbuf_broadcast(devbuf_wrap_host(&f.poison, devbuf_strided(layout->type, 0, NULL, NULL)),
+                       layout->rank, layout->extent);
+  devbuf_report report;
+  TRY(devbuf_compare(*view, poison, devbuf_equal_bits(), &report));
+  REQUIRE(report.mismatches || !report.elements, "%s was never written: all of it is still poison",
+          name);
   return DEVBUF_OK;
 }
 

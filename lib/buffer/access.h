@@ -19,6 +19,10 @@ devbuf_view view_before_kernel(devbuf_view view);
 devbuf_status compare_live(devbuf_view got, devbuf_view want, const devbuf_shard *shard,
                            devbuf_tolerance tolerance, bool waits, devbuf_report *report);
 
+/* Refuses an operand that is all poison, where that is also a value and chance is no excuse. What
+ * is computed from it would be a fine constant. */
+devbuf_status refuse_poison(const devbuf_view *view, const char *name);
+
 /* The generators behind some data. */
 typedef struct seed_record {
   enum { NO_SEED, ONE_SEED, MANY_SEEDS } count;

@@ -83,6 +83,8 @@ devbuf_view view_of_leaf(evaluation *e, const node *leaf) {
   /* The first rehearsal has no runner yet, and finds what is read. */
   if (e->runner || e->status) return view;
   e->status = check_apart(leaf, &view, &e->views[0]);
+  if (!e->status && !leaf->is_result && !history_of(&leaf->view).is_written)
+    e->status = refuse_poison(&view, "an operand of the reference");
   if (!e->status) add_view(e, &view);
   return view;
 }

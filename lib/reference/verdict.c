@@ -166,7 +166,8 @@ static void conclude_model(judging *j) {
   r->model.whole =
       fit_of(&j->sums, parts * (double)layout_count(layout) / columns, parts * columns);
   r->model.unjudged = (int64_t)j->sums.unjudged;
-  r->model.truncated = r->mismatches && j->sums.untruncated == 0 && !r->model.may_truncate;
+  r->model.truncated =
+      r->mismatches > r->never_written && j->sums.untruncated == 0 && !r->model.may_truncate;
   if (model_fails(&r->model)) {
     r->verdict = DEVBUF_FAIL;
     r->doubt = DEVBUF_DOUBT_NONE;

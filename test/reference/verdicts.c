@@ -35,6 +35,27 @@ TEST(integers_are_exact_as_far_as_a_double_holds_them) {
   assert_contains(text_of(&r), "the error of 1 of them has no bound");
 }
 
+TEST(a_right_copy_of_long_integers_is_inconclusive_and_does_not_fail) {
+  FOR_EACH(devbuf_type, type, DEVBUF_S64, DEVBUF_U64) {
+    const devbuf_view x = make_view(devbuf_flat(type, 50), devbuf_random_bits());
+    assert_doubt(judge(twin_of(x), devbuf_value_of(x)), DEVBUF_DOUBT_UNBOUNDED);
+  }
+}
+
+TEST(an_operand_that_was_never_written_gives_no_pass) {
+  FOR_EACH_TYPE(type) {
+    if (devbuf_type_bits(type) < 4) continue;
+    note("%s", devbuf_type_name(type));
+    const devbuf_layout layout = devbuf_flat(type, 64);
+    devbuf_report report;
+    const devbuf_status status =
+        devbuf_judge(blank_view(layout), devbuf_value_of(blank_view(layout)), &report);
+    assert_true(status == DEVBUF_INVALID || (!status && report.verdict != DEVBUF_PASS));
+  }
+  const devbuf_view meant = make_view(devbuf_flat(DEVBUF_S8, 64), devbuf_constant(90));
+  assert_passes(twin_of(meant), devbuf_value_of(meant));
+}
+
 TEST(overflow_gives_what_the_type_makes_of_it) {
   const devbuf_ref x = line(DEVBUF_F32, VALUES(1, 1e6, -1e6), 3);
   assert_passes(upload(DEVBUF_F16, VALUES(1, INFINITY, -INFINITY), SHAPE(3)).view, x);

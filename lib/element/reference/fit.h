@@ -123,6 +123,7 @@ ELEMENT element_limit limit_element(const lattice *l, bool truncates, estimate x
   if (!is_bounded(x.deviation)) {
     s->unjudged++;
     e.want = got;
+    e.bound = is_bounded(got) ? fabs(got) * 0x1p-52 : 0; /* a long integer was rounded */
   } else if (!is_bounded(x.drift)) {
     s->skipped++;
     e.want = 0, e.skipped = true;

@@ -115,24 +115,6 @@ typedef struct check {
   const stage *want, *bound;
 } check;
 
-/* In a type with no NaN, the product of two operands that were never filled is a fine constant. */
-static devbuf_status refuse_unwritten(const devbuf_view *factor, const char *name) {
-  const devbuf_layout *layout = &factor->layout;
-  const devbuf_format f = devbuf_format_of(layout->type);
-  if (f.nan || f.bits < 4 || layout_count(layout) < 16 || history_of(factor).is_written)
-    return DEVBUF_OK;
-  double first;
-  TRY(devbuf_get(*factor, (int64_t[DEVBUF_MAX_RANK]){0}, &first));
-  if (first != devbuf_decode(f, f.poison)) return DEVBUF_OK;
-  const devbuf_view poison =
-      devbuf_broadcast(devbuf_wrap_host(&f.poison, devbuf_strided(layout->type, 0, NULL, NULL)),
-                       layout->rank, layout->extent);
-  devbuf_report report;
-  TRY(devbuf_compare(*factor, poison, devbuf_equal_bits(), &report));
-  REQUIRE(report.mismatches, "%s was never written: all of it is still poison", name);
-  return DEVBUF_OK;
-}
-
 static devbuf_status start_check(const devbuf_gemm *gemm, check *c) {
   REQUIRE_POINTER(gemm);
   devbuf_gemm live = *gemm;
@@ -147,7 +129,8 @@ static devbuf_status start_check(const devbuf_gemm *gemm, check *c) {
             "was made before it ran",
             names[v], names[v]);
   }
-  for (int v = A; v <= B && c->call.job.terms; v++) TRY(refuse_unwritten(&c->views[v], names[v]));
+  for (int v = A; v <= B && c->call.job.terms; v++)
+    if (!history_of(&c->views[v]).is_written) TRY(refuse_poison(&c->views[v], names[v]));
   c->trust = gemm->trust == DEVBUF_TRUST_MEANT ? DEVBUF_TRUST_MEANT : DEVBUF_TRUST_WRITTEN;
   c->staging = (staging){0};
   TRY(find_runner(c->views, WANT, &c->staging.device));
