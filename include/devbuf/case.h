@@ -23,7 +23,7 @@ typedef struct devbuf_case devbuf_case;
 /* Zero means the default for every member. */
 typedef struct devbuf_case_options {
   const char *name; /* copied; names its dumps, in place of the fixture's test */
-  int trials;       /* 3; DEVBUF_TRIALS overrides it */
+  int trials;       /* 3, or 4 with a workspace; DEVBUF_TRIALS overrides it */
   bool same_bits;   /* every trial must give the same bits */
   uint64_t reserved[8];
 } devbuf_case_options;

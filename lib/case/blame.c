@@ -14,6 +14,17 @@ static const char *poison_name(poison_kind poison) {
                                      : "NaNs";
 }
 
+/* Not every type has NaNs or negative values. A workspace's poison is meant for any type. */
+static const char *poison_of_factor(const conditions *now) {
+  const poison_kind poison = now->other.poison;
+  const member *m = now->member;
+  if (!m || m->role == DEVBUF_WORKSPACE) return poison_name(poison);
+  const devbuf_format f = devbuf_format_of(m->buffer->at.view.layout.type);
+  return poison == POISON_NAN && !f.nan         ? "arbitrary values"
+         : poison == POISON_NEGATIVE && !f.sign ? "very small values"
+                                                : poison_name(poison);
+}
+
 static const char *spot_name(spot where) {
   return where == AT_START ? "starts against unmapped memory"
          : where == AT_END ? "ends against unmapped memory"
@@ -22,7 +33,7 @@ static const char *spot_name(spot where) {
 
 /* The condition that a factor stands for. */
 static void append_factor(text *t, const conditions *now) {
-  const char *poison = poison_name(now->other.poison);
+  const char *poison = poison_of_factor(now);
   const quoted_name name = now->member ? quote_name(now->member->buffer) : (quoted_name){""};
   if (now->factor == MARGINS)
     append_text(t, "the padding and guards of %s hold %s", name.text, poison);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEFAULT_TRIALS = 3, MOST_TRIALS = 1000000000, CLOSED_CASES_KEPT = 16 };
+enum { MOST_TRIALS = 1000000000, CLOSED_CASES_KEPT = 16 };
 
 static devbuf_case *open_cases; /* under the process lock */
 
@@ -37,7 +37,7 @@ bool keep_status(devbuf_case *c, devbuf_status status) {
 
 static devbuf_status count_trials(int asked, int *trials) {
   REQUIRE(asked >= 0, "a case cannot have %d trials", asked);
-  *trials = asked ? asked : DEFAULT_TRIALS;
+  *trials = asked; /* 0 leaves it to the first trial, when the buffers are known */
   const char *given = getenv("DEVBUF_TRIALS");
   if (!given || !*given) return DEVBUF_OK;
   char *end;

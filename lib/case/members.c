@@ -48,7 +48,9 @@ static devbuf_buffer *add_member(devbuf_case *c, devbuf_role role, const devbuf_
   }
   m->of = c;
   m->role = role;
-  if (!keep_status(c, allocate(m, layout, data, options))) {
+  const devbuf_status status = allocate(m, layout, data, options);
+  if (status) {
+    keep_status(c, status);
     free(m);
     return NULL;
   }

@@ -6,12 +6,17 @@
 
 /* A stray access that a guard can show should not end in a fault, which tells less and may cost the
  * device. So the first trial has guards on both sides, and the commoner overrun faults last. Later
- * trials pair the same poisons and spots in the other ways. */
+ * trials pair the poisons and spots in all the other ways. */
 static setting setting_of_trial(int trial) {
-  static const poison_kind poisons[] = {POISON_NAN, POISON_LARGE, POISON_NEGATIVE};
+  static const poison_kind poisons[] = {POISON_NAN, POISON_LARGE, POISON_NEGATIVE, POISON_ZERO};
   static const spot spots[] = {ACROSS_LINE, AT_START, AT_END};
   const int n = trial - 1;
-  return (setting){poisons[n % 3], spots[(n + n / 3) % 3]};
+  return (setting){poisons[n % 4], spots[n % 3]};
+}
+
+/* A workspace has no type, and as unsigned integers its first three poisons are all large. */
+static int default_trials(const devbuf_case *c) {
+  return c->count_by_role[DEVBUF_WORKSPACE] ? 4 : 3;
 }
 
 /* ---- Preparing ---- */
@@ -144,6 +149,7 @@ bool devbuf_next_trial(devbuf_case *c) {
   if (!is_open(c)) return false;
   if (!c->trial) {
     if (c->status) return false;
+    if (!c->trials) c->trials = default_trials(c);
     c->trial = 1;
     c->now = (conditions){setting_of_trial(1)};
     if (start_trial(c)) watch_for_faults();

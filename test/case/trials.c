@@ -48,7 +48,7 @@ static double float_at(const void *address) {
   return value;
 }
 
-TEST(the_poison_is_nan_then_very_large_then_very_negative) {
+TEST(the_poison_is_nan_then_very_large_then_very_negative_then_zero) {
   devbuf_case *c = devbuf_case_open(device, 1);
   const devbuf_layout layout = devbuf_row_major(DEVBUF_F32, 2, 3, 4);
   devbuf_buffer *x = devbuf_input(c, layout, devbuf_constant(7)), *y = devbuf_output(c, layout);
@@ -59,11 +59,40 @@ TEST(the_poison_is_nan_then_very_large_then_very_negative) {
     assert_exactly(float_at(data), 7);
     FOR_EACH(double, poison, float_at(data + 3), float_at(data + 8), float_at(out),
              float_at(out + 3), float_at(devbuf_data(workspace))) {
-      assert_true(trial == 1 ? isnan(poison)
-                             : isfinite(poison) && (trial == 2 ? poison > 1e20 : poison < -1e20));
+      assert_true(trial == 1 ? isnan(poison) : isfinite(poison));
+      assert_true(trial == 1 || (trial == 2   ? poison > 1e20
+                                 : trial == 3 ? poison < -1e20
+                                              : poison == 0));
     }
   }
   assert_passes(c);
+}
+
+/* The kernel takes an unsigned minimum in its workspace. */
+TEST(a_workspace_also_starts_with_zeros) {
+  FOR_EACH(bool, initialises, true, false) {
+    devbuf_case *c = devbuf_case_open(device, 1);
+    devbuf_buffer *workspace = devbuf_workspace(c, 4),
+                  *y = devbuf_output(c, devbuf_flat(DEVBUF_U32, 1));
+    devbuf_want(y, devbuf_number(5));
+    while (devbuf_next_trial(c)) {
+      uint32_t least = UINT32_MAX;
+      if (!initialises) assert_ok(devbuf_download(&least, workspace, 0, sizeof least));
+      least = least < 5 ? least : 5;
+      assert_ok(devbuf_upload(y, 0, &least, sizeof least));
+    }
+    if (initialises)
+      assert_passes(c);
+    else
+      assert_refused(devbuf_case_close(c), DEVBUF_FAILED, "\"workspace 1\" starts with zeros");
+  }
+}
+
+TEST(an_integer_is_not_said_to_hold_nans) {
+  devbuf_case *c = devbuf_case_open(device, 1);
+  devbuf_want(devbuf_output(c, devbuf_flat(DEVBUF_S32, 9)), devbuf_number(0));
+  while (devbuf_next_trial(c)) continue;
+  assert_refused(devbuf_case_close(c), DEVBUF_FAILED, "starts with arbitrary values");
 }
 
 TEST(a_workspace_reads_as_nan_in_every_float_width) {

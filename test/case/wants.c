@@ -22,7 +22,7 @@ static void both_ways(void (*body)(devbuf_case *, bool)) {
   body(right, false);
   assert_passes(right);
   body(wrong, true);
-  assert_ends(wrong, DEVBUF_FAILED, "trial 1 of 3");
+  assert_ends(wrong, DEVBUF_FAILED, "trial 1 of");
   assert_lacks(devbuf_error(), "inconclusive");
 }
 
