@@ -10,7 +10,7 @@ devbuf_status fetch_tables(const devbuf_view *view, devbuf_view *fetched, void *
   if (!has_tables(view)) return DEVBUF_OK;
   int tables = 1;
   for (int axis = 1; axis < view->layout.rank; axis++) tables += view->tables.strides[axis] != NULL;
-  int64_t *next = *owned = malloc((size_t)(tables * items + 1) * sizeof *next);
+  int64_t *next = *owned = calloc((size_t)(tables * items + 1), sizeof *next);
   if (!next)
     return FAIL(DEVBUF_OUT_OF_MEMORY, "no host memory for the tables of %" PRId64 " items", items);
 

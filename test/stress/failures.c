@@ -191,9 +191,10 @@ static void freeing_and_closing_release_everything(void **state) {
 /* Closed handles are used again, so each round keeps its own open. */
 static void opening_survives_each_failure(void **state) {
   (void)state;
-  devbuf_device *handles[16] = {0};
+  enum { ROUNDS = 16 };
+  devbuf_device *handles[ROUNDS] = {0};
   int failures = 0;
-  for (int i = 0; i < COUNT(handles); i++) {
+  for (int i = 0; i < ROUNDS; i++) {
     inject(1 + i % 4, false);
     const devbuf_status status = devbuf_open("amd", &handles[i]);
     const unsigned injected = stop_injecting();
@@ -202,7 +203,7 @@ static void opening_survives_each_failure(void **state) {
     if (status) assert_ok(devbuf_open("amd", &handles[i]));
   }
   assert_true(failures >= 3);
-  for (int i = 0; i < COUNT(handles); i++) assert_ok(devbuf_close(handles[i]));
+  for (int i = 0; i < ROUNDS; i++) assert_ok(devbuf_close(handles[i]));
 }
 
 static devbuf_usage usage_of(devbuf_device *handle) {
