@@ -40,10 +40,14 @@ typedef struct devbuf_tolerance {
   devbuf_triangle triangle; /* compare only this part of the last two axes */
   devbuf_view bound;        /* of a real type; broadcast to the shape */
   devbuf_trust trust;
-  uint64_t reserved[8];
+  /* These two apply under DEVBUF_RULE_CLOSE, and devbuf_tolerance_for sets them. */
+  bool limits_bias;   /* a float narrower than f32 must also be right on average */
+  double scaled_atol; /* this much of atol shrinks with a reference that is all below 1/8 */
+  uint64_t reserved[7];
 } devbuf_tolerance;
 
-/* Room for the rounding of a short computation that ends in this type; exact for integers. */
+/* Room for the rounding of a short computation that ends in this type, at any magnitude, but not
+ * for a bias. It is exact for integers. */
 DEVBUF_API devbuf_tolerance devbuf_tolerance_for(devbuf_type type);
 /* rocBLAS's unit check: 4 ULP for f32 and f64, equal values for the rest, and NaN matches NaN. */
 DEVBUF_API devbuf_tolerance devbuf_unit_tolerance(devbuf_type type);
@@ -158,7 +162,8 @@ typedef struct devbuf_report {
   uint64_t coverage;
 
   devbuf_model_findings model;
-  uint64_t reserved[19];
+  double bias; /* how much too large the values are on average, if that had to be measured */
+  uint64_t reserved[18];
 } devbuf_report;
 
 /* A mismatch is a result, not an error. Either view may be in plain host memory. Views of the

@@ -74,6 +74,7 @@ static devbuf_status write_dump(const char *path, devbuf_view got, devbuf_view w
       {"rtol", NUMBER(DEVBUF_F64, devbuf_f64_bits(tolerance->rtol))},
       {"ulps", NUMBER(DEVBUF_U64, tolerance->ulps)},
       {"equal_nan", booleans[tolerance->equal_nan]},
+      {"limits_bias", tolerance->limits_bias ? booleans[true] : NULL},
       {"triangle", triangle},
       {"trust", trust},
       {"truncates", errors ? booleans[report->model.may_truncate] : NULL},
@@ -242,6 +243,8 @@ devbuf_status devbuf_read_record(const devbuf_file *dump, devbuf_record *record)
   found.tolerance.ulps = integer_field(&f, "ulps");
   found.tolerance.equal_nan = choice_field(&f, "equal_nan", booleans);
   found.tolerance.triangle = (devbuf_triangle)choice_field(&f, "triangle", triangles);
+  found.tolerance.limits_bias =
+      has_field(&f, "limits_bias") && choice_field(&f, "limits_bias", booleans);
   if (has_field(&f, "trust"))
     found.tolerance.trust = (devbuf_trust)choice_field(&f, "trust", trusts);
   else /* whichever keeps the verdict */

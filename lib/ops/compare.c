@@ -271,8 +271,8 @@ static devbuf_status check_whole_items(const devbuf_report *r, const devbuf_layo
   return DEVBUF_OK;
 }
 
-devbuf_status compare_views(devbuf_view got, devbuf_view want, const devbuf_shard *shard,
-                            const devbuf_tolerance *tolerance, devbuf_report *report) {
+devbuf_status compare_once(devbuf_view got, devbuf_view want, const devbuf_shard *shard,
+                           const devbuf_tolerance *tolerance, devbuf_report *report) {
   REQUIRE(same_shape(&got.layout, &want.layout), "the shapes %s and %s differ",
           TUPLE(got.layout.rank, got.layout.extent), TUPLE(want.layout.rank, want.layout.extent));
   got.layout.batched = want.layout.batched = got.layout.batched || want.layout.batched;
@@ -295,5 +295,23 @@ devbuf_status compare_views(devbuf_view got, devbuf_view want, const devbuf_shar
   if (layout_count(&got.layout)) TRY(compare_anywhere(&c, &o));
   conclude(&c.report, &c.job.criterion, &c.found);
   *report = c.report;
+  return DEVBUF_OK;
+}
+
+devbuf_status compare_views(devbuf_view got, devbuf_view want, const devbuf_shard *shard,
+                            const devbuf_tolerance *tolerance, devbuf_report *report) {
+  TRY(compare_once(got, want, shard, tolerance, report));
+  const devbuf_tolerance scaled = scaled_tolerance(report);
+  if (scaled.atol < tolerance->atol) {
+    report->tolerance = scaled;
+    if (report->doubt || report->max_abs_error > scaled.atol)
+      TRY(compare_once(got, want, shard, &scaled, report));
+  }
+  if (!may_be_biased(report)) return DEVBUF_OK;
+  TRY(measure_bias(got, want, shard, report));
+  if (is_biased(report)) {
+    report->verdict = DEVBUF_FAIL;
+    report->doubt = DEVBUF_DOUBT_NONE;
+  }
   return DEVBUF_OK;
 }

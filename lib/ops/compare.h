@@ -4,6 +4,9 @@
 
 #include "ops.h"
 
+/* Fewer values than this may look alike by chance. */
+enum { LEAST_TELLING = 16 };
+
 static inline bool is_norm(devbuf_rule rule) {
   return rule == DEVBUF_RULE_FROBENIUS || rule == DEVBUF_RULE_ONE_NORM ||
          rule == DEVBUF_RULE_INFINITY_NORM;
@@ -18,6 +21,23 @@ static inline bool is_single_frobenius(const devbuf_report *r) {
 
 devbuf_status make_criterion(criterion *c, devbuf_type got, devbuf_type want,
                              const devbuf_tolerance *tolerance);
+
+/* The report's tolerance, fitted to the magnitude of its reference. */
+devbuf_tolerance scaled_tolerance(const devbuf_report *report);
+
+/* ---- compare.c ---- */
+
+/* As compare_views, but the tolerance is not scaled and no bias is sought. */
+devbuf_status compare_once(devbuf_view got, devbuf_view want, const devbuf_shard *shard,
+                           const devbuf_tolerance *tolerance, devbuf_report *report);
+
+/* ---- bias.c ---- */
+
+/* Whether it is worth the passes that measure_bias takes to set the report's `bias`. */
+bool may_be_biased(const devbuf_report *report);
+devbuf_status measure_bias(devbuf_view got, devbuf_view want, const devbuf_shard *shard,
+                           devbuf_report *report);
+bool is_biased(const devbuf_report *report);
 
 /* ---- norm.c ---- */
 

@@ -3,9 +3,6 @@
 
 #include <math.h>
 
-/* Fewer values than this may look alike by chance. */
-enum { LEAST_TELLING = 16 };
-
 static double root_mean_square(const devbuf_squares *squares, int64_t count) {
   return norm_ratio(squares, &(devbuf_squares){.medium = (double)count}, true);
 }

@@ -1,4 +1,5 @@
 library_sources += files(
+  'bias.c',
   'compare.c',
   'copy.c',
   'digest.c',

@@ -108,17 +108,18 @@ void conclude(devbuf_report *r, const criterion *c, const findings *found) {
     r->norm_error = norm_ratio(&r->error_squares, &r->want_squares, true);
   if (is_single_frobenius(r))
     r->failed_items = r->norm_error > c->rtol || (c->rtol == 0 && r->max_abs_error > 0);
-  const bool fails = r->mismatches || r->failed_items;
+  const bool fails = r->mismatches || r->failed_items || is_biased(r);
   r->doubt = fails ? DEVBUF_DOUBT_NONE : find_doubt(r, c);
   r->verdict = fails ? DEVBUF_FAIL : r->doubt ? DEVBUF_INCONCLUSIVE : DEVBUF_PASS;
 }
 
 static bool same_comparison(const devbuf_report *x, const devbuf_report *y) {
   const devbuf_tolerance *a = &x->tolerance, *b = &y->tolerance;
+  const bool same_atol = a->atol == b->atol || (a->scaled_atol > 0 && b->scaled_atol > 0);
   return x->rank == y->rank && !memcmp(x->extent, y->extent, sizeof x->extent) &&
          x->got_type == y->got_type && x->want_type == y->want_type && a->rule == b->rule &&
-         a->atol == b->atol && a->rtol == b->rtol && a->ulps == b->ulps &&
-         a->equal_nan == b->equal_nan && a->triangle == b->triangle;
+         same_atol && a->limits_bias == b->limits_bias && a->rtol == b->rtol &&
+         a->ulps == b->ulps && a->equal_nan == b->equal_nan && a->triangle == b->triangle;
 }
 
 devbuf_trust lesser_trust(devbuf_trust a, devbuf_trust b) {
@@ -127,11 +128,21 @@ devbuf_trust lesser_trust(devbuf_trust a, devbuf_trust b) {
   return nothing ? DEVBUF_TRUST_NOTHING : DEVBUF_TRUST_WRITTEN;
 }
 
+static double merged_bias(const devbuf_report *a, const devbuf_report *b) {
+  const double x = a->want_squares.medium, y = b->want_squares.medium;
+  return x + y > 0 ? (a->bias * x + b->bias * y) / (x + y) : 0;
+}
+
 static devbuf_status add_part(devbuf_report *total, const devbuf_report *part) {
   REQUIRE(same_comparison(total, part),
           "the reports are of different comparisons: %s %s and %s %s, or their tolerances",
           devbuf_type_name(total->got_type), TUPLE(total->rank, total->extent),
           devbuf_type_name(part->got_type), TUPLE(part->rank, part->extent));
+  if (part->max_want > total->max_want) { /* the whole is scaled as its largest part is */
+    total->tolerance.atol = part->tolerance.atol;
+    total->tolerance.scaled_atol = part->tolerance.scaled_atol;
+  }
+  total->bias = merged_bias(total, part);
   criterion c;
   TRY(make_criterion(&c, total->got_type, total->want_type, &total->tolerance));
   findings all = findings_of(total);

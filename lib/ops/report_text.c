@@ -54,6 +54,9 @@ static void append_headline(text *t, const devbuf_report *r) {
                 r->failed_items, r->map.extent[0], r->norm_error);
   else if (r->mismatches)
     append_text(t, "%" PRId64 " of %" PRId64 " values mismatch", r->mismatches, r->elements);
+  else if (is_biased(r))
+    append_text(t, "all %" PRId64 " values are within their limits, but %.2g%% too %s on average",
+                r->elements, 100 * fabs(r->bias), r->bias > 0 ? "large" : "small");
   else if (model_fails(&r->model))
     append_text(t, "all %" PRId64 " values are within their limits", r->elements);
   else
@@ -186,6 +189,8 @@ size_t devbuf_report_text(const devbuf_report *r, char *data, size_t size) {
   if (written_nans && r->mismatches && (!r->tolerance.equal_nan || r->model.used))
     append_text(t,
                 "  hint    a NaN can come from reading padding, a guard or an unwritten output\n");
+  if (is_biased(r))
+    append_text(t, "  hint    a bias comes from a wrong scale, or from not rounding to nearest\n");
   if (r->doubt == DEVBUF_DOUBT_SATURATED || r->doubt == DEVBUF_DOUBT_CONSTANT)
     append_text(t, "  hint    choose data that decides; if this is meant, %s\n",
                 r->model.used ? "claim `meant`" : "set `trust` to DEVBUF_TRUST_MEANT");

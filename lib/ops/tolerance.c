@@ -1,6 +1,8 @@
 /* Tolerances, and what a comparison makes of them. */
 #include "compare.h"
 
+#include "base/float_mode.h"
+
 devbuf_tolerance devbuf_equal_values(void) {
   return (devbuf_tolerance){0};
 }
@@ -28,14 +30,34 @@ devbuf_tolerance devbuf_within_norm(devbuf_rule norm, double rtol) {
 /* Kernels compute f32 and f64 in those types, and round many times. They compute narrower types in
  * f32 and round once, so the result is at most one step from the reference's. */
 devbuf_tolerance devbuf_tolerance_for(devbuf_type type) {
+  USE_DEFAULT_FLOAT_MODE();
   const devbuf_format f = devbuf_format_of(type);
   if (!devbuf_is_float(f)) return devbuf_equal_values();
   const double accumulator = ldexp(16, -GREATER(f.mantissa, 23));
-  if (f.mantissa >= 23) return devbuf_within(accumulator, accumulator);
-  const double smallest = ldexp(1, 1 - f.bias - f.mantissa);
+  if (f.mantissa >= 23)
+    return (devbuf_tolerance){.atol = accumulator, .rtol = accumulator, .scaled_atol = accumulator};
   /* The coarsest formats are held to less than a factor of 1.5, and to half their smallest step. */
-  return devbuf_within(fmax(accumulator, f.bits < 16 ? smallest / 2 : smallest),
-                       fmin(ldexp(1, -f.mantissa), 0.34));
+  const double smallest = ldexp(1, 1 - f.bias - f.mantissa);
+  const double least_atol = f.bits < 16 ? smallest / 2 : smallest;
+  const double atol = fmax(accumulator, least_atol);
+  return (devbuf_tolerance){.atol = atol,
+                            .rtol = fmin(ldexp(1, -f.mantissa), 0.34),
+                            .limits_bias = true,
+                            .scaled_atol = atol - least_atol};
+}
+
+/* It never grows, or one huge value, such as a mask's, would excuse any error in the others. A few
+ * values may all be small by cancellation, and then tell nothing of the terms behind them. */
+devbuf_tolerance scaled_tolerance(const devbuf_report *r) {
+  devbuf_tolerance t = r->tolerance;
+  const double max_want = r->max_want;
+  if (t.rule != DEVBUF_RULE_CLOSE || r->elements < LEAST_TELLING || max_want == 0 ||
+      max_want >= 0.125)
+    return t;
+  const double part = fmin(t.scaled_atol, t.atol);
+  t.scaled_atol = part * 8 * max_want;
+  t.atol = t.atol - part + t.scaled_atol;
+  return t;
 }
 
 /* rocBLAS widens narrower floats to f32 first, where 4 ULP is less than any step of theirs. */
@@ -67,6 +89,8 @@ devbuf_status make_criterion(criterion *c, devbuf_type got, devbuf_type want,
   REQUIRE(is_rule(t->rule), "%d is not a devbuf_rule, or not that of a norm", (int)t->rule);
   REQUIRE(t->atol >= 0 && t->rtol >= 0, "a tolerance cannot be negative or NaN: atol %g, rtol %g",
           t->atol, t->rtol);
+  REQUIRE(t->scaled_atol >= 0 && isfinite(t->scaled_atol), "scaled_atol cannot be %g",
+          t->scaled_atol);
   REQUIRE(t->rule != DEVBUF_RULE_BITS || got == want, "equal bits need one type, not %s and %s",
           devbuf_type_name(got), devbuf_type_name(want));
   *c = (criterion){.rule = t->rule,

@@ -61,6 +61,27 @@ TEST(every_rule_and_storage_gives_the_same_result_again) {
   assert_true(verdicts[DEVBUF_PASS] && verdicts[DEVBUF_FAIL] && verdicts[DEVBUF_INCONCLUSIVE]);
 }
 
+TEST(the_default_tolerance_scales_and_sees_a_bias_again) {
+  const struct {
+    devbuf_type type;
+    double size, factor;
+    devbuf_verdict verdict;
+  } cases[] = {{DEVBUF_F32, 1e-6, 1, DEVBUF_PASS},
+               {DEVBUF_F32, 1e-6, 1.1, DEVBUF_FAIL},
+               {DEVBUF_E4M3, 10, 1, DEVBUF_PASS},
+               {DEVBUF_E4M3, 10, 1.05, DEVBUF_FAIL}};
+  for (int i = 0; i < COUNT(cases); i++) {
+    const double size = cases[i].size, scaled = size * cases[i].factor;
+    devbuf_buffer *want = filled(devbuf_flat(DEVBUF_F64, 4000), devbuf_sequence(size, size / 500));
+    devbuf_buffer *got =
+        filled(devbuf_flat(cases[i].type, 4000), devbuf_sequence(scaled, scaled / 500));
+    assert_int_equal(assert_repeats(got, want, devbuf_tolerance_for(cases[i].type)),
+                     cases[i].verdict);
+    devbuf_free(got);
+    devbuf_free(want);
+  }
+}
+
 TEST(a_slice_of_band_storage_keeps_its_diagonals) {
   devbuf_buffer *band = filled(devbuf_band_storage(DEVBUF_F32, 9, 9, 1, 2, 4), devbuf_constant(1));
   devbuf_buffer *dense = filled(devbuf_row_major(DEVBUF_F32, 4, 9, 9), devbuf_constant(1));
@@ -266,6 +287,7 @@ int main(int argc, char **argv) {
   if (!find_command(argc, argv)) return 2;
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(every_rule_and_storage_gives_the_same_result_again),
+      cmocka_unit_test(the_default_tolerance_scales_and_sees_a_bias_again),
       cmocka_unit_test(a_slice_of_band_storage_keeps_its_diagonals),
       cmocka_unit_test(a_norm_sees_whole_items_that_are_larger_than_a_chunk),
       cmocka_unit_test(poison_and_nans_are_judged_the_same_again),

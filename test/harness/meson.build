@@ -2,7 +2,8 @@ gtest = dependency('gtest', required: get_option('tests'))
 
 # The tests are compiled once, and the kernels once for each device.
 harness_tests = static_library(
-  'harness', 'coverage.c', 'damage.c', 'doubts.c', 'float_mode.c', 'frozen.c', 'gallery.c',
+  'harness', 'coverage.c', 'damage.c', 'default_tolerance.c',
+  'doubts.c', 'float_mode.c', 'frozen.c', 'gallery.c',
   'generators.c', 'lifetimes.c', 'manual.c', 'norms.c', 'own_writes.c', 'pages.c', 'ranges.c',
   'raw_bytes.c', 'reports.c', 'rules.c', 'streams.c', 'unwritten.c',
   dependencies: [test_runner, libm])

@@ -67,6 +67,7 @@ static bool one_reference_admits_both(tally *t, const comparison *runs) {
 static void forgive_mismatches(outcome *o) {
   devbuf_report *r = &o->report;
   r->mismatches = r->failed_items = 0;
+  r->bias = 0;
   r->doubt = DEVBUF_DOUBT_NONE;
   memset(r->map.cells, 0, sizeof r->map.cells);
   memset(r->map.items, 0, sizeof r->map.items);
