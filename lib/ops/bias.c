@@ -87,9 +87,7 @@ devbuf_status measure_bias(devbuf_view got, devbuf_view want, const devbuf_shard
     const devbuf_view exact = devbuf_chunk(want, &s.chunks);
     devbuf_view rounded = stage_view(&s, room);
     rounded.layout.stored = exact.layout.stored;
-    devbuf_shard part = whole;
-    for (int axis = 0; axis < s.chunks.rank; axis++)
-      part.origin[axis] += s.chunks.shard.origin[axis];
+    const devbuf_shard part = shard_of_chunk(whole, &s.chunks);
     s.status = transfer(&rounded, &exact, true);
     if (!s.status)
       s.status =

@@ -194,8 +194,7 @@ static devbuf_status compare_reachable(comparison *c, const operands *o) {
 
 static devbuf_status compare_chunk(comparison *c, operands o, const staging *s,
                                    const stage *const *stages) {
-  for (int axis = 0; axis < s->chunks.rank; axis++)
-    o.shard.origin[axis] += s->chunks.shard.origin[axis];
+  o.shard = shard_of_chunk(o.shard, &s->chunks);
   for (int v = 0; v < o.count; v++) {
     const devbuf_view chunk = devbuf_chunk(o.view[v], &s->chunks);
     o.view[v] = stages[v] ? stage_view(s, stages[v]) : chunk;

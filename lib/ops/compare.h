@@ -4,6 +4,8 @@
 
 #include "ops.h"
 
+#include <devbuf/chunk.h>
+
 /* Fewer values than this may look alike by chance. */
 enum { LEAST_TELLING = 16 };
 
@@ -15,6 +17,12 @@ static inline bool is_norm(devbuf_rule rule) {
 /* This norm comes from the sums of any comparison, so its shards may be of any shape. */
 static inline bool is_single_frobenius(const devbuf_report *r) {
   return r->tolerance.rule == DEVBUF_RULE_FROBENIUS && r->map.extent[0] == 1;
+}
+
+/* Where the current chunk of a shard lies in the whole tensor. */
+static inline devbuf_shard shard_of_chunk(devbuf_shard shard, const devbuf_chunks *chunks) {
+  for (int axis = 0; axis < chunks->rank; axis++) shard.origin[axis] += chunks->shard.origin[axis];
+  return shard;
 }
 
 /* ---- tolerance.c ---- */
