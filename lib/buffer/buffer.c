@@ -155,7 +155,7 @@ static void destroy_buffer(buffer_state *b) {
   free(b);
 }
 
-static devbuf_status issue(buffer_state *b, uint64_t *token) {
+devbuf_status take_token(buffer_state *b, uint64_t *token) {
   *token = issue_token(b);
   return *token ? DEVBUF_OK : FAIL(DEVBUF_OUT_OF_MEMORY, "no host memory for a buffer's record");
 }
@@ -168,8 +168,8 @@ static devbuf_status start_buffer(buffer_state *b) {
   b->tag = take_tag(l->next_tag);
   l->next_tag = b->tag + 1;
   if (b->options.name) name_buffer(b, b->options.name);
-  TRY(issue(b, &b->token));
-  TRY(issue(b, &b->at.view.lease));
+  TRY(take_token(b, &b->token));
+  TRY(take_token(b, &b->at.view.lease));
   return take_parts(b);
 }
 
@@ -246,7 +246,7 @@ devbuf_status devbuf_alloc_filled(devbuf_device *device, devbuf_layout layout,
 
 static devbuf_status furnish_again(buffer_state *next, buffer_state *b, fill_job *job) {
   next->at.view.lease = b->at.view.lease;
-  if (!next->memory.base) TRY(issue(b, &next->at.view.lease));
+  if (!next->memory.base) TRY(take_token(b, &next->at.view.lease));
   TRY(take_parts(next));
   TRY(place_buffer(next));
   TRY(run_fill(&next->at.view, job, NULL, next->margins.zones, next->margins.count));

@@ -202,6 +202,9 @@ devbuf_status take_buffer_memory(ledger *l, allocation *memory);
 
 /* ---- buffer.c ---- */
 
+/* issue_token, with an error if there is none to be had. */
+devbuf_status take_token(buffer_state *b, uint64_t *token);
+
 const char *name_of(buffer_state *b);
 
 typedef struct quoted_name {

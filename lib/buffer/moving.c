@@ -94,9 +94,7 @@ static devbuf_status list_zones_again(buffer_state *b) {
 static devbuf_status move_buffer(buffer_state *b, spot where) {
   if (where == b->spot) return DEVBUF_OK;
   b->former[b->spot] = (former_spot){b->at.view.lease, b->at.low};
-  if (!b->former[where].lease) b->former[where].lease = issue_token(b);
-  if (!b->former[where].lease)
-    return FAIL(DEVBUF_OUT_OF_MEMORY, "no host memory for a buffer's record");
+  if (!b->former[where].lease) TRY(take_token(b, &b->former[where].lease));
   b->at.view.lease = b->former[where].lease;
   b->spot = where;
   return place_again(b);
