@@ -10,6 +10,7 @@ device_sources += files(
   'digest.hip',
   'norm.hip',
   'spread.hip',
+  'product.hip',
   'gemm.hip',
   'fill_batch.hip',
   'zones.hip',

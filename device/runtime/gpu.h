@@ -87,6 +87,7 @@ devbuf_status gpu_paint_shared(queue *q, uint64_t pattern);
 devbuf_status gpu_fill(queue *q, const fill_job *job);
 devbuf_status gpu_copy(queue *q, const copy_job *job);
 devbuf_status gpu_reference(queue *q, const struct reference_job *job);
+devbuf_status gpu_product(queue *q, const struct product_job *job);
 devbuf_status gpu_gemm(queue *q, const struct gemm_job *job);
 devbuf_status gpu_compare(queue *q, const compare_job *job, findings *found);
 devbuf_status gpu_tally(queue *q, const compare_job &job, findings *found);

@@ -17,6 +17,7 @@ static devbuf_status start(queue *q, const any_job *jobs, int64_t left, int *tak
   case JOB_SPREAD: return gpu_spread(q, j.spread, j.result.spread);
   case JOB_DIGEST: return gpu_digest(q, j.digest, j.result.hash);
   case JOB_REFERENCE: return gpu_reference(q, j.reference);
+  case JOB_PRODUCT: return gpu_product(q, j.product);
   case JOB_GEMM: return gpu_gemm(q, j.gemm);
   default: return FAIL(DEVBUF_UNSUPPORTED, "the module has no job of kind %d", (int)j.kind);
   }

@@ -31,6 +31,7 @@ void philox_blocks(random_stream stream, uint64_t first, int64_t count, philox_b
 void cpu_fill(const fill_job *job);
 void cpu_copy(const copy_job *job);
 void cpu_reference(const struct reference_job *job);
+void cpu_product(const struct product_job *job);
 void cpu_gemm(const struct gemm_job *job);
 void cpu_paint(const zone *zones, int64_t count);
 void cpu_scan(const zone *z, changes *found);

@@ -8,6 +8,7 @@ library_sources += files(
   'norm.c',
   'parallel.c',
   'philox.c',
+  'product.c',
   'reference.c',
   'spread.c',
   'tiles.c',

@@ -22,6 +22,7 @@ typedef enum job_kind {
   JOB_SPREAD,
   JOB_DIGEST,
   JOB_REFERENCE,
+  JOB_PRODUCT,
   JOB_GEMM
 } job_kind;
 
@@ -63,6 +64,7 @@ typedef struct any_job {
     const spread_job *spread;
     const struct space *digest;
     const struct reference_job *reference;
+    const struct product_job *product;
     const struct gemm_job *gemm;
   };
   /* The backend adds to it, so it starts empty. */

@@ -11,7 +11,7 @@ static double box_count(const box *b) {
   return (double)count_of(b->rank, b->extent);
 }
 
-static devbuf_claims claims_of(const evaluation *e, const part *p) {
+devbuf_claims claims_of(const evaluation *e, const part *p) {
   devbuf_claims claims = p->claims.id ? look_up(p->claims).claims : (devbuf_claims){0};
   if (!claims.arithmetic) claims.arithmetic = e->arithmetic;
   return claims;
@@ -29,7 +29,7 @@ located locate_view(const devbuf_view *view, const box *b) {
   return at;
 }
 
-static located locate_planes(planes p, const box *b) {
+located locate_planes(planes p, const box *b) {
   located at = {p.data, devbuf_format_of(DEVBUF_F64), p.plane};
   int64_t stride = 1;
   for (int axis = b->rank; axis--; stride *= b->extent[axis]) {
@@ -39,7 +39,7 @@ static located locate_planes(planes p, const box *b) {
   return at;
 }
 
-static planes take_planes(evaluation *e, const box *b, bool with_errors) {
+planes take_planes(evaluation *e, const box *b, bool with_errors) {
   return (planes){take_scratch(e, box_count(b) * sizeof(double) * (with_errors ? 3 : 1)),
                   with_errors ? count_of(b->rank, b->extent) : 0};
 }
@@ -48,7 +48,7 @@ static bool counts_lines(const box *b, int k, int axis) {
   return k != axis && b->extent[k] > 1;
 }
 
-static line_set lines_of(const box *b, int axis) {
+line_set lines_of(const box *b, int axis) {
   line_set lines = {.count = 1, .length = axis < 0 ? 1 : b->extent[axis]};
   for (int k = b->rank; k--;) {
     if (!counts_lines(b, k, axis)) continue;
@@ -68,8 +68,7 @@ source aim(located where, const box *b, int axis) {
   return s;
 }
 
-/* Locates an operand that is broadcast over the box, in the box's axes. */
-static located locate_broadcast(evaluation *e, const part *p, devbuf_ref input) {
+located locate_broadcast(evaluation *e, const part *p, devbuf_ref input) {
   const node n = look_up(input);
   const int added = p->box.rank - n.rank;
   part own = {input, p->claims, {n.rank}};
@@ -83,8 +82,7 @@ static located locate_broadcast(evaluation *e, const part *p, devbuf_ref input) 
   return at;
 }
 
-/* The part with all of one axis, which is `extent` long in its operand. */
-static part along(const part *p, int axis, int64_t extent) {
+part along(const part *p, int axis, int64_t extent) {
   part whole = *p;
   whole.box.origin[axis] = 0;
   whole.box.extent[axis] = extent;
@@ -234,39 +232,14 @@ static located locate_fold(evaluation *e, const part *p, const node *n) {
   return locate_planes(job.result, &p->box);
 }
 
-/* Locates factor 0 or 1 of a product, and profiles its lines. */
-static source prepare_factor(evaluation *e, const part *p, const node *n, int side,
-                             reference_job *product) {
-  const int inner = p->box.rank - 1 - side, outer = p->box.rank - 2 + side;
-  const devbuf_type multiplier = claims_of(e, p).multiplier;
-  const part lines = along(p, inner, (int64_t)n->terms);
-  const devbuf_ref factor = n->operand[side];
-  const located at =
-      locate_broadcast(e, &lines, multiplier ? devbuf_rounded(factor, multiplier) : factor);
-
-  reference_job job = {STAGE_FOLD, .accumulator = product->accumulator};
+const line_profile *profile_lines(evaluation *e, located at, const box *b, int axis,
+                                  const accumulator *adding) {
+  reference_job job = {STAGE_FOLD, .accumulator = *adding};
   add_source(&job.chain, at);
-  aim_job(&job, &lines.box, inner);
+  aim_job(&job, b, axis);
   job.fold.profiles = take_scratch(e, (double)job.lines.count * sizeof(line_profile));
   start_on_lines(e, &job);
-  product->product.profiles[side] = job.fold.profiles;
-
-  box items = lines.box;
-  items.extent[outer] = 1;
-  product->lines = lines_of(&items, inner);
-  source s = aim(at, &items, inner);
-  s.across = at.stride[outer];
-  return s;
-}
-
-static located locate_product(evaluation *e, const part *p, const node *n) {
-  const devbuf_claims claims = claims_of(e, p);
-  reference_job job = {STAGE_PRODUCT, .accumulator = accumulator_for(n, &claims)};
-  job.product = (product_part){p->box.extent[n->rank - 2], p->box.extent[n->rank - 1]};
-  for (int side = 0; side < 2; side++) add_source(&job.chain, prepare_factor(e, p, n, side, &job));
-  job.result = take_planes(e, &p->box, true);
-  start_job(e, &job, box_count(&p->box) * (n->terms / 16 + 2));
-  return locate_planes(job.result, &p->box);
+  return job.fold.profiles;
 }
 
 static located locate_remap(evaluation *e, const part *p, const node *n) {

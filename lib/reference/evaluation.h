@@ -84,4 +84,23 @@ source aim(located where, const box *b, int axis);
 /* Stores the part and its errors, packed. */
 planes store_part(evaluation *e, const part *p);
 
+devbuf_claims claims_of(const evaluation *e, const part *p);
+line_set lines_of(const box *b, int axis);
+planes take_planes(evaluation *e, const box *b, bool with_errors);
+located locate_planes(planes p, const box *b);
+
+/* The part with all of one axis, which is `extent` long in its operand. */
+part along(const part *p, int axis, int64_t extent);
+
+/* Locates an operand that is broadcast over the box, in the box's axes. */
+located locate_broadcast(evaluation *e, const part *p, devbuf_ref input);
+
+/* Profiles the box's lines along an axis, in C order. */
+const line_profile *profile_lines(evaluation *e, located at, const box *b, int axis,
+                                  const accumulator *adding);
+
+/* ---- product.c ---- */
+
+located locate_product(evaluation *e, const part *p, const node *n);
+
 #endif

@@ -2,6 +2,7 @@ library_sources += files(
   'evaluate.c',
   'model.c',
   'pieces.c',
+  'product.c',
   'verdict.c',
   'formulas/attention.c',
   'formulas/blas.c',

@@ -1,4 +1,4 @@
-/* The four stages in which references are evaluated, and what a backend's loops share. */
+/* The stages of a reference that run a chain, and what a backend's loops share. */
 #ifndef ELEMENT_REFERENCE_REFERENCE_H
 #define ELEMENT_REFERENCE_REFERENCE_H
 
@@ -7,21 +7,15 @@
 #include "sum.h"
 
 typedef enum reference_stage {
-  STAGE_MAP,     /* stores the chain's elements */
-  STAGE_FOLD,    /* reduces each line of the chain */
-  STAGE_PRODUCT, /* multiplies the chain's first two sources; a line is an item of the batch */
-  STAGE_JUDGE    /* holds a kernel's output against the chain */
+  STAGE_MAP,  /* stores the chain's elements */
+  STAGE_FOLD, /* reduces each line of the chain */
+  STAGE_JUDGE /* holds a kernel's output against the chain */
 } reference_stage;
 
 typedef struct fold_part {
   bool maximum;
   line_profile *profiles; /* if set, the result is each line's profile in place of its sum */
 } fold_part;
-
-typedef struct product_part {
-  int64_t rows, columns;
-  const line_profile *profiles[2]; /* of each item's rows of A and columns of B */
-} product_part;
 
 /* Lines are rows, and make up items. Slot s takes tiles s, s + slots and so on. */
 typedef struct judge_part {
@@ -43,7 +37,6 @@ typedef struct reference_job {
   struct accumulator accumulator;
   union {
     fold_part fold;
-    product_part product;
     judge_part judge;
   };
 } reference_job;
@@ -65,20 +58,6 @@ ELEMENT void finish_line(const reference_job *job, int64_t line, const line_tota
     job->fold.profiles[line] = profile;
   else
     store_estimate(job->result, line, finish_sum(&job->accumulator, &t->sums, &profile, &ones));
-}
-
-ELEMENT bool has_errors(const reference_job *job, int factor) {
-  return job->chain.source[factor].plane;
-}
-
-ELEMENT void finish_product(const reference_job *job, int64_t item, int64_t row, int64_t column,
-                            term_sums sums) {
-  const product_part *p = &job->product;
-  if (has_errors(job, 0) && has_errors(job, 1)) sums.variance *= 2; /* they may be related */
-  const line_profile a = p->profiles[0][item * p->rows + row],
-                     b = p->profiles[1][item * p->columns + column];
-  store_estimate(job->result, (item * p->rows + row) * p->columns + column,
-                 finish_sum(&job->accumulator, &sums, &a, &b));
 }
 
 typedef struct judged_tile {
