@@ -121,7 +121,7 @@ DEVBUF_INLINE void *devbuf_aligned_run(const devbuf_view *view, const int64_t *a
   char *last = (char *)devbuf_address_along(view, at, axis, count - 1);
   if (!first || !last || (uintptr_t)first % alignment) return NULL;
   if (axis == 0 && view->tables.pointers) return NULL;
-  if (layout->curve && axis == layout->curve_axis) return NULL;
+  if (layout->swizzle[axis] || (layout->curve && axis == layout->curve_axis)) return NULL;
   if (layout->block && axis == layout->split_axis &&
       (at[axis] + layout->start[axis]) % layout->block + count > layout->block)
     return NULL;

@@ -27,6 +27,31 @@ typedef struct devbuf_band {
   int64_t below, above;
 } devbuf_band;
 
+/* An axis of a vendor's tiles of scales. */
+typedef enum devbuf_swizzle {
+  DEVBUF_NOT_SWIZZLED = 0,
+  DEVBUF_CUBLASLT_ROWS = 1,
+  DEVBUF_CUBLASLT_COLUMNS = 2,
+  DEVBUF_HIPBLASLT_ROWS = 3,
+  DEVBUF_HIPBLASLT_COLUMNS = 4
+} devbuf_swizzle;
+
+/* Within a tile, the lowest bits of a coordinate step by one stride and the next by another. */
+typedef struct devbuf_tile_axis {
+  int low_bits, low_stride, high_bits, high_stride;
+} devbuf_tile_axis;
+
+DEVBUF_INLINE devbuf_tile_axis devbuf_tile_axis_of(int swizzle) {
+  const devbuf_tile_axis cublaslt_rows = {5, 16, 2, 4}, cublaslt_columns = {2, 1, 0, 0};
+  const devbuf_tile_axis hipblaslt_rows = {4, 4, 1, 1}, hipblaslt_columns = {2, 64, 1, 2};
+  switch (swizzle) {
+  case DEVBUF_CUBLASLT_ROWS: return cublaslt_rows;
+  case DEVBUF_CUBLASLT_COLUMNS: return cublaslt_columns;
+  case DEVBUF_HIPBLASLT_ROWS: return hipblaslt_rows;
+  default: return hipblaslt_columns;
+  }
+}
+
 typedef struct devbuf_layout {
   devbuf_type type;
   int rank;
@@ -49,7 +74,10 @@ typedef struct devbuf_layout {
   int64_t start[DEVBUF_MAX_RANK];
 
   const char *problem; /* NULL, or a message that quotes extent[0] to extent[2] */
-  uint64_t reserved[2];
+
+  /* A devbuf_swizzle for each axis. The stride of a swizzled one is that of its tiles. */
+  uint8_t swizzle[DEVBUF_MAX_RANK];
+  uint64_t reserved[1];
 } devbuf_layout;
 
 DEVBUF_INLINE bool devbuf_in_band(devbuf_band band, int64_t row, int64_t column) {
@@ -71,6 +99,12 @@ DEVBUF_API devbuf_layout devbuf_row_interleaved(devbuf_type type, int64_t m, int
                                                 int64_t ld);
 DEVBUF_API devbuf_layout devbuf_column_interleaved(devbuf_type type, int64_t m, int64_t n,
                                                    int64_t k, int64_t ld);
+
+/* Block scales as the vendors' GEMMs take them, with n counting the blocks along K: in tiles of
+ * 128 x 4 and of 32 x 8. A buffer holds zeros in the unused part of a tile, as those GEMMs require.
+ * docs/scaled.md gives the positions. */
+DEVBUF_API devbuf_layout devbuf_cublaslt_swizzled(devbuf_type type, int64_t m, int64_t n);
+DEVBUF_API devbuf_layout devbuf_hipblaslt_swizzled(devbuf_type type, int64_t m, int64_t n);
 
 /* BLAS band storage (above + i - j + j * ld) and BLAS packed storage. */
 DEVBUF_API devbuf_layout devbuf_band_storage(devbuf_type type, int64_t m, int64_t n, int64_t below,

@@ -72,6 +72,9 @@ DEVBUF_API devbuf_view devbuf_reinterpret(devbuf_view view, devbuf_type type);
  * negative. Fails for a view that starts inside a byte. */
 DEVBUF_API devbuf_status devbuf_blas_pointer(devbuf_view view, void **pointer);
 
+/* devbuf_data for a view: its BLAS pointer, where its buffer now lies. NULL if it has none. */
+DEVBUF_API void *devbuf_data_of(devbuf_view view);
+
 /* ---- Addressing, for host code and kernels. Call it where the view's tables can be read. ---- */
 
 /* `position` elements after `base`. Elements narrower than a byte have no pointer of their own. */
@@ -95,6 +98,12 @@ DEVBUF_INLINE int64_t devbuf_axis_position(const devbuf_layout *layout, int axis
   const int64_t i = coordinate + layout->start[axis];
   if (layout->block && axis == layout->split_axis)
     return i / layout->block * stride + i % layout->block * layout->inner;
+  if (layout->swizzle[axis]) {
+    const devbuf_tile_axis t = devbuf_tile_axis_of(layout->swizzle[axis]);
+    const int low = (int)i & ((1 << t.low_bits) - 1);
+    const int high = (int)i >> t.low_bits & ((1 << t.high_bits) - 1);
+    return (i >> (t.low_bits + t.high_bits)) * stride + (low * t.low_stride + high * t.high_stride);
+  }
   if (layout->curve && axis == layout->curve_axis)
     return i * stride + layout->curve * (i * (i - 1) / 2);
   return i * stride;
@@ -138,6 +147,7 @@ DEVBUF_INLINE devbuf_view devbuf_item(const devbuf_view *batch, int64_t index) {
     to->extent[axis - 1] = used ? from->extent[axis] : 0;
     to->stride[axis - 1] = used ? devbuf_item_stride(batch, index, axis) : 0;
     to->start[axis - 1] = used ? from->start[axis] : 0;
+    to->swizzle[axis - 1] = used ? from->swizzle[axis] : 0;
     item.tables.strides[axis - 1] = NULL;
   }
   item.tables.pointers = NULL;

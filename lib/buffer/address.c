@@ -80,3 +80,8 @@ devbuf_status devbuf_blas_pointer(devbuf_view view, void **pointer) {
   TRY(check_layout(&view.layout));
   return find_blas_pointer(view, pointer);
 }
+
+void *devbuf_data_of(devbuf_view view) {
+  void *pointer;
+  return devbuf_blas_pointer(view, &pointer) ? NULL : pointer;
+}

@@ -41,7 +41,7 @@ static void add_bits(lister *l, int64_t start, int64_t length, devbuf_region reg
 static void add_runs(lister *l, int64_t position, int64_t length, const storage_axis *axes,
                      int rank,
                      devbuf_region region) { // NOLINT(misc-no-recursion): once for each axis
-  storage_axis merged[DEVBUF_MAX_RANK + 1];
+  storage_axis merged[STORAGE_RANK];
   int count = 0;
   for (int k = 0; k < rank; k++) {
     if (!axes[k].extent) return;
@@ -73,25 +73,54 @@ static void add_runs(lister *l, int64_t position, int64_t length, const storage_
   append(l, z, region);
 }
 
-/* The part of a ragged last block that lies past the end of its axis. */
-static void add_ragged_block(lister *l, const devbuf_layout *layout, storage s) {
-  const int64_t used = layout->extent[layout->split_axis] % layout->block;
-  if (!used) return;
-  for (int k = 0; k < s.rank; k++) {
-    storage_axis *a = &s.axis[k];
-    if (a->axis != layout->split_axis) continue;
-    const int64_t skipped = llabs(a->weight) == 1 ? used : a->extent - 1;
-    s.lowest += a->weight > 0 ? skipped * a->stride : 0;
-    a->extent -= skipped;
+/* The storage with `count` steps of its axis k, from `first`. */
+static storage narrowed(storage s, int k, int64_t first, int64_t count) {
+  storage_axis *a = &s.axis[k];
+  s.lowest += (a->weight > 0 ? first : a->extent - first - count) * a->stride;
+  a->extent = count;
+  return s;
+}
+
+/* The coarsest part of a layout's axis that weighs less than `below`, or -1. */
+static int next_digit(const storage *s, int axis, int64_t below) {
+  int found = -1;
+  for (int k = 0; k < s->rank; k++) {
+    const int64_t weight = llabs(s->axis[k].weight);
+    if (s->axis[k].axis == axis && weight < below &&
+        (found < 0 || weight > llabs(s->axis[found].weight)))
+      found = k;
   }
-  add_runs(l, s.lowest, 1, s.axis, s.rank, DEVBUF_PADDING);
+  return found;
+}
+
+/* What lies in the last blocks or tiles past the ends of the axes, from `axis` on. A split axis
+ * holds the digits of a coordinate, which is compared with the extent from the highest digit down.
+ */
+static void add_ragged_edges(lister *l, const devbuf_layout *layout, storage s,
+                             int axis) { // NOLINT(misc-no-recursion): once for each split axis
+  while (axis < layout->rank && layout->extent[axis] % split_of(layout, axis) == 0) axis++;
+  if (axis == layout->rank) return;
+  const uint64_t poison = l->blank.pattern;
+  /* GEMMs may multiply by the unused scales of a tile, and quantisers may clear them. */
+  if (layout->swizzle[axis]) l->blank.pattern = 0;
+  int64_t weight = INT64_MAX;
+  for (int k; (k = next_digit(&s, axis, weight)) >= 0;) {
+    weight = llabs(s.axis[k].weight);
+    const int64_t base = s.axis[k].extent, digit = layout->extent[axis] / weight % base;
+    const int64_t first_unused = digit + (weight > 1);
+    const storage unused = narrowed(s, k, first_unused, base - first_unused);
+    add_runs(l, unused.lowest, 1, unused.axis, unused.rank, DEVBUF_PADDING);
+    add_ragged_edges(l, layout, narrowed(s, k, 0, digit), axis + 1);
+    s = narrowed(s, k, digit, 1);
+  }
+  l->blank.pattern = poison;
 }
 
 /* The corners of band storage, which lie outside the matrix. */
 static void add_corners(lister *l, const devbuf_layout *layout, storage s) {
   const stored_matrix m = stored_matrix_of(layout);
   const int64_t height = m.below + m.above + 1, step = layout->stride[m.inner];
-  storage_axis axes[DEVBUF_MAX_RANK + 1] = {{0, step, m.inner, 1}};
+  storage_axis axes[STORAGE_RANK] = {{0, step, m.inner, 1}};
   int rank = 1;
   for (int k = 0; k < s.rank; k++)
     if (s.axis[k].axis < layout->rank - 2) axes[rank++] = s.axis[k];
@@ -123,7 +152,7 @@ static void add_margins(lister *l, const devbuf_layout *layout, storage s) {
     span += (axis.extent - 1) * axis.stride;
   }
   add_runs(l, s.lowest + span, layout->tail, NULL, 0, DEVBUF_PADDING);
-  if (layout->block) add_ragged_block(l, layout, s);
+  add_ragged_edges(l, layout, s, 0);
   if (layout->stored.limited && !layout->curve) add_corners(l, layout, s);
 }
 

@@ -10,6 +10,7 @@ library_sources += files(
   'philox.c',
   'product.c',
   'reference.c',
+  'scaling.c',
   'spread.c',
   'tiles.c',
   'walkers.c',

@@ -23,7 +23,8 @@ typedef enum job_kind {
   JOB_DIGEST,
   JOB_REFERENCE,
   JOB_PRODUCT,
-  JOB_GEMM
+  JOB_GEMM,
+  JOB_SCALING
 } job_kind;
 
 enum { FILL_ZONES = 4 };
@@ -66,6 +67,7 @@ typedef struct any_job {
     const struct reference_job *reference;
     const struct product_job *product;
     const struct gemm_job *gemm;
+    const struct scaling_job *scaling;
   };
   /* The backend adds to it, so it starts empty. */
   union {

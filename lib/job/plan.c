@@ -51,7 +51,7 @@ void make_points(points *s, const devbuf_view *views, int count, const devbuf_sh
     const devbuf_layout *own = &views[v].layout;
     for (int axis = 0; axis < rank; axis++) {
       const bool special = own->start[axis] || views[v].tables.strides[axis] ||
-                           (own->block && axis == own->split_axis) ||
+                           own->swizzle[axis] || (own->block && axis == own->split_axis) ||
                            (own->curve && axis == own->curve_axis);
       s->plain_axes |= (uint32_t)!special << (v * DEVBUF_MAX_RANK + axis);
     }
@@ -191,7 +191,7 @@ static bool lower(plan *raw, const points *s, indexing need, devbuf_band band) {
     if (!band_covers(stored_band_at(&view->layout, s->first_row - s->first_column), band))
       return false;
     for (int axis = 0; axis < s->rank; axis++) {
-      if (view->tables.strides[axis]) return false;
+      if (view->tables.strides[axis] || view->layout.swizzle[axis]) return false;
       o->offset += devbuf_axis_position(&view->layout, axis, view->layout.stride[axis], 0);
     }
     o->offset *= 1 + s->is_complex[v];

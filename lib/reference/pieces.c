@@ -45,8 +45,8 @@ devbuf_view view_of_box(devbuf_view view, const box *b) {
 }
 
 bool is_plain(const evaluation *e, const devbuf_view *view) {
-  return e->runner && can_read(e->runner, view) && !view->layout.block &&
-         !view->layout.stored.limited && !has_tables(view);
+  return e->runner && can_read(e->runner, view) && is_even_layout(&view->layout) &&
+         !has_tables(view);
 }
 
 bool make_room(evaluation *e, void **array, int count, int *room, size_t size) {

@@ -17,10 +17,9 @@ static devbuf_layout checked(devbuf_layout layout) {
 static devbuf_layout packed_in_order(devbuf_layout layout, const int *order, int64_t stride) {
   for (int k = layout.rank; k--;) {
     const int axis = order[k];
-    const bool split = layout.block && axis == layout.split_axis;
+    const int64_t split = split_of(&layout, axis), extent = layout.extent[axis];
     layout.stride[axis] = stride;
-    stride =
-        times(stride, split ? (layout.extent[axis] - 1) / layout.block + 1 : layout.extent[axis]);
+    stride = times(stride, extent / split + (extent % split > 0));
   }
   return layout;
 }
@@ -82,6 +81,22 @@ devbuf_layout devbuf_row_interleaved(devbuf_type type, int64_t m, int64_t n, int
 devbuf_layout devbuf_column_interleaved(devbuf_type type, int64_t m, int64_t n, int64_t k,
                                         int64_t ld) {
   return matrix(type, m, n, 1, k, ld);
+}
+
+/* The tiles lie in row-major order. */
+static devbuf_layout swizzled(devbuf_type type, int64_t m, int64_t n, devbuf_swizzle rows,
+                              devbuf_swizzle columns) {
+  const devbuf_layout layout = {
+      .type = type, .rank = 2, .extent = {m, n}, .swizzle = {rows, columns}};
+  return packed_in_order(layout, c_order, split_of(&layout, 0) * split_of(&layout, 1));
+}
+
+devbuf_layout devbuf_cublaslt_swizzled(devbuf_type type, int64_t m, int64_t n) {
+  return swizzled(type, m, n, DEVBUF_CUBLASLT_ROWS, DEVBUF_CUBLASLT_COLUMNS);
+}
+
+devbuf_layout devbuf_hipblaslt_swizzled(devbuf_type type, int64_t m, int64_t n) {
+  return swizzled(type, m, n, DEVBUF_HIPBLASLT_ROWS, DEVBUF_HIPBLASLT_COLUMNS);
 }
 
 devbuf_layout devbuf_band_storage(devbuf_type type, int64_t m, int64_t n, int64_t below,
@@ -164,10 +179,11 @@ devbuf_layout devbuf_batch(devbuf_layout item, int64_t stride, int64_t count) {
     batch.extent[axis + 1] = item.extent[axis];
     batch.stride[axis + 1] = item.stride[axis];
     batch.start[axis + 1] = item.start[axis];
+    batch.swizzle[axis + 1] = item.swizzle[axis];
   }
   batch.extent[0] = count;
   batch.stride[0] = stride == DEVBUF_PACKED ? devbuf_capacity(item) : stride;
-  batch.start[0] = 0;
+  batch.start[0] = batch.swizzle[0] = 0;
   batch.batched = true;
   batch.split_axis += item.block > 0;
   batch.curve_axis += item.stored.limited;
@@ -200,5 +216,6 @@ int64_t devbuf_leading_dimension(devbuf_layout layout) {
   if (layout.curve) return layout.extent[layout.curve_axis];
   if (layout.stored.limited) return last + previous;
   if (layout.block && layout.split_axis >= layout.rank - 2) return layout.stride[layout.split_axis];
-  return llabs(last) > llabs(previous) ? last : previous;
+  const int outer = layout.rank - (llabs(last) > llabs(previous) ? 1 : 2);
+  return layout.stride[outer] / split_of(&layout, outer);
 }

@@ -24,7 +24,8 @@ bool same_places(const devbuf_view *a, const devbuf_view *b) {
               x->stored.below == y->stored.below && x->stored.above == y->stored.above;
   for (int axis = 0; axis < x->rank; axis++)
     same &= (x->stride[axis] == y->stride[axis] || (x->extent[axis] == 1 && !x->start[axis])) &&
-            x->start[axis] == y->start[axis] && a->tables.strides[axis] == b->tables.strides[axis];
+            x->start[axis] == y->start[axis] && x->swizzle[axis] == y->swizzle[axis] &&
+            a->tables.strides[axis] == b->tables.strides[axis];
   return same;
 }
 
@@ -45,7 +46,7 @@ typedef struct term {
 
 /* Whether some sum lies in [low, high]. Says yes once the search has used up its budget. */
 static bool can_sum(const term *terms, int count, int64_t low, int64_t high,
-                    int *budget) { // NOLINT(misc-no-recursion): at most 18 deep
+                    int *budget) { // NOLINT(misc-no-recursion): at most 24 deep
   if (!count) return low <= 0 && high >= 0;
   const term *t = &terms[count - 1];
   const int64_t below = count > 1 ? t[-1].reach : 0;
@@ -64,7 +65,7 @@ static bool items_overlap(const devbuf_view *a, const devbuf_view *b) {
   if (first.end <= second.begin || second.end <= first.begin) return false;
   const int64_t bits[2] = {devbuf_type_bits(a->layout.type), devbuf_type_bits(b->layout.type)};
 
-  term terms[2 * (DEVBUF_MAX_RANK + 1)];
+  term terms[2 * STORAGE_RANK];
   int count = 0, next[2] = {0, 0}, budget = 1 << 22;
   for (int64_t reach = 0; next[0] < of[0].rank || next[1] < of[1].rank;) {
     const int v = next[0] == of[0].rank ||

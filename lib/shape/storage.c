@@ -28,8 +28,24 @@ int64_t layout_count(const devbuf_layout *layout) {
 }
 
 bool is_even_axis(const devbuf_layout *layout, int axis) {
-  return !(layout->block && axis == layout->split_axis) &&
+  return !(layout->block && axis == layout->split_axis) && !layout->swizzle[axis] &&
          !(layout->stored.limited && axis >= layout->rank - 2);
+}
+
+static int count_swizzled(const devbuf_layout *layout) {
+  int count = 0;
+  for (int axis = 0; axis < layout->rank; axis++) count += layout->swizzle[axis] != 0;
+  return count;
+}
+
+bool is_even_layout(const devbuf_layout *layout) {
+  return !layout->block && !layout->stored.limited && !count_swizzled(layout);
+}
+
+int64_t split_of(const devbuf_layout *layout, int axis) {
+  if (layout->block && axis == layout->split_axis) return layout->block;
+  const devbuf_tile_axis t = devbuf_tile_axis_of(layout->swizzle[axis]);
+  return layout->swizzle[axis] ? 1 << (t.low_bits + t.high_bits) : 1;
 }
 
 void axes_by_stride(const devbuf_layout *layout, int *order) {
@@ -77,21 +93,30 @@ static void add_matrix_axes(storage *s, const devbuf_layout *layout) {
   }
 }
 
+static void add_split_axis(storage *s, const devbuf_layout *layout, int axis) {
+  const int64_t split = split_of(layout, axis), first = layout->start[axis] / split,
+                end = ceil_div(layout->start[axis] + layout->extent[axis], split);
+  s->lowest += first * layout->stride[axis];
+  if (layout->swizzle[axis]) {
+    const devbuf_tile_axis t = devbuf_tile_axis_of(layout->swizzle[axis]);
+    add_axis(s, axis, 1 << t.low_bits, t.low_stride, 1);
+    add_axis(s, axis, 1 << t.high_bits, t.high_stride, 1 << t.low_bits);
+  } else {
+    add_axis(s, axis, split, layout->inner, 1);
+  }
+  add_axis(s, axis, end - first, layout->stride[axis], split);
+}
+
 storage storage_of(const devbuf_layout *layout) {
   if (!layout_count(layout)) return (storage){0};
   storage s = {.lowest = layout->offset, .span = 1};
   if (layout->stored.limited) add_matrix_axes(&s, layout);
   for (int axis = 0; axis < layout->rank - 2 * layout->stored.limited; axis++) {
-    const int64_t start = layout->start[axis], stride = layout->stride[axis];
     if (is_even_axis(layout, axis)) {
-      s.lowest += start * stride;
-      add_axis(&s, axis, layout->extent[axis], stride, 1);
+      s.lowest += layout->start[axis] * layout->stride[axis];
+      add_axis(&s, axis, layout->extent[axis], layout->stride[axis], 1);
     } else {
-      const int64_t first = start / layout->block,
-                    end = ceil_div(start + layout->extent[axis], layout->block);
-      s.lowest += first * stride;
-      add_axis(&s, axis, layout->block, layout->inner, 1);
-      add_axis(&s, axis, end - first, stride, layout->block);
+      add_split_axis(&s, layout, axis);
     }
   }
   return s;
@@ -126,11 +151,17 @@ devbuf_status check_layout(const devbuf_layout *layout) {
               ? rank >= 2 && layout->curve_axis >= rank - 2 && layout->curve_axis < rank
               : !layout->curve,
           "band or packed storage needs two matrix axes, and the rank is %d", rank);
+  const int swizzled = count_swizzled(layout);
+  REQUIRE(!swizzled || (swizzled <= 2 && !layout->block && !layout->stored.limited &&
+                        devbuf_format_of(layout->type).parts == 1),
+          "a swizzled layout has real elements, and no uneven axes but the two of its tiles");
   REQUIRE(layout->tail >= 0, "the tail is negative: %" PRId64, layout->tail);
   double count = 1;
   for (int axis = 0; axis < rank; axis++) {
     REQUIRE(extent[axis] >= 0 && layout->start[axis] >= 0, "the shape %s has a negative extent",
             TUPLE(rank, extent));
+    REQUIRE(layout->swizzle[axis] <= DEVBUF_HIPBLASLT_COLUMNS, "%d is not a devbuf_swizzle",
+            layout->swizzle[axis]);
     count *= (double)GREATER(extent[axis], 1);
   }
   const double bits = devbuf_type_bits(layout->type);

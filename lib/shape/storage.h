@@ -16,12 +16,15 @@ typedef struct storage_axis {
   int64_t weight;         /* coordinates for each step; negative if the layout runs backwards */
 } storage_axis;
 
-/* Split axes are rounded up to whole blocks, and bands to rectangles. Axes of stride 0 are left
- * out, and tables are not looked at. */
+/* An interleaved axis lies in memory as two, and each of two swizzled ones as three. */
+enum { STORAGE_RANK = DEVBUF_MAX_RANK + 4 };
+
+/* Split axes are rounded up to whole blocks or tiles, and bands to rectangles. Axes of stride 0 are
+ * left out, and tables are not looked at. */
 typedef struct storage {
   int rank;
-  storage_axis axis[DEVBUF_MAX_RANK + 1]; /* from the smallest stride up */
-  int64_t lowest;                         /* the position where it starts */
+  storage_axis axis[STORAGE_RANK]; /* from the smallest stride up */
+  int64_t lowest;                  /* the position where it starts */
   int64_t span;
 } storage;
 
@@ -52,6 +55,12 @@ devbuf_layout bad_layout(const char *problem, int64_t a, int64_t b, int64_t c);
 
 /* Whether positions along an axis are a plain multiple of the coordinate. */
 bool is_even_axis(const devbuf_layout *layout, int axis);
+
+/* Whether that holds for all its axes. */
+bool is_even_layout(const devbuf_layout *layout);
+
+/* How many coordinates of an interleaved or swizzled axis go with each stride; 1 for any other. */
+int64_t split_of(const devbuf_layout *layout, int axis);
 
 /* The layout's axes, from the largest stride down. */
 void axes_by_stride(const devbuf_layout *layout, int *order);

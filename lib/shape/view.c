@@ -170,6 +170,7 @@ static devbuf_view rearranged(const devbuf_view *view, int rank, const int *from
     layout->extent[axis] = source < 0 ? axis < rank : old->extent[source];
     layout->stride[axis] = source < 0 ? 0 : old->stride[source];
     layout->start[axis] = source < 0 ? 0 : old->start[source];
+    layout->swizzle[axis] = source < 0 ? 0 : old->swizzle[source];
     result.tables.strides[axis] = source < 0 ? NULL : view->tables.strides[source];
     if (old->block && source == old->split_axis)
       layout->split_axis = axis, layout->block = old->block;
@@ -243,7 +244,7 @@ devbuf_view devbuf_broadcast(devbuf_view view, int rank, const int64_t *extent) 
     if (axis == layout->split_axis) layout->block = layout->split_axis = 0;
     if (axis == 0) view.tables.step = 0;
     layout->extent[axis] = extent[axis];
-    layout->stride[axis] = layout->start[axis] = 0;
+    layout->stride[axis] = layout->start[axis] = layout->swizzle[axis] = 0;
   }
   return view;
 }
@@ -258,7 +259,7 @@ devbuf_view devbuf_reshape(devbuf_view view, int rank, const int64_t *extent) {
     return bad_view("%lld elements cannot be reshaped to %lld", count, layout_count(&layout), 0);
   const devbuf_view refusal =
       bad_view("this reshape needs a copy, since the view's axes do not join evenly", 0, 0, 0);
-  if (old->block || old->stored.limited || has_tables(&view)) return refusal;
+  if (!is_even_layout(old) || has_tables(&view)) return refusal;
 
   /* From the fastest axis up, take old axes while they join, and deal them out to the new ones. */
   int64_t run = 1, stride = 1;
@@ -308,8 +309,8 @@ devbuf_view devbuf_reinterpret(devbuf_view view, devbuf_type type) {
   const int last = layout->rank - 1;
   layout->type = type;
   if (from == to) return view;
-  if (last < 0 || (layout->stride[last] != 1 && layout->extent[last] > 1) || layout->block ||
-      layout->stored.limited || has_tables(&view))
+  if (last < 0 || (layout->stride[last] != 1 && layout->extent[last] > 1) ||
+      !is_even_layout(layout) || has_tables(&view))
     return bad_view(
         "only a view whose last axis is contiguous can go from %lld-bit to %lld-bit elements", from,
         to, 0);
