@@ -38,6 +38,13 @@ DEVBUF_API devbuf_case *devbuf_case_open_with(devbuf_device *device, uint64_t se
  * device closes its cases in the same way. */
 DEVBUF_API devbuf_status devbuf_case_close(devbuf_case *c);
 
+/* Ends the trials and gives what closing will, but frees nothing: the buffers may still be read. */
+DEVBUF_API devbuf_status devbuf_case_finish(devbuf_case *c);
+
+/* NULL, or the report on the first output whose values did not pass. It lasts as long as the case.
+ */
+DEVBUF_API const devbuf_report *devbuf_case_report(const devbuf_case *c);
+
 /* The first error so far. */
 DEVBUF_API devbuf_status devbuf_case_status(const devbuf_case *c);
 
@@ -74,6 +81,9 @@ DEVBUF_API devbuf_buffer *devbuf_case_buffer(devbuf_case *c, devbuf_role role, d
 /* Item i of a batch uses only its first rows[i] coordinates of axis 1. The rest is padding, which
  * references read as zeros. `rows` is a host array, and is copied. */
 DEVBUF_API void devbuf_set_rows(devbuf_buffer *buffer, const int64_t *rows);
+
+/* The buffer will not move, so an address from before the trials stays right in all of them. */
+DEVBUF_API void devbuf_keep_in_place(devbuf_buffer *buffer);
 
 /* ---- What is wanted. Say one of these of each output and in-out, before the first trial ends. The
  * case's buffers are read as they were before the kernel. ---- */

@@ -8,6 +8,10 @@
 
 DEVBUF_BEGIN
 
+/* Opens the device that a tensor lies on, and names a view's as DLPack does. */
+DEVBUF_API devbuf_status devbuf_open_dlpack(DLDevice place, devbuf_device **device);
+DEVBUF_API DLDevice devbuf_dlpack_device(devbuf_view view);
+
 /* A view of the tensor's memory, which stays its producer's. `device` must be the GPU that holds
  * the tensor, and is not used for plain host memory. Lanes become a last axis. */
 DEVBUF_API devbuf_status devbuf_from_dlpack(devbuf_device *device, const DLTensor *tensor,

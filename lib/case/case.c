@@ -121,8 +121,19 @@ static void destroy_case(devbuf_case *c) {
   free_later(c);
 }
 
+devbuf_status devbuf_case_finish(devbuf_case *c) {
+  if (is_open(c)) end_trials(c), c->is_finished = true;
+  return devbuf_case_status(c);
+}
+
+const devbuf_report *devbuf_case_report(const devbuf_case *c) {
+  return is_open(c) && c->has_report ? &c->report : NULL;
+}
+
 devbuf_status devbuf_case_close(devbuf_case *c) {
   if (!is_open(c)) return devbuf_case_status(c);
+  /* Kernels may have been launched on the buffers since the last trial was judged. */
+  if (c->is_finished && c->device) wait_for_kernels(c->device);
   end_trials(c);
   const devbuf_status status = c->status;
   if (!status) {

@@ -83,13 +83,14 @@ static devbuf_status recognise_results(devbuf_case *c) {
 }
 
 static devbuf_status judge_values(member *m, devbuf_verdict *verdict) {
-  const devbuf_case *c = m->of;
+  devbuf_case *c = m->of;
   *verdict = DEVBUF_PASS;
   if (m->want.kind == WANTS_ANYTHING) return DEVBUF_OK;
   if (m->has_passed && !memcmp(&c->results, &m->passed, sizeof m->passed)) return DEVBUF_OK;
   devbuf_report report;
   TRY(compare_member(m, &report));
   *verdict = report.verdict;
+  if (*verdict != DEVBUF_PASS && !c->has_report) c->has_report = true, c->report = report;
   if (*verdict == DEVBUF_PASS && has_computed_want(m) && c->trials > 1)
     m->has_passed = true, m->passed = c->results;
   return DEVBUF_OK;

@@ -125,6 +125,11 @@ void devbuf_set_rows(devbuf_buffer *buffer, const int64_t *rows) {
   if (m) keep_status(m->of, set_rows(m, rows));
 }
 
+void devbuf_keep_in_place(devbuf_buffer *buffer) {
+  member *m = member_of(buffer);
+  if (m) m->stays = true, m->moves = false;
+}
+
 /* ---- What is wanted ---- */
 
 static devbuf_status check_wantable(const member *m) {

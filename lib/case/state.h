@@ -23,6 +23,7 @@ typedef struct member {
   devbuf_role role;
   buffer_state *buffer;
   bool moves; /* the test asks for its address in the trials */
+  bool stays; /* the test has said that it must not move */
   want want;
 
   bool has_passed;
@@ -71,7 +72,7 @@ struct devbuf_case {
   int count_by_role[4];
 
   int trials, trial; /* the second counts from 1, and stays at the one that failed */
-  bool is_running, is_searching;
+  bool is_running, is_searching, is_finished, has_report;
   conditions now;
   search search;
   devbuf_digest results; /* of all that the trial gave */
@@ -80,6 +81,7 @@ struct devbuf_case {
   devbuf_status status;
   char limits[512];
   char message[ERROR_TEXT];
+  devbuf_report report;
 };
 
 static inline bool has_result(const member *m) {

@@ -79,6 +79,7 @@ static devbuf_status prepare_trial(devbuf_case *c) {
 static void choose_what_moves(devbuf_case *c) {
   for (member *m = c->members; m; m = m->next) {
     buffer_state *b = m->buffer;
+    if (m->stays) b->was_asked_for = false;
     m->moves = b->was_asked_for && b->options.guard_page == DEVBUF_PAGE_NONE;
     if (!b->was_asked_for && b->exposed && !*c->limits)
       snprintf(

@@ -1,6 +1,8 @@
+#include "buffer/access.h"
 #include "dlpack_1.h"
 #include "file.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 /* Codes from 6 on are numbers, because older headers lack their names. */
@@ -69,22 +71,34 @@ static devbuf_status pad_to_bytes(DLDataType dtype, bool writable, devbuf_layout
   return devbuf_validate(*layout);
 }
 
+static devbuf_status find_place(DLDevice place, int *row) {
+  for (*row = 0; places[*row].kind != place.device_type; ++*row)
+    if (places[*row].kind == kDLCPU)
+      return FAIL(DEVBUF_UNSUPPORTED, "DLPack's device type %d is not host, CUDA or ROCm memory",
+                  (int)place.device_type);
+  return DEVBUF_OK;
+}
+
+devbuf_status devbuf_open_dlpack(DLDevice place, devbuf_device **device) {
+  int row;
+  TRY(find_place(place, &row));
+  char name[32];
+  snprintf(name, sizeof name, "%s:%d", vendor_name(places[row].vendor), place.device_id);
+  return devbuf_open(places[row].vendor == DEVBUF_CPU ? "cpu" : name, device);
+}
+
 static devbuf_status import_view(devbuf_device *device, const DLTensor *tensor,
                                  devbuf_layout layout, devbuf_view *view) {
   REQUIRE_POINTER(view);
-  int row = 0;
-  while (places[row].kind != kDLCPU && places[row].kind != tensor->device.device_type) row++;
-  if (places[row].kind != tensor->device.device_type)
-    return FAIL(DEVBUF_UNSUPPORTED, "DLPack's device type %d is not host, CUDA or ROCm memory",
-                (int)tensor->device.device_type);
+  int row;
+  TRY(find_place(tensor->device, &row));
   const devbuf_device_info *info = devbuf_info(device);
   const devbuf_memory memory = places[row].memory;
   const bool own = info->vendor == places[row].vendor &&
                    (memory != DEVBUF_DEVICE_MEMORY || info->index == tensor->device.device_id);
   const bool host = memory == DEVBUF_HOST_MEMORY || (memory == DEVBUF_PINNED_MEMORY && !own);
   REQUIRE(own || host, "the tensor is on %s:%d, but the device is %s",
-          places[row].vendor == DEVBUF_AMD ? "amd" : "nvidia", tensor->device.device_id,
-          info->name);
+          vendor_name(places[row].vendor), tensor->device.device_id, info->name);
   void *data = tensor->data ? (char *)tensor->data + tensor->byte_offset : NULL;
   const devbuf_view made =
       host ? devbuf_wrap_host(data, layout) : devbuf_wrap(device, memory, data, layout);
@@ -153,11 +167,11 @@ static void pair_up(DLTensor *tensor) {
   if (paired == last && last > 0 && tensor->shape[last] == 1) tensor->ndim--;
 }
 
-static DLDevice place_of(const devbuf_view *view) {
-  const devbuf_device_info *info = devbuf_info(view->device);
+DLDevice devbuf_dlpack_device(devbuf_view view) {
+  const devbuf_device_info *info = devbuf_info(view.device);
   int row = 0;
   while (places[row].kind != kDLCPU &&
-         (places[row].vendor != info->vendor || places[row].memory != view->memory))
+         (places[row].vendor != info->vendor || places[row].memory != view.memory))
     row++;
   const bool numbered = places[row].kind == kDLCUDA || places[row].kind == kDLROCM;
   return (DLDevice){places[row].kind, numbered ? info->index : 0};
@@ -165,7 +179,7 @@ static DLDevice place_of(const devbuf_view *view) {
 
 static devbuf_status export_view(devbuf_view view, devbuf_buffer *owner, exported **result) {
   const devbuf_layout *layout = &view.layout;
-  TRY(check_view(&view));
+  TRY(check_live_view(&view));
   int row = 0;
   while (types[row].type && types[row].type != layout->type) row++;
   if (!types[row].type)
@@ -177,6 +191,7 @@ static devbuf_status export_view(devbuf_view view, devbuf_buffer *owner, exporte
   const int bits = devbuf_type_bits(layout->type);
   const int64_t first = devbuf_locate(&view, (int64_t[DEVBUF_MAX_RANK]){0}).position * bits;
   if (first % 8) return FAIL(DEVBUF_UNSUPPORTED, "the view starts inside a byte");
+  TRY(expose_view(&view));
   if (view.device) TRY(devbuf_synchronize(view.device));
 
   exported *made = calloc(1, sizeof *made);
@@ -187,7 +202,7 @@ static devbuf_status export_view(devbuf_view view, devbuf_buffer *owner, exporte
   }
   /* The offset goes into the pointer, because PyTorch takes no byte_offset. */
   DLTensor tensor = {.data = view.data ? (char *)view.data + first / 8 : NULL,
-                     .device = place_of(&view),
+                     .device = devbuf_dlpack_device(view),
                      .ndim = layout->rank,
                      .dtype = {types[row].code, (uint8_t)bits, 1},
                      .shape = made->extent,

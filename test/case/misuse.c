@@ -247,3 +247,26 @@ TEST(an_inconclusive_output_fails_the_case) {
   assert_int_equal(run_copy(t, NO_BUG), 1);
   assert_ends(t.c, DEVBUF_FAILED, "inconclusive");
 }
+
+TEST(a_finished_case_gives_its_verdict_and_keeps_its_buffers) {
+  const copy_case t = open_copy(101, usual);
+  devbuf_want(t.y, devbuf_neg(devbuf_value(t.x)));
+  assert_null(devbuf_case_report(t.c));
+  run_copy(t, NO_BUG);
+  assert_int_equal(devbuf_case_finish(t.c), DEVBUF_FAILED);
+  assert_int_equal(devbuf_case_report(t.c)->mismatches, 101);
+  assert_ok(devbuf_get(devbuf_view_of(t.y), AT(100), &(double){0}));
+  assert_false(devbuf_next_trial(t.c));
+  assert_ends(t.c, DEVBUF_FAILED, "101");
+}
+
+TEST(a_buffer_that_is_kept_in_place_has_one_address) {
+  const copy_case t = wanted_copy();
+  void *x = devbuf_data(t.x);
+  devbuf_keep_in_place(t.x);
+  while (devbuf_next_trial(t.c)) {
+    assert_ptr_equal(devbuf_data(t.x), x);
+    launch_copy(NO_BUG, t.count, x, devbuf_data(t.y));
+  }
+  assert_passes(t.c);
+}
