@@ -78,6 +78,10 @@ static DEVICE float quick_reciprocal(float x) {
   return __builtin_amdgcn_rcpf(x);
 }
 
+static DEVICE float quick_root(float x) {
+  return sqrtf(x);
+}
+
 /* Stops the compiler from fusing the arithmetic before a conversion into it. */
 static DEVICE float settled(float value) {
 #ifdef __HIP_DEVICE_COMPILE__
@@ -148,6 +152,41 @@ static DEVICE float quick_reciprocal(float x) {
   asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
 }
+
+static DEVICE float quick_root(float x) {
+  asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+#if __CUDA_ARCH__ >= 900
+/* 32 threads add a product of 16 x 16 and 16 x 8. Thread 4 g + t gives quad t of the terms of rows
+ * g and g + 8 and of column g, and holds those rows' sums in columns 2 t and 2 t + 1. */
+#define HAS_MATRIX_UNIT
+static DEVICE void multiply_quads(double *upper_sums, double *lower_sums, const double *upper,
+                                  const double *lower, const double *column) {
+  asm("mma.sync.aligned.m16n8k16.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, "
+      "{%4, %5, %6, %7, %8, %9, %10, %11}, {%12, %13, %14, %15}, {%0, %1, %2, %3};"
+      : "+d"(upper_sums[0]), "+d"(upper_sums[1]), "+d"(lower_sums[0]), "+d"(lower_sums[1])
+      : "d"(upper[0]), "d"(lower[0]), "d"(upper[1]), "d"(lower[1]), "d"(upper[2]), "d"(lower[2]),
+        "d"(upper[3]), "d"(lower[3]), "d"(column[0]), "d"(column[1]), "d"(column[2]),
+        "d"(column[3]));
+}
+
+/* The same for quads of bf16. */
+static DEVICE void multiply_quads(float *upper_sums, float *lower_sums, uint2 upper, uint2 lower,
+                                  uint2 column) {
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, "
+      "{%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+f"(upper_sums[0]), "+f"(upper_sums[1]), "+f"(lower_sums[0]), "+f"(lower_sums[1])
+      : "r"(upper.x), "r"(lower.x), "r"(upper.y), "r"(lower.y), "r"(column.x), "r"(column.y));
+}
+
+static DEVICE uint2 squares_of_quad(uint2 quad) {
+  asm("mul.rn.bf16x2 %0, %0, %0;" : "+r"(quad.x));
+  asm("mul.rn.bf16x2 %0, %0, %0;" : "+r"(quad.y));
+  return quad;
+}
+#endif
 
 #endif
 

@@ -42,10 +42,11 @@ typedef struct sample_counts {
 
 typedef struct line_profile {
   double terms, grain;
-  double typical;     /* the geometric mean of the magnitudes */
-  double regularity;  /* from 0 to 1: how far the roundings of a sum agree */
-  double shared;      /* the chance that two terms bring the same error with them */
-  double persistence; /* from 0 to 1: how well one sign foretells the next */
+  double size;       /* the sum of the magnitudes and of their errors */
+  double typical;    /* the geometric mean of the magnitudes */
+  float regularity;  /* from 0 to 1: how far the roundings of a sum agree */
+  float shared;      /* the chance that two terms bring the same error with them */
+  float persistence; /* from 0 to 1: how well one sign foretells the next */
 } line_profile;
 
 ELEMENT void add_term(term_sums *s, double value) {
@@ -200,11 +201,12 @@ ELEMENT line_profile profile_of(const line_totals *t, const sample_counts *c) {
   const double signs = GREATER(fabs(c->signs[0]), fabs(c->signs[1])) / triples;
   const line_profile p = {t->terms,
                           t->grain,
+                          t->sums.magnitude + sqrt(t->sums.variance) + t->sums.drift,
                           c->terms > 0 ? devbuf_bits_f64((uint64_t)(c->logarithms / c->terms) << 44)
                                        : 0,
-                          LESSER(4 * sqrt(repeats) + order, 1),
-                          t->sums.variance > 0 ? repeats : 0,
-                          c->triples > 0 ? ramp(signs, LESSER(4 * chance, 0.75), 1) : 1};
+                          (float)LESSER(4 * sqrt(repeats) + order, 1),
+                          t->sums.variance > 0 ? (float)repeats : 0,
+                          c->triples > 0 ? (float)ramp(signs, LESSER(4 * chance, 0.75), 1) : 1};
   return p;
 }
 
@@ -212,43 +214,77 @@ ELEMENT line_profile profile_of(const line_totals *t, const sample_counts *c) {
 
 /* The other factor of a plain sum. */
 ELEMENT line_profile profile_of_ones(void) {
-  const line_profile p = {UNBOUNDED, 1, 1, 1, 0, 1};
+  const line_profile p = {UNBOUNDED, 1, UNBOUNDED, 1, 1, 0, 1};
   return p;
+}
+
+/* The power of two at or below a positive number, kept so that its inverse is normal too. */
+ELEMENT double power_below(double x) {
+  const uint32_t exponent = (uint32_t)(devbuf_f64_bits(x) >> 52) & 0x7FF;
+  return devbuf_bits_f64((uint64_t)LESSER(GREATER(exponent, 1U), 0x7FDU) << 52);
+}
+
+ELEMENT double inverse_of_power(double power) {
+  return devbuf_bits_f64((UINT64_C(0x7FE) << 52) - devbuf_f64_bits(power));
+}
+
+#ifndef DEVICE_CODE
+#define quick_root sqrtf
+#define quick_reciprocal(x) (1 / (x))
+#endif
+
+/* Adds the errors of the additions to those that the terms brought. A few digits of them are
+ * enough, so they are worked out in floats, in units of a power of two near the magnitude. */
+ELEMENT estimate after_summing(const accumulator *k, estimate x, const term_sums *s,
+                               const line_profile *a, const line_profile *b) {
+  const double scale = power_below(s->magnitude), shrink = inverse_of_power(scale);
+  const float magnitude = (float)(s->magnitude * shrink), unit = (float)k->precision.unit;
+  /* Where the squares leave the range of a double, the magnitude bounds their root. */
+  const bool in_range = s->squares > 0x1p-900 && s->squares < 0x1p1000;
+  const float root = in_range ? quick_root((float)(s->squares * shrink * shrink)) : magnitude;
+  /* How far partial sums go in one direction, even if they come back, and their usual size. */
+  const float value = (float)(fabs(s->value) * shrink);
+  const float persistent = quick_root(a->persistence * b->persistence) * magnitude;
+  const float sweep = GREATER(value, persistent);
+  const float partial = quick_root(root * root + sweep * sweep * (1.0F / 3));
+
+  /* Terms of one sign that are small beside a step of the sum are lost more often than gained. */
+  const float typical = (float)(a->typical * b->typical * shrink);
+  const float coarseness = 2 * unit * partial * quick_reciprocal(typical + FLT_MIN);
+  const float lost = 0.03F * quick_root(coarseness) + 0.15F * coarseness;
+  const float regularity = LESSER(a->regularity, b->regularity);
+  const float alike = regularity + LESSER(lost, 1) * sweep * quick_reciprocal(magnitude);
+  const double terms = LESSER(a->terms, b->terms);
+  const float additions = (float)LESSER(terms, k->depth);
+
+  float deviation = unit * partial * quick_root(additions * (1.0F / 3)) + (float)k->noise * root;
+  float drift = (1.25F * LESSER(alike, 1) + (float)k->truncation) * additions * unit * partial +
+                (float)k->bias * sweep;
+  if (k->splits > 0) {
+    const float splits = (float)k->splits, split = (float)k->unit * partial;
+    deviation += split * quick_root((splits + 2) * (1.0F / 3));
+    drift += regularity * splits * split;
+  }
+  if (x.deviation > 0) {
+    const float shared = sweep * quick_reciprocal(root) * quick_root(GREATER(a->shared, b->shared));
+    x.drift += 2 * x.deviation * (double)shared;
+    x.deviation += x.deviation * (double)shared;
+  }
+  x.deviation += (double)deviation * scale;
+  x.drift += (double)drift * scale + terms * k->precision.tiny;
+  return settle_errors(x);
 }
 
 /* The sum of the products of two lines. */
 ELEMENT estimate finish_sum(const accumulator *k, const term_sums *s, const line_profile *a,
                             const line_profile *b) {
   const double grain = a->grain * b->grain, unit = k->precision.unit;
-  estimate x = {s->value, sqrt(s->variance), s->drift};
+  const estimate x = {s->value, s->variance == 0 ? 0 : sqrt(s->variance), s->drift};
   const bool cannot_round = s->magnitude < k->exact_below * grain && grain >= k->precision.tiny;
   if (s->magnitude == 0 || (cannot_round && unit == 0)) return settle_errors(x);
   if (cannot_round && reach_of(x) == 0)
     return exact_sum(x.value, s->magnitude, k->exact_below * grain);
-  if (unit == 0) return estimate_of(x.value, UNBOUNDED, 0);
-
-  /* Where the squares leave the range of a double, the magnitude bounds their root. */
-  const bool in_range = s->squares > 0x1p-900 && s->squares < 0x1p1000;
-  const double root = in_range ? sqrt(s->squares) : s->magnitude;
-  /* How far partial sums go in one direction, even if they come back, and their usual size. */
-  const double sweep =
-      GREATER(fabs(s->value), sqrt(a->persistence * b->persistence) * s->magnitude);
-  const double swept = sweep / root, partial = root * sqrt(1 + swept * swept / 3);
-
-  /* Terms of one sign that are small beside a step of the sum are lost more often than gained. */
-  const double coarseness = 2 * unit * partial / (a->typical * b->typical + DBL_MIN);
-  const double absorbed = LESSER(0.03 * sqrt(coarseness) + 0.15 * coarseness, 1);
-  const double regularity = LESSER(a->regularity, b->regularity);
-  const double agreement = LESSER(regularity + absorbed * sweep / s->magnitude, 1);
-  const double terms = LESSER(a->terms, b->terms), additions = LESSER(terms, k->depth);
-
-  const double common = x.deviation * swept * sqrt(GREATER(a->shared, b->shared));
-  const double split = k->splits > 0 ? k->unit * partial : 0;
-  const double own = unit * partial * sqrt(additions / 3) + split * sqrt((k->splits + 2) / 3);
-  x.deviation += common + own + k->noise * root;
-  x.drift += 2 * common + (1.25 * agreement + k->truncation) * additions * unit * partial +
-             regularity * k->splits * split + k->bias * sweep + terms * k->precision.tiny;
-  return settle_errors(x);
+  return unit == 0 ? estimate_of(x.value, UNBOUNDED, 0) : after_summing(k, x, s, a, b);
 }
 
 #endif
