@@ -12,6 +12,7 @@ device_sources += files(
   'spread.hip',
   'product.hip',
   'gemm.hip',
+  'gemm_checksum.hip',
   'fill_batch.hip',
   'zones.hip',
   'shared_memory.hip',

@@ -93,7 +93,7 @@ const char *devbuf_expect_gemm(const devbuf_gemm *gemm, devbuf_site site) {
   if (checked) return refusal(&a, checked);
   a.got = gemm->d;
   if (a.report.model.used && dump_is_wanted(a.report.verdict))
-    return outcome(&a, with_expression(gemm, dump_expression, &a));
+    return outcome(&a, with_expression(gemm, ANY_KERNEL, dump_expression, &a));
   /* Only a dump that is written needs the whole reference. Any other just takes its number. */
   return outcome(&a, dump_is_wanted(a.report.verdict) ? with_whole_reference(gemm, dump_gemm, &a)
                                                       : dump(&a, gemm->d));

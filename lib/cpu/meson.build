@@ -5,6 +5,7 @@ library_sources += files(
   'digest.c',
   'fill.c',
   'gemm.c',
+  'gemm_checksum.c',
   'norm.c',
   'parallel.c',
   'philox.c',

@@ -59,7 +59,8 @@ typedef struct matrix_row {
   bool negated;
 } matrix_row;
 
-ELEMENT matrix_row row_of(const gemm_job *job, const matrices *of, int64_t item, int64_t row) {
+ELEMENT matrix_row row_of(const divisor *items_per_step, const matrices *of, int64_t item,
+                          int64_t row) {
   const devbuf_view *view = &of->view;
   const devbuf_layout *layout = &view->layout;
   if (of->regular) {
@@ -73,7 +74,7 @@ ELEMENT matrix_row row_of(const gemm_job *job, const matrices *of, int64_t item,
     int64_t coordinate = row;
     if (axis < last - 1) {
       coordinate = item;
-      item = divide(&coordinate, job->items_per_step[axis]);
+      item = divide(&coordinate, items_per_step[axis]);
     }
     if (axis == 0) first = coordinate;
     position +=
@@ -123,7 +124,7 @@ ELEMENT matrix_row line_of(const gemm_job *job, int side, int64_t item, int64_t 
     const matrix_row zeros = {NULL, 0, 0, 0, 0, false};
     return zeros;
   }
-  matrix_row row = row_of(job, of, item, line >> (side & job->paired));
+  matrix_row row = row_of(job->items_per_step, of, item, line >> (side & job->paired));
   row.position += part;
   row.negated = part && of->conjugate != (side && !line_part);
   return row;
@@ -270,7 +271,7 @@ ELEMENT uint64_t wide_result(const gemm_job *job, int64_t item, int64_t row, int
   }
   sum *= (int64_t)job->alpha[0];
   if (job->has_c) {
-    const matrix_row c = row_of(job, &job->c, item, row);
+    const matrix_row c = row_of(job->items_per_step, &job->c, item, row);
     sum += integer_at(&job->c, &c, column) * (int64_t)job->beta[0];
   }
   const devbuf_format to = job->want.format;
@@ -296,9 +297,10 @@ typedef struct result_rows {
 } result_rows;
 
 ELEMENT result_rows result_rows_of(const gemm_job *job, int64_t item, int64_t row) {
-  result_rows rows = {item, row, {NULL}, row_of(job, &job->want, item, row), {NULL}};
-  if (job->has_c) rows.c = row_of(job, &job->c, item, row);
-  if (job->has_bound) rows.bound = row_of(job, &job->bound, item, row);
+  result_rows rows = {
+      item, row, {NULL}, row_of(job->items_per_step, &job->want, item, row), {NULL}};
+  if (job->has_c) rows.c = row_of(job->items_per_step, &job->c, item, row);
+  if (job->has_bound) rows.bound = row_of(job->items_per_step, &job->bound, item, row);
   return rows;
 }
 

@@ -24,6 +24,7 @@ typedef enum job_kind {
   JOB_REFERENCE,
   JOB_PRODUCT,
   JOB_GEMM,
+  JOB_GEMM_CHECKSUM,
   JOB_SCALING
 } job_kind;
 
@@ -67,6 +68,7 @@ typedef struct any_job {
     const struct reference_job *reference;
     const struct product_job *product;
     const struct gemm_job *gemm;
+    const struct gemm_checksum_job *gemm_checksum;
     const struct scaling_job *scaling;
   };
   /* The backend adds to it, so it starts empty. */
@@ -77,6 +79,7 @@ typedef struct any_job {
     struct findings *findings;
     norm_result *norms;
     devbuf_spread *spread;
+    struct gemm_blame *blame;
   } result;
 } any_job;
 

@@ -12,6 +12,8 @@ library_sources += files(
   'graph/elementwise.c',
   'graph/operands.c',
   'graph/table.c',
+  'gemm/check.c',
+  'gemm/checksum.c',
   'gemm/exact.c',
   'gemm/expression.c',
   'gemm/gemm.c',

@@ -33,11 +33,20 @@ static devbuf_claims claims_of(const devbuf_gemm *gemm, const gemm_job *job) {
                          .meant = gemm->trust == DEVBUF_TRUST_MEANT};
 }
 
-static devbuf_ref expression_of(const devbuf_gemm *gemm, const gemm_job *job, devbuf_ref owner) {
-  devbuf_ref d = devbuf_addmm(
-      scalar(owner, gemm->alpha, gemm->alpha_imaginary), operand_of(owner, &job->factor[0]),
-      devbuf_transposed(operand_of(owner, &job->factor[1])), devbuf_number(0), no_ref);
-  if (job->model.early_relative > 0) d = devbuf_rounded(d, job->model.output.scalar);
+static devbuf_ref scaled_product(const devbuf_gemm *gemm, const gemm_job *job, gemm_reading reading,
+                                 devbuf_ref owner) {
+  const devbuf_ref alpha = scalar(owner, gemm->alpha, gemm->alpha_imaginary);
+  const devbuf_ref a = operand_of(owner, &job->factor[0]);
+  const devbuf_ref b = devbuf_transposed(operand_of(owner, &job->factor[1]));
+  if (reading != ANY_KERNEL) return devbuf_mul(devbuf_matmul(a, b), alpha);
+  const devbuf_ref product = devbuf_addmm(alpha, a, b, devbuf_number(0), no_ref);
+  return job->model.early_relative > 0 ? devbuf_rounded(product, job->model.output.scalar)
+                                       : product;
+}
+
+static devbuf_ref expression_of(const devbuf_gemm *gemm, const gemm_job *job, gemm_reading reading,
+                                devbuf_ref owner) {
+  devbuf_ref d = scaled_product(gemm, job, reading, owner);
   if (job->has_c)
     d = devbuf_add(
         d, devbuf_mul(scalar(owner, gemm->beta, gemm->beta_imaginary), operand_of(owner, &job->c)));
@@ -46,16 +55,19 @@ static devbuf_ref expression_of(const devbuf_gemm *gemm, const gemm_job *job, de
     const double largest = devbuf_decode(output, output.largest);
     d = devbuf_minimum(devbuf_maximum(d, devbuf_number(-largest)), devbuf_number(largest));
   }
+  if (reading == EXACT_KERNEL) d = devbuf_cast(d, output.scalar);
   return devbuf_claiming(d, claims_of(gemm, job));
 }
 
-devbuf_status with_expression(const devbuf_gemm *gemm, expression_user *use, void *argument) {
+devbuf_status with_expression(const devbuf_gemm *gemm, gemm_reading reading, expression_user *use,
+                              void *argument) {
   gemm_call call;
   devbuf_gemm live = *gemm;
   TRY(plan_gemm(&live, &live.d, &call));
   const devbuf_ref owner = new_owner();
   TRY(check_ref(owner));
-  const devbuf_status status = use(live.d, expression_of(gemm, &call.job, owner), argument);
+  const devbuf_status status =
+      use(live.d, expression_of(gemm, &call.job, reading, owner), argument);
   devbuf_forget(owner);
   return status;
 }

@@ -1,17 +1,18 @@
-/* The reference, and the check that makes it a chunk at a time. */
+/* The reference, and the worst case, which makes it a chunk at a time. */
 #include "gemm.h"
-#include "operands.h"
+#include "check.h"
 
 #include "base/float_mode.h"
 #include "buffer/access.h"
-#include "runtime/staging.h"
+#include "ops/compare.h"
 
 #include <devbuf/copy.h>
+
+#include <string.h>
 
 /* A chunk is about square, in whole tiles, so that each operand is read as seldom as can be. */
 enum { CHUNK_BYTES = 14 << 20, CHUNK_ROWS = 1024, CHUNK_TILE = 64 };
 
-enum { A, B, C, WANT, BOUND, VIEWS };
 static const char *const names[VIEWS] = {"A", "B", "C", "the result", "the bound"};
 
 /* Lists the job's views. One that it lacks is stood in for by A. */
@@ -32,7 +33,7 @@ static devbuf_status find_runner(const devbuf_view *views, int count, devbuf_dev
   return DEVBUF_OK;
 }
 
-static void aim(gemm_call *call, devbuf_view want, const devbuf_view *bound) {
+static void aim_at(gemm_call *call, devbuf_view want, const devbuf_view *bound) {
   call->job.want = result_matrices(call, want);
   call->job.has_bound = bound;
   if (bound) call->job.bound = result_matrices(call, *bound);
@@ -92,7 +93,7 @@ devbuf_status devbuf_gemm_reference(const devbuf_gemm *gemm, devbuf_view want,
   }
   if (!layout_count(&want.layout)) return DEVBUF_OK;
 
-  aim(&call, want, bound ? &live_bound : NULL);
+  aim_at(&call, want, bound ? &live_bound : NULL);
   devbuf_view views[VIEWS];
   list_views(&call.job, views);
   devbuf_device *runner;
@@ -106,16 +107,7 @@ devbuf_status devbuf_gemm_reference(const devbuf_gemm *gemm, devbuf_view want,
   return end_write(&w, write_bound_too(runner, &call.job, &h));
 }
 
-/* A check under way. Its stages hold the reference and the bound for one chunk of D. */
-typedef struct check {
-  gemm_call call;
-  devbuf_view views[VIEWS]; /* with D for the result */
-  devbuf_trust trust;
-  staging staging;
-  const stage *want, *bound;
-} check;
-
-static devbuf_status start_check(const devbuf_gemm *gemm, check *c) {
+devbuf_status start_check(const devbuf_gemm *gemm, gemm_check *c) {
   REQUIRE_POINTER(gemm);
   devbuf_gemm live = *gemm;
   TRY(plan_gemm(&live, &live.d, &c->call));
@@ -132,26 +124,40 @@ static devbuf_status start_check(const devbuf_gemm *gemm, check *c) {
   for (int v = A; v <= B && c->call.job.terms; v++)
     if (!history_of(&c->views[v]).is_written) TRY(refuse_poison(&c->views[v], names[v]));
   c->trust = gemm->trust == DEVBUF_TRUST_MEANT ? DEVBUF_TRUST_MEANT : DEVBUF_TRUST_WRITTEN;
-  c->staging = (staging){0};
-  TRY(find_runner(c->views, WANT, &c->staging.device));
-  return begin_reading(c->staging.device, c->views, WANT + 1);
+  c->region = whole_of_d(c);
+  TRY(find_runner(c->views, WANT, &c->runner));
+  return begin_reading(c->runner, c->views, WANT + 1);
 }
 
-static devbuf_type bound_type(const check *c) {
+box whole_of_d(const gemm_check *c) {
+  box whole = {c->views[WANT].layout.rank};
+  memcpy(whole.extent, c->views[WANT].layout.extent, sizeof whole.extent);
+  return whole;
+}
+
+devbuf_shard shard_of_d(const gemm_check *c, const box *region) {
+  devbuf_shard shard;
+  memcpy(shard.whole, c->views[WANT].layout.extent, sizeof shard.whole);
+  memcpy(shard.origin, region->origin, sizeof shard.origin);
+  return shard;
+}
+
+static devbuf_type bound_type(const gemm_check *c) {
   return devbuf_fits_f32(c->call.job.model.output) ? DEVBUF_F32 : DEVBUF_F64;
 }
 
-static void add_stages(check *c, devbuf_chunks chunks, devbuf_memory memory) {
+static void add_stages(gemm_check *c, devbuf_chunks chunks, devbuf_memory memory) {
   const devbuf_layout d = c->views[WANT].layout;
   c->staging.chunks = chunks;
   c->want = add_stage(&c->staging, memory, d);
   c->bound = add_stage(&c->staging, memory, devbuf_packed_like(d, bound_type(c)));
 }
 
-static devbuf_chunks cut_into_chunks(const check *c) {
-  const devbuf_layout *d = &c->views[WANT].layout;
+static devbuf_chunks cut_into_chunks(const gemm_check *c) {
+  const devbuf_view region = view_of_box(c->views[WANT], &c->region);
+  const devbuf_layout *d = &region.layout;
   /* If the runner cannot read D, the comparison stages that too. */
-  const int copies = can_read(c->staging.device, &c->views[WANT]) ? 1 : 2;
+  const int copies = can_read(c->runner, &c->views[WANT]) ? 1 : 2;
   const int64_t elements = CHUNK_BYTES * INT64_C(8) /
                            (copies * devbuf_type_bits(d->type) + devbuf_type_bits(bound_type(c)));
   devbuf_chunks chunks = devbuf_chunks_of(*d, elements);
@@ -166,67 +172,44 @@ static devbuf_chunks cut_into_chunks(const check *c) {
 }
 
 /* Makes the reference and the bound for the current chunk. */
-static devbuf_status make_chunk(const check *c, devbuf_view *want, devbuf_view *bound) {
+static devbuf_status make_chunk(const gemm_check *c, devbuf_view *want, devbuf_view *bound) {
   const devbuf_chunks *chunks = &c->staging.chunks;
   *want = stage_view(&c->staging, c->want);
   *bound = stage_view(&c->staging, c->bound);
   if (!layout_count(&want->layout)) return DEVBUF_OK;
-  gemm_call part = c->call;
+  gemm_call chunk = c->call;
   for (int axis = 0; axis < chunks->rank; axis++)
-    slice_gemm(&part, axis, chunks->shard.origin[axis], chunks->extent[axis]);
-  aim(&part, *want, bound);
-  return run(c->staging.device, &part.job);
+    slice_gemm(&chunk, axis, c->region.origin[axis] + chunks->shard.origin[axis],
+               chunks->extent[axis]);
+  aim_at(&chunk, *want, bound);
+  return run(c->runner, &chunk.job);
 }
 
-static devbuf_status check_chunk(const check *c, devbuf_report *total) {
+static devbuf_status check_chunk(const gemm_check *c, devbuf_report *total) {
   const devbuf_chunks *chunks = &c->staging.chunks;
   devbuf_view want;
   devbuf_tolerance tolerance = {.rule = DEVBUF_RULE_BOUND, .trust = c->trust};
-  devbuf_report part;
+  devbuf_report report;
   TRY(make_chunk(c, &want, &tolerance.bound));
-  TRY(compare_views(devbuf_chunk(c->views[WANT], chunks), want, &chunks->shard, &tolerance, &part));
-  return devbuf_report_merge(total, &part);
+  const devbuf_view got = devbuf_chunk(view_of_box(c->views[WANT], &c->region), chunks);
+  const devbuf_shard shard = shard_of_chunk(shard_of_d(c, &c->region), chunks);
+  TRY(compare_views(got, want, &shard, &tolerance, &report));
+  return devbuf_report_merge(total, &report);
 }
 
-/* Whether the kernel may lose more than the worst case of its accumulator's type. */
-static bool escapes_bound(const devbuf_gemm *gemm, const gemm_job *job) {
-  bool on_fp8_unit = !gemm->accumulator;
-  for (int k = 0; k < 2; k++) on_fp8_unit &= job->factor[k].format.bits <= 8;
-  return on_fp8_unit || gemm->accumulator_bits || gemm->splits || gemm->partial;
-}
-
-/* The worst case settles a match to the last bit and what lies beyond it, and is all there is to
- * integers. What it admits in between may still be wrong. */
-static bool is_settled(const devbuf_gemm *gemm, const gemm_job *job, const devbuf_report *r) {
-  if (job->model.integer || gemm->scale != 0 || !job->terms || !r->elements || r->nans) return true;
-  if (r->verdict == DEVBUF_FAIL) return !escapes_bound(gemm, job);
-  return r->verdict == DEVBUF_PASS ? r->max_abs_error == 0 : r->doubt == DEVBUF_DOUBT_SATURATED;
-}
-
-static devbuf_status judge_finely(devbuf_view d, devbuf_ref want, void *report) {
-  return devbuf_judge(d, want, report);
-}
-
-devbuf_status devbuf_gemm_check(const devbuf_gemm *gemm, devbuf_report *report) {
-  REQUIRE_POINTER(report);
-  USE_DEFAULT_FLOAT_MODE();
-  check c;
-  TRY(start_check(gemm, &c));
-  devbuf_report total = {0};
-  add_stages(&c, cut_into_chunks(&c), DEVBUF_DEVICE_MEMORY);
-  while (next_staged(&c.staging)) c.staging.status = check_chunk(&c, &total);
-  TRY(end_staging(&c.staging));
-  if (!is_settled(gemm, &c.call.job, &total)) return with_expression(gemm, judge_finely, report);
-  total.tolerance.bound = (devbuf_view){0}; /* it lay in a stage */
-  attribute_seed(&total, c.views, WANT);
-  *report = total;
-  return DEVBUF_OK;
+devbuf_status hold_to_worst_case(gemm_check *c, const box *region, devbuf_report *total) {
+  c->region = *region;
+  c->staging = (staging){c->runner};
+  add_stages(c, cut_into_chunks(c), DEVBUF_DEVICE_MEMORY);
+  while (next_staged(&c->staging)) c->staging.status = check_chunk(c, total);
+  return end_staging(&c->staging);
 }
 
 devbuf_status with_whole_reference(const devbuf_gemm *gemm, reference_user *use, void *argument) {
   USE_DEFAULT_FLOAT_MODE();
-  check c;
+  gemm_check c;
   TRY(start_check(gemm, &c));
+  c.staging = (staging){c.runner};
   const bool subbyte = devbuf_type_bits(gemm->d.layout.type) < 8; /* see can_write */
   add_stages(&c, devbuf_chunks_of(gemm->d.layout, INT64_MAX),
              subbyte ? DEVBUF_DEVICE_MEMORY : DEVBUF_PINNED_MEMORY);

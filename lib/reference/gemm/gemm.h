@@ -10,8 +10,16 @@
 typedef devbuf_status reference_user(devbuf_view want, devbuf_view bound, void *argument);
 devbuf_status with_whole_reference(const devbuf_gemm *gemm, reference_user *use, void *argument);
 
-/* Lends D and the reference for it, by which a report that has `model.used` was made. */
+/* Which right kernels a reference admits. Each reading is narrower than the one before. */
+typedef enum gemm_reading {
+  ANY_KERNEL,
+  USUAL_KERNEL, /* it applies alpha to the sum, and rounds to D's type only at the end */
+  EXACT_KERNEL  /* and that breaks ties to even */
+} gemm_reading;
+
+/* Lends D and a reference for it. */
 typedef devbuf_status expression_user(devbuf_view d, devbuf_ref want, void *argument);
-devbuf_status with_expression(const devbuf_gemm *gemm, expression_user *use, void *argument);
+devbuf_status with_expression(const devbuf_gemm *gemm, gemm_reading reading, expression_user *use,
+                              void *argument);
 
 #endif

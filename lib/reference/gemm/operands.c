@@ -43,6 +43,10 @@ static matrices matrices_of(devbuf_view view, bool conjugate) {
   };
 }
 
+matrices transposed_matrices(const matrices *of) {
+  return matrices_of(devbuf_transpose(of->view), of->conjugate);
+}
+
 matrices result_matrices(const gemm_call *call, devbuf_view view) {
   return matrices_of(as_matrices(view, call->item_rank, call->row_vector), false);
 }
@@ -138,4 +142,14 @@ void slice_gemm(gemm_call *call, int axis, int64_t start, int64_t count) {
   if (axis != row_axis) slice(&job->factor[1], LESSER(axis, row_axis), start, count);
   if (job->has_c) slice(&job->c, axis, start, count);
   count_work(job);
+}
+
+gemm_job transposed_job(const gemm_job *job) {
+  gemm_job other = *job;
+  other.factor[0] = job->factor[1];
+  other.factor[1] = job->factor[0];
+  if (job->has_c) other.c = transposed_matrices(&job->c);
+  other.want = transposed_matrices(&job->want);
+  count_work(&other);
+  return other;
 }

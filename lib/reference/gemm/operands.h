@@ -20,4 +20,9 @@ matrices result_matrices(const gemm_call *call, devbuf_view view);
 /* Limits the job to `count` coordinates of one of D's axes. */
 void slice_gemm(gemm_call *call, int axis, int64_t start, int64_t count);
 
+matrices transposed_matrices(const matrices *of);
+
+/* The job that makes the transpose of `want`. It must have no bound. */
+gemm_job transposed_job(const gemm_job *job);
+
 #endif
