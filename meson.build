@@ -14,9 +14,24 @@ libm = cc.find_library('m')
 libdl = cc.find_library('dl')
 threads = dependency('threads')
 
+# A sanitizer's runtime cannot be loaded into an interpreter that was built without it.
+python_option = get_option('python').disable_auto_if(meson.is_subproject() or
+                                                     get_option('b_sanitize') != 'none')
+interpreter = import('python').find_installation('python3', required: python_option)
+
+# A wheel has all that it runs in the package's own directory, and nothing for C programs.
+is_wheel = get_option('wheel')
+in_package = is_wheel ? {'install_dir': interpreter.get_install_dir(pure: false, subdir: 'devbuf')} : {}
+beside_library = is_wheel ? ['-Wl,-rpath,$ORIGIN'] : []
+
 subdir('device')
 subdir('lib')
 subdir('tools/devbuf')
+subdir('python')
+if is_wheel
+  subdir_done()
+endif
+install_man('tools/devbuf/devbuf.1')
 subdir('package')
 subdir('test/blas/library')
 

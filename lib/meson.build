@@ -22,7 +22,7 @@ libdevbuf = shared_library('devbuf', library_sources,
                            gnu_symbol_visibility: 'hidden',
                            link_args: ['-Wl,-z,nodelete', # its threads outlive dlclose
                                        only_public_symbols],
-                           soversion: soversion, install: true)
+                           soversion: soversion, install: true, kwargs: in_package)
 
 devbuf_dep = declare_dependency(link_with: libdevbuf, include_directories: public_include,
                                 dependencies: libm)
@@ -39,6 +39,6 @@ foreach gpu : gpus
   modules += shared_library('devbuf-' + gpu['name'], objects,
                             dependencies: [gpu['runtime'], gpu['driver']], link_language: 'cpp',
                             link_args: only_public_symbols,
-                            install: true,
+                            install: true, kwargs: in_package,
                             install_rpath: gpu['name'] == 'amd' ? ':'.join(gpu['libraries']) : '')
 endforeach

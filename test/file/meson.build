@@ -26,13 +26,6 @@ endif
 
 examples = meson.project_source_root() / 'docs/examples'
 
-bridge = shared_library('torch_bridge', examples / 'torch_bridge.c', dependencies: devbuf_dep)
-# A sanitizer's runtime cannot be loaded into an interpreter that was built without it.
-if python.found() and get_option('b_sanitize') == 'none'
-  test('example-torch', find_program('torch.sh'), args: [examples / 'torch_in_place.py', bridge],
-       suite: 'cpu', timeout: 300)
-endif
-
 mpi = dependency('mpi', language: 'c', required: false)
 mpiexec = find_program('mpiexec', required: false)
 if mpi.found() and mpiexec.found()

@@ -7,9 +7,8 @@ devbuf_command = executable('devbuf',
                             'input.c', 'inspect.c', 'main.c', 'make.c', 'options.c', 'scan.c',
                             'terminal.c',
                             'diff/diff.c', 'diff/dumps.c', 'diff/judge.c', 'diff/outcome.c',
-                            'diff/partners.c', 'diff/tree.c',
+                            'diff/partners.c', 'diff/picture.c', 'diff/tree.c',
                             'selftest/conversions.c', 'selftest/operations.c', 'selftest/selftest.c',
                             dependencies: [devbuf_dep, libpng],
-                            install: true,
+                            link_args: beside_library, install: true, kwargs: in_package,
                             install_rpath: '$ORIGIN' / library_from_command.stdout().strip())
-install_man('devbuf.1')

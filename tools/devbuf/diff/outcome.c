@@ -1,7 +1,7 @@
 /* The outcome of a comparison as text, as JSON and as a picture. */
 #include "diff.h"
+#include "picture.h"
 
-#include <png.h>
 #include <string.h>
 
 static void print_place(const outcome *o) {
@@ -152,36 +152,9 @@ void print_outcome_as_json(const outcome *o) {
   putchar('\n');
 }
 
-/* ---- The map: the rows and columns of all items laid over each other, then a strip of items ----
- */
-
-enum { SIDE = 4 * DEVBUF_MAP_SIZE, GAP = 8, STRIP = 24 };
-enum { BACKGROUND, MATCH, MISMATCH };
-
-static int cell_of(const devbuf_map *map, int axis, int pixel) {
-  return map->extent[axis] > 0
-             ? (int)(pixel * (((map->extent[axis] - 1) >> map->shift[axis]) + 1) / SIDE)
-             : 0;
-}
-
-static void draw_line(png_byte *pixels, const devbuf_map *map, int axis, const uint32_t *bits) {
-  for (int x = 0; x < SIDE; x++) {
-    const int cell = cell_of(map, axis, x);
-    pixels[x] = bits[cell / 32] >> cell % 32 & 1 ? MISMATCH : MATCH;
-  }
-}
-
 void write_map(const char *path, const devbuf_map *map) {
-  static const png_byte colours[][3] = {
-      [BACKGROUND] = {255, 255, 255}, [MATCH] = {222, 228, 235}, [MISMATCH] = {200, 30, 30}};
-  static png_byte pixels[SIDE + GAP + STRIP][SIDE];
-  for (int y = 0; y < SIDE; y++) draw_line(pixels[y], map, 2, map->cells[cell_of(map, 1, y)]);
-  for (int y = 0; y < STRIP; y++) draw_line(pixels[SIDE + GAP + y], map, 0, map->items);
-  png_image image = {.version = PNG_IMAGE_VERSION,
-                     .width = SIDE,
-                     .height = map->extent[0] > 1 ? SIDE + GAP + STRIP : SIDE,
-                     .format = PNG_FORMAT_RGB_COLORMAP,
-                     .colormap_entries = COUNT(colours)};
-  if (!png_image_write_to_file(&image, path, 0, pixels, 0, colours))
+  png_image image;
+  const png_byte *pixels = draw_map(map, &image);
+  if (!png_image_write_to_file(&image, path, 0, pixels, 0, map_colours))
     DIE("%s: cannot write: %s", path, image.message);
 }

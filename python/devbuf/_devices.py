@@ -1,0 +1,37 @@
+"""One handle for each device, open for the life of the process.
+
+No stream is ever set on one. The library then waits for the whole device before it reads, and has
+finished when it returns, so its work is in order with whichever stream a framework is using.
+"""
+
+import functools
+import os
+
+from . import _native as native
+
+
+@functools.cache
+def _open(name: str | None) -> int:
+    return int(native.open(name))
+
+
+def handle_of(device: object) -> int:
+    """`device` is None, devbuf's name, or PyTorch's, in which every GPU is "cuda"."""
+    if device is None:
+        return _open(os.environ.get("DEVBUF_DEVICE") or None)
+    return _open(str(device).replace("cuda", "gpu"))
+
+
+@functools.cache
+def handle_at(dlpack_type: int, index: int) -> int:
+    return int(native.open_dlpack(dlpack_type, index))
+
+
+def pytorch_name(handle: int) -> str:
+    info = native.info(handle)
+    return "cpu" if info.vendor == native.CPU else f"cuda:{info.index}"
+
+
+def devices() -> list[str]:
+    """The names of this machine's GPUs, and then "cpu"."""
+    return [info.name for info in native.list_devices()]
