@@ -34,4 +34,5 @@ test('benchmark rows give right results', devbuf_bench, args: ['--device', 'cpu'
      depends: peer_modules[0], suite: 'cpu', timeout: 300)
 
 subdir('gemm')
+subdir('scaled')
 subdir('dropin')

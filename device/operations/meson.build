@@ -13,6 +13,7 @@ device_sources += files(
   'product.hip',
   'gemm.hip',
   'gemm_checksum.hip',
+  'scaling.hip',
   'fill_batch.hip',
   'zones.hip',
   'shared_memory.hip',

@@ -16,5 +16,6 @@
 #include <devbuf/file.h>
 #include <devbuf/formulas.h>
 #include <devbuf/gemm.h>
+#include <devbuf/scaled.h>
 
 #endif

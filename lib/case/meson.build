@@ -5,6 +5,7 @@ library_sources += files(
   'faults.c',
   'judge.c',
   'members.c',
+  'scaled.c',
   'trial.c',
   'unchanged.c',
 )

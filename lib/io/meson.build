@@ -14,6 +14,7 @@ library_sources += files(
   'raw.c',
   'safetensors.c',
   'save.c',
+  'scaled.c',
 )
 cc.has_header('dlpack/dlpack.h', required: true)
 library_dependencies += dependency('jansson', version: '>=2.11')

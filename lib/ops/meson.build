@@ -13,6 +13,7 @@ library_sources += files(
   'report.c',
   'report_text.c',
   'representable.c',
+  'scaling.c',
   'tables.c',
   'tolerance.c',
   'zone_jobs.c',

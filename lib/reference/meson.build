@@ -8,6 +8,7 @@ library_sources += files(
   'formulas/blas.c',
   'formulas/convolution.c',
   'formulas/rows.c',
+  'formulas/scaled.c',
   'graph/axes.c',
   'graph/elementwise.c',
   'graph/operands.c',

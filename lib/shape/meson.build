@@ -3,6 +3,7 @@ library_sources += files(
   'coverage.c',
   'layout.c',
   'overlap.c',
+  'scaled.c',
   'storage.c',
   'view.c',
 )

@@ -29,6 +29,8 @@ TEST(structs_keep_their_sizes_and_offsets) {
       STRUCT(devbuf_tensor, 304, layout, 8),
       STRUCT(devbuf_hints, 160, name, 88),
       STRUCT(devbuf_record, 680, device, 608),
+      STRUCT(devbuf_scaling, 64, global, 28),
+      STRUCT(devbuf_scaled, 1336, scaling, 1272),
   };
   for (int i = 0; i < COUNT(structs); i++) {
     note("%s", structs[i].name);

@@ -1,0 +1,3 @@
+scaled_bench = executable('scaled-bench', 'main.c', dependencies: devbuf_dep)
+test('scaled benchmark rows give right results', scaled_bench, args: ['40', '136'], suite: 'cpu',
+     env: {'DEVBUF_DEVICE': 'cpu'})

@@ -1,0 +1,300 @@
+/* Quantising and dequantising, against the rules worked out with the tests' own number formats. */
+#include "model/exact.h"
+#include "scaled_test.h"
+
+/* ---- The oracle ---- */
+
+static double nearest(devbuf_type type, long double value) {
+  return (double)exact_decode(type, exact_encode(type, value, true));
+}
+
+static double largest_of(devbuf_type type) {
+  return (double)exact_format_of(type)->largest;
+}
+
+static double power_by_search(devbuf_scale_rule rule, devbuf_type values, double amax) {
+  const exact_format *f = exact_format_of(values);
+  const int emax = ilogb(largest_of(values));
+  if (amax == 0) return 0x1p-127;
+  int exponent = -127;
+  if (rule == DEVBUF_SCALE_CEILING) {
+    while (amax > ldexp(largest_of(values), exponent)) exponent++;
+  } else {
+    const int last_place = ilogb(amax) - (f->specials == INTEGER ? emax : f->mantissa);
+    if (rule == DEVBUF_SCALE_ROUNDED) amax = ldexp(round(ldexp(amax, -last_place)), last_place);
+    exponent = ilogb(amax) - emax;
+  }
+  return fmax(ldexp(1, exponent), 0x1p-127);
+}
+
+static double scale_by_rule(const devbuf_scaled *x, float amax, float global) {
+  const devbuf_type values = x->values.layout.type, scales = x->scales.layout.type;
+  const float size = amax > 0 ? amax / global : 0;
+  if (x->scaling.rule || scales == DEVBUF_UE8M0)
+    return nearest(scales, power_by_search(x->scaling.rule, values, size));
+  return nearest(scales, size / (float)largest_of(values));
+}
+
+/* The C-order index of the scale of each element. */
+static int64_t *owners_of(const devbuf_scaled *x) {
+  const devbuf_layout *layout = &x->values.layout;
+  const int64_t count = devbuf_count(*layout), n = layout->extent[layout->rank - 1];
+  const int64_t m = layout->rank > 1 ? layout->extent[layout->rank - 2] : 1;
+  const int64_t rows = x->scaling.block[0] ? x->scaling.block[0] : m;
+  const int64_t columns = x->scaling.block[1] ? x->scaling.block[1] : n;
+  const int64_t down = (m + rows - 1) / rows, across = (n + columns - 1) / columns;
+  int64_t *owners = scratch(count, sizeof *owners);
+  for (int64_t i = 0; i < count && devbuf_count(x->scales.layout) > 1; i++)
+    owners[i] = (i / n / m * down + i / n % m / rows) * across + i % n / columns;
+  return owners;
+}
+
+static void assert_same_number(double got, double want, const char *what, int64_t index) {
+  if (got != want || signbit(got) != signbit(want))
+    fail_msg("%s %" PRId64 " is %a, not %a", what, index, got, want);
+}
+
+static void assert_quantized(const devbuf_scaled *x, devbuf_view plain) {
+  const devbuf_type type = x->values.layout.type;
+  const int64_t count = devbuf_count(plain.layout), blocks = devbuf_count(x->scales.layout);
+  const int64_t *owner = owners_of(x);
+  const double *source = values_of(plain), *values = values_of(x->values);
+  const double *scales = values_of(x->scales);
+  float *amax = scratch(blocks, sizeof *amax), overall = 0;
+  for (int64_t i = 0; i < count; i++) {
+    amax[owner[i]] = fmaxf(amax[owner[i]], fabsf((float)source[i]));
+    overall = fmaxf(overall, amax[owner[i]]);
+  }
+  const float global = x->scaling.global ? (float)*values_of(x->global) : 1;
+  if (x->scaling.global == DEVBUF_GLOBAL_FITTED)
+    assert_exactly(global, overall / (float)(largest_of(type) * largest_of(x->scales.layout.type)));
+  for (int64_t b = 0; b < blocks; b++)
+    assert_same_number(scales[b], scale_by_rule(x, amax[b], global), "scale", b);
+  for (int64_t i = 0; i < count; i++) {
+    const float factor = (float)scales[owner[i]] * global;
+    assert_same_number(values[i], factor > 0 ? nearest(type, (float)source[i] / factor) : 0,
+                       "value", i);
+  }
+}
+
+static void assert_dequantized(devbuf_view plain, const devbuf_scaled *x) {
+  const devbuf_type type = plain.layout.type;
+  const int64_t *owner = owners_of(x), count = devbuf_count(plain.layout);
+  const double *got = values_of(plain), *values = values_of(x->values);
+  const double *scales = values_of(x->scales);
+  const float global = x->scaling.global ? (float)*values_of(x->global) : 1;
+  for (int64_t i = 0; i < count; i++) {
+    const float product = (float)values[i] * ((float)scales[owner[i]] * global);
+    assert_same_number(got[i], (double)exact_decode(type, exact_encode(type, product, false)),
+                       "element", i);
+  }
+}
+
+/* ---- Every kind ---- */
+
+/* Rows of very different sizes, with a block of zeros. */
+static devbuf_view varied_data(devbuf_layout layout) {
+  devbuf_pattern pattern = devbuf_normal(0, 3);
+  pattern.signed_zeros = 0.02;
+  const devbuf_view data = make_view(layout, pattern);
+  const int rows = layout.rank - 2;
+  if (rows < 0 || layout.extent[rows] < 4) return data;
+  const devbuf_view start =
+      devbuf_slice(data, rows + 1, 0, layout.extent[rows + 1] < 32 ? 1 : 32, 1);
+  const double tiny = layout.type == DEVBUF_F16 ? 1e-6 : 1e-38;
+  assert_ok(devbuf_fill(devbuf_slice(start, rows, 1, 1, 1), devbuf_constant(0), NULL));
+  assert_ok(devbuf_fill(devbuf_slice(data, rows, 2, 1, 1), devbuf_normal(0, 1000), scene_rng()));
+  assert_ok(devbuf_fill(devbuf_slice(data, rows, 3, 1, 1), devbuf_normal(0, tiny), scene_rng()));
+  return data;
+}
+
+static void round_trip(devbuf_view plain, devbuf_scaled x) {
+  assert_ok(devbuf_quantize(x, plain));
+  assert_quantized(&x, plain);
+  assert_ok(devbuf_fill(plain, devbuf_poison(), NULL));
+  assert_ok(devbuf_dequantize(plain, x));
+  assert_dequantized(plain, &x);
+}
+
+typedef struct kind {
+  const char *name;
+  devbuf_type type;
+  devbuf_scaling scaling;
+} kind;
+
+static const kind kinds[] = {
+    {"one_scale_follows_the_rule", DEVBUF_E4M3, PER_TENSOR},
+    {"a_scale_for_each_row_follows_the_rule", DEVBUF_E4M3FNUZ, PER_ROW},
+    {"a_scale_for_each_column_follows_the_rule", DEVBUF_E5M2, PER_COLUMN},
+    {"int8_rows_follow_the_rule", DEVBUF_S8, PER_ROW},
+    {"int4_groups_follow_the_rule", DEVBUF_S4, {{1, 64}, DEVBUF_F16}},
+    {"blocks_of_1_by_128_follow_the_rule", DEVBUF_E4M3, BLOCKS(1, 128, CUBLASLT)},
+    {"blocks_of_128_by_1_follow_the_rule", DEVBUF_E5M2FNUZ, BLOCKS(128, 1, ROW_MAJOR)},
+    {"blocks_of_128_by_128_follow_the_rule", DEVBUF_E4M3, BLOCKS(128, 128, CUBLASLT)},
+    {"blocks_of_odd_sizes_follow_the_rule", DEVBUF_E2M1, {{3, 21}, DEVBUF_BF16}},
+    {"mxfp8_e4m3_follows_ocp", DEVBUF_E4M3, MX(CUBLASLT)},
+    {"mxfp8_e5m2_follows_ocp", DEVBUF_E5M2, MX(ROW_MAJOR)},
+    {"mxfp6_e3m2_follows_ocp", DEVBUF_E3M2, MX(HIPBLASLT)},
+    {"mxfp6_e2m3_follows_ocp", DEVBUF_E2M3, MX(COLUMN_MAJOR)},
+    {"mxfp4_follows_ocp", DEVBUF_E2M1, MX(HIPBLASLT)},
+    {"mxfp8_down_columns_follows_ocp", DEVBUF_E4M3, {{32, 1}, DEVBUF_UE8M0, CUBLASLT}},
+    {"mxfp8_may_round_up", DEVBUF_E4M3, {{1, 32}, DEVBUF_UE8M0, .rule = DEVBUF_SCALE_CEILING}},
+    {"mxfp4_may_round_amax", DEVBUF_E2M1, {{1, 32}, DEVBUF_UE8M0, .rule = DEVBUF_SCALE_ROUNDED}},
+    {"f32_scales_may_be_powers", DEVBUF_E4M3, {{1, 128}, .rule = DEVBUF_SCALE_CEILING}},
+    {"nvfp4_follows_the_rule", DEVBUF_E2M1, NVFP4(CUBLASLT)},
+    {"nvfp4_tiles_follow_the_rule",
+     DEVBUF_E2M1,
+     {{16, 16}, DEVBUF_E4M3, .global = DEVBUF_GLOBAL_FITTED}},
+};
+
+TEST_EACH(row, kinds) {
+  FOR_EACH(devbuf_type, type, DEVBUF_BF16, DEVBUF_F32, DEVBUF_F16) {
+    /* Aligned rows with a ragged end, rows that start anywhere, and columns. */
+    const devbuf_layout layouts[] = {devbuf_row_major(type, 131, 136, 160),
+                                     packed_rows(type, 9, 133),
+                                     devbuf_column_major(type, 144, 37, 144)};
+    for (int k = 0; k < COUNT(layouts); k++) {
+      note("%s, layout %d", devbuf_type_name(type), k);
+      devbuf_layout values = layouts[k];
+      values.type = row->type;
+      round_trip(varied_data(layouts[k]), blank_scaled(values, row->scaling));
+    }
+  }
+}
+
+TEST(batches_vectors_and_mixed_orders_follow_the_rule) {
+  FOR_EACH(devbuf_scaling, scaling, devbuf_per_tensor(), devbuf_per_row(), devbuf_per_column(),
+           devbuf_nvfp4(CUBLASLT), devbuf_per_block(4, 32, ROW_MAJOR)) {
+    const devbuf_layout heads = devbuf_strided(DEVBUF_E2M1, 4, AT(2, 3, 5, 40), NULL);
+    const devbuf_view joined = varied_data(devbuf_packed_like(heads, DEVBUF_BF16));
+    round_trip(joined, blank_scaled(heads, scaling));
+    const devbuf_view apart =
+        varied_data(devbuf_strided(DEVBUF_F64, 4, heads.extent, AT(1000, 40, 120, 1)));
+    round_trip(apart, blank_scaled(heads, scaling));
+    round_trip(varied_data(devbuf_vector(DEVBUF_F32, 70, -2)),
+               blank_scaled(devbuf_flat(DEVBUF_E4M3, 70), scaling));
+    round_trip(varied_data(packed_rows(DEVBUF_F16, 20, 48)),
+               blank_scaled(devbuf_column_major(DEVBUF_E2M3, 20, 48, 21), scaling));
+    round_trip(varied_data(packed_rows(DEVBUF_F32, 20, 48)),
+               blank_scaled(devbuf_row_interleaved(DEVBUF_E4M3, 20, 48, 8, 400), scaling));
+  }
+}
+
+TEST(blocks_of_many_cells_follow_the_rule) {
+  FOR_EACH(devbuf_scaling, scaling, devbuf_per_tensor(), devbuf_per_row(), devbuf_per_column()) {
+    round_trip(varied_data(packed_rows(DEVBUF_BF16, 2, 33000)),
+               blank_scaled(packed_rows(DEVBUF_E4M3, 2, 33000), scaling));
+    round_trip(varied_data(packed_rows(DEVBUF_BF16, 700, 96)),
+               blank_scaled(packed_rows(DEVBUF_E4M3, 700, 96), scaling));
+    release_all();
+  }
+}
+
+TEST(every_kind_of_memory_serves) {
+  const devbuf_layout layout = packed_rows(DEVBUF_E2M1, 5, 50);
+  FOR_EACH(devbuf_memory, memory, DEVBUF_PINNED_MEMORY, DEVBUF_HOST_MEMORY) {
+    devbuf_scaled x = blank_scaled(layout, devbuf_nvfp4(ROW_MAJOR));
+    const devbuf_options options = {.memory = memory, .fill = devbuf_normal(0, 1)};
+    round_trip(devbuf_view_of(make_with(devbuf_packed_like(layout, DEVBUF_F32), options)), x);
+    x.values = devbuf_view_of(make_with(layout, options));
+    round_trip(varied_data(devbuf_packed_like(layout, DEVBUF_F32)), x);
+  }
+}
+
+/* Each block begins with the largest value, so that its scale is 1. */
+TEST(every_bf16_in_range_rounds_to_nearest_even) {
+  enum { ROWS = 2200, COLUMNS = 32 };
+  FOR_EACH(devbuf_type, type, DEVBUF_E4M3, DEVBUF_E5M2, DEVBUF_E4M3FNUZ, DEVBUF_E5M2FNUZ,
+           DEVBUF_E3M2, DEVBUF_E2M3, DEVBUF_E2M1) {
+    const uint16_t end = (uint16_t)exact_encode(DEVBUF_BF16, 2L << ilogb(largest_of(type)), false);
+    uint16_t *codes = scratch((int64_t)ROWS * COLUMNS, sizeof *codes);
+    for (int i = 0, next = 0; i < ROWS * COLUMNS; i++) {
+      codes[i] = i % COLUMNS ? (uint16_t)(next / 2 % end | (next % 2) << 15) : end - 1;
+      next += i % COLUMNS > 0;
+    }
+    const int64_t rows = 2 * end / (COLUMNS - 1) + 1;
+    round_trip(twin_of(devbuf_wrap_host(codes, packed_rows(DEVBUF_BF16, rows, COLUMNS))),
+               blank_scaled(packed_rows(type, rows, COLUMNS), devbuf_mx(ROW_MAJOR)));
+    release_all();
+  }
+}
+
+TEST(a_worked_mxfp4_block_has_its_bytes) {
+  const float numbers[] = {0.3F, -1, 2.5F, 5, 7, -10, 15, 0};
+  const devbuf_layout layout = devbuf_flat(DEVBUF_E2M1, 8);
+  devbuf_buffer *values = make_blank(layout);
+  devbuf_scaled x = blank_scaled(layout, devbuf_mx(ROW_MAJOR));
+  x.values = devbuf_view_of(values);
+  assert_ok(devbuf_quantize(x, devbuf_wrap_host(numbers, devbuf_flat(DEVBUF_F32, 8))));
+  assert_values(x.scales, 2);
+  assert_values(x.values, 0, -0.5, 1, 2, 4, -4, 6, 0);
+  assert_memory_equal(bytes_of(values), "\x90\x42\xE6\x07", 4);
+}
+
+TEST(a_block_that_is_not_finite_becomes_nan) {
+  const float numbers[] = {1, NAN, 1, -INFINITY, 1, 3};
+  FOR_EACH(devbuf_type, type, DEVBUF_UE8M0, DEVBUF_UE4M3, DEVBUF_F32) {
+    const devbuf_scaled x =
+        blank_scaled(devbuf_flat(DEVBUF_E2M1, 6), (devbuf_scaling){{1, 2}, type});
+    const devbuf_view back = blank_view(devbuf_flat(DEVBUF_BF16, 6));
+    assert_ok(devbuf_quantize(x, devbuf_wrap_host(numbers, devbuf_flat(DEVBUF_F32, 6))));
+    assert_ok(devbuf_dequantize(back, x));
+    assert_values(x.values, 0, 0, 0, 0, 2, 6);
+    assert_values(back, NAN, NAN, NAN, NAN, 1, 3);
+  }
+}
+
+TEST(a_global_scale_may_be_given_or_one_for_each_item) {
+  const devbuf_layout layout = devbuf_batch(packed_rows(DEVBUF_E2M1, 6, 40), DEVBUF_PACKED, 3);
+  const devbuf_view plain = varied_data(devbuf_packed_like(layout, DEVBUF_BF16));
+  devbuf_scaled x = blank_scaled(layout, devbuf_nvfp4(CUBLASLT));
+  x.global = blank_view(devbuf_flat(DEVBUF_F32, 3));
+  assert_ok(devbuf_quantize(x, plain));
+  for (int i = 0; i < 3; i++) {
+    const devbuf_scaled item = {devbuf_select(x.values, 0, i), devbuf_select(x.scales, 0, i),
+                                devbuf_select(x.global, 0, i), x.scaling};
+    assert_quantized(&item, devbuf_select(plain, 0, i));
+  }
+  x.global = make_view(devbuf_flat(DEVBUF_F32, 1), devbuf_constant(0.3));
+  x.scaling.global = DEVBUF_GLOBAL_GIVEN;
+  round_trip(plain, x);
+  assert_values(x.global, (double)0.3F);
+}
+
+TEST(parts_that_do_not_fit_are_refused_and_nothing_is_written) {
+  const devbuf_layout layout = packed_rows(DEVBUF_E4M3, 4, 136);
+  const devbuf_view plain = varied_data(devbuf_packed_like(layout, DEVBUF_F32));
+  const devbuf_scaled right = blank_scaled(layout, devbuf_mx(ROW_MAJOR));
+  devbuf_scaled x = right;
+  x.scales = devbuf_slice(x.scales, 1, 0, 4, 1);
+  assert_refused(devbuf_quantize(x, plain), DEVBUF_INVALID,
+                 "scales of shape (4, 5), and not (4, 4)");
+  x.scales = devbuf_transpose(right.scales);
+  assert_refused(devbuf_quantize(x, plain), DEVBUF_INVALID, "and not (5, 4)");
+  x.scales = devbuf_reinterpret(right.scales, DEVBUF_U8);
+  assert_refused(devbuf_quantize(x, plain), DEVBUF_INVALID, "devbuf_reinterpret");
+  x.scales = devbuf_reinterpret(devbuf_slice(right.values, 1, 0, 5, 1), DEVBUF_UE8M0);
+  assert_refused(devbuf_quantize(x, plain), DEVBUF_INVALID, "also that of the values");
+  x.scales = devbuf_broadcast(devbuf_slice(right.scales, 0, 0, 1, 1), 2, AT(4, 5));
+  assert_refused(devbuf_quantize(x, plain), DEVBUF_INVALID, "stride 0");
+  x = right, x.scaling.global = DEVBUF_GLOBAL_FITTED;
+  assert_refused(devbuf_quantize(x, plain), DEVBUF_INVALID, "DEVBUF_NO_GLOBAL");
+  x.global = blank_view(devbuf_flat(DEVBUF_F32, 1));
+  assert_refused(devbuf_quantize(x, plain), DEVBUF_INVALID, "DEVBUF_GLOBAL_GIVEN");
+  assert_refused(devbuf_quantize(right, devbuf_transpose(plain)), DEVBUF_INVALID, "(136, 4)");
+  assert_refused(devbuf_dequantize(plain, (devbuf_scaled){0}), DEVBUF_INVALID, "the values");
+  const double *values = values_of(right.values);
+  for (int i = 0; i < 4 * 136; i++) assert_true(isnan(values[i]));
+}
+
+TEST(empty_tensors_are_valid) {
+  FOR_EACH(devbuf_layout, layout, packed_rows(DEVBUF_E2M1, 0, 64), packed_rows(DEVBUF_E2M1, 4, 0)) {
+    const devbuf_scaled x = random_scaled(layout, devbuf_nvfp4(CUBLASLT));
+    const devbuf_view plain = blank_view(devbuf_packed_like(layout, DEVBUF_F32));
+    assert_ok(devbuf_quantize(x, plain));
+    assert_ok(devbuf_dequantize(plain, x));
+    devbuf_report report;
+    assert_ok(devbuf_judge(plain, devbuf_dequantized(x), &report));
+    assert_verdict(report, DEVBUF_PASS);
+  }
+}
