@@ -1,148 +1,229 @@
-/* The stages of a reference that run a chain: storing it, reducing its lines, and judging by it. */
-#include "runtime/gpu.h"
+/* The stages of a reference that run a chain: storing it, reducing its lines, and judging by it.
+ * A thread's lanes lie apart, so that neighbouring threads read neighbouring elements. */
+#include "runtime/queue.h"
 
 #include "element/reference/reference.h"
 
+/* Where there is work for many blocks, small ones spend less of their time merging. */
+enum { SMALL_BLOCK = 64, RESIDENT = 2 };
+
+static DEVICE void *shared_room(void) {
+  extern __shared__ double2 room[];
+  return room;
+}
+
 /* Merges a value over each team of `size` neighbouring threads, and gives all of them the result.
- */
+ * The block's shared room must hold a value for each thread. */
 template <class T, class Merge>
-static DEVICE void merge_over_team(T &value, int size, T *shared, Merge merge) {
+static DEVICE void merge_over_team(T &value, int size, Merge merge) {
+  T *shared = (T *)shared_room();
   const int member = threadIdx.x & (size - 1);
   __syncthreads();
   shared[threadIdx.x] = value;
   NOT_UNROLLED for (int half = size / 2; half; half /= 2) {
     __syncthreads();
-    if (member < half) merge(&shared[threadIdx.x], &shared[threadIdx.x + half]);
+    if (member >= half) continue;
+    merge(&value, &shared[threadIdx.x + half]);
+    shared[threadIdx.x] = value;
   }
   __syncthreads();
   value = shared[threadIdx.x - member];
 }
 
-/* A line is dealt out in stretches, and a thread's lanes lie `width` apart in one, so that
- * neighbouring threads read neighbouring elements. */
+/* ---- Storing values or limits ---- */
+
+/* A line is dealt out in stretches, each to `width` threads. */
 struct stretches {
   divisor width, per_line;
 };
 
-static __global__ void __launch_bounds__(BLOCK_THREADS)
-    map_kernel(const reference_job argument, const stretches deal) {
+static __global__ BOUNDS(RESIDENT) void map_kernel(const reference_job argument,
+                                                   const stretches deal, odd_counts *parts) {
   const reference_job &job = in_place(argument);
   const int64_t count = job.lines.count * deal.per_line.value * deal.width.value;
+  const int width = (int)deal.width.value;
+  odd_counts counts = {};
   for (int64_t n = first_thread(); n < count; n += all_threads()) {
     int64_t line = n;
     const int64_t within = divide(&line, deal.width), stretch = divide(&line, deal.per_line);
-    const lane_places at = {line, stretch * deal.width.value * CHAIN_LANES + within,
-                            deal.width.value, job.lines.length - 1};
-    estimate x[CHAIN_LANES];
-    run_chain(&job.chain, &job.lines, at, x, CHAIN_LANES);
-    store_lanes(&job, at, x, CHAIN_LANES);
+    const lane_places at =
+        places_before(line, stretch * width * CHAIN_LANES + within, width, job.lines.length);
+    if (!at.count) continue;
+    estimates x;
+    run_chain(&job.chain, &job.lines, at, &x, CHAIN_LANES);
+    if (parts)
+      limit_lanes(&job, at, &x, &counts, CHAIN_LANES);
+    else
+      store_lanes(&job, at, &x, CHAIN_LANES);
   }
-}
-
-/* A team takes a line: it passes over all terms, and then each member takes one run of the sample.
- * Both happen in one loop, so that the chain's long code exists once. */
-static __global__ void __launch_bounds__(BLOCK_THREADS)
-    fold_kernel(const reference_job argument, const int team) {
-  static_assert((int)RUN_TERMS == CHAIN_LANES && (int)MOST_RUNS == BLOCK_THREADS, "a run a thread");
-  __shared__ union {
-    line_totals totals[BLOCK_THREADS];
-    sample_counts counts[BLOCK_THREADS];
-    double sample[BLOCK_THREADS * RUN_TERMS];
-  } shared;
-  const reference_job &job = in_place(argument);
-  const bool maximum = job.fold.maximum;
-  const int member = threadIdx.x & (team - 1), teams = BLOCK_THREADS / team;
-  const int64_t length = job.lines.length, rounds = ceil_div(length, team * CHAIN_LANES);
-
-  for (int64_t first = (int64_t)blockIdx.x * teams; first < job.lines.count;
-       first += (int64_t)gridDim.x * teams) {
-    const int64_t wanted = first + threadIdx.x / team, line = LESSER(wanted, job.lines.count - 1);
-    line_totals t = empty_line(maximum);
-    estimate x[CHAIN_LANES];
-    int runs = 0;
-    NOT_UNROLLED for (int64_t round = 0; round <= rounds; round++) {
-      lane_places at = {line, round * team * CHAIN_LANES + member, team, length - 1};
-      if (round == rounds) {
-        merge_over_team(t, team, shared.totals, [=](line_totals *into, const line_totals *more) {
-          merge_line(into, more, maximum);
-        });
-        runs = runs_of_line(&t);
-        if (member >= runs) break;
-        at.first = start_of_run(&t, runs, member);
-        at.gap = 1;
-      }
-      run_chain(&job.chain, &job.lines, at, x, CHAIN_LANES);
-      EACH_LANE(j, CHAIN_LANES)
-        if (round < rounds && lane_counts(at, j))
-          add_to_line(&t, x[j], place_of_lane(at, j), maximum);
-    }
-
-    sample_counts counts = {};
-    if (!maximum) {
-      double *sample = &shared.sample[(threadIdx.x - member) * RUN_TERMS];
-      __syncthreads();
-      EACH_LANE(j, RUN_TERMS) sample[member * RUN_TERMS + j] = x[j].value;
-      __syncthreads();
-      if (member < runs)
-        count_run(&counts, sample, runs, member, x, tie_width(&t, &job.accumulator));
-      merge_over_team(
-          counts, team, shared.counts,
-          [](sample_counts *into, const sample_counts *more) { merge_counts(into, more); });
-    }
-    if (member == 0 && wanted == line) finish_line(&job, line, &t, &counts);
-  }
-}
-
-/* A block is a slot. */
-static __global__ void __launch_bounds__(BLOCK_THREADS) judge_kernel(const reference_job argument) {
-  static_assert((int)BUCKETS == BLOCK_THREADS, "a bucket a thread");
-  __shared__ fit_sums shared[BLOCK_THREADS];
-  __shared__ uint32_t buckets[BUCKETS];
-  const reference_job &job = in_place(argument);
-  fit_totals *slot = &job.judge.totals[blockIdx.x];
-  if (threadIdx.x == 0) *slot = {};
-
-  for (int64_t tile = blockIdx.x; tile < job.judge.tiles; tile += gridDim.x) {
-    const judged_tile t = judged_tile_of(&job, tile);
-    const unsigned width = (unsigned)ceil_div(t.columns, CHAIN_LANES);
-    fit_sums sums = {};
-    buckets[threadIdx.x] = 0;
-    __syncthreads();
-    NOT_UNROLLED for (unsigned n = threadIdx.x; n < t.rows * width; n += BLOCK_THREADS) {
-      const int64_t row = t.row + n / width;
-      const lane_places at = {t.item * job.judge.rows + row, t.column + n % width, width,
-                              t.column + t.columns - 1};
-      estimate x[CHAIN_LANES];
-      run_chain(&job.chain, &job.lines, at, x, CHAIN_LANES);
-      judge_lanes(&job, row, at, x, &sums, buckets, CHAIN_LANES);
-    }
-    __syncthreads();
-    sums.alike = (double)buckets[threadIdx.x] * buckets[threadIdx.x];
-    merge_over_team(sums, BLOCK_THREADS, shared,
-                    [](fit_sums *into, const fit_sums *more) { merge_fit_sums(into, more); });
-    if (threadIdx.x == 0) finish_tile(slot, &sums, tile, t);
-  }
+  if (parts) merger<odd_counts, merge_odd_counts>::store(counts, parts);
 }
 
 static devbuf_status start_map(queue *q, const reference_job &job) {
-  const int64_t length = job.lines.length, width = LESSER(ceil_div(length, CHAIN_LANES), 64);
-  const int64_t per_line = ceil_div(length, width * CHAIN_LANES);
-  return launch(q, map_kernel, ceil_div(job.lines.count * per_line * width, BLOCK_THREADS),
-                BLOCK_THREADS, job, {divisor_of(width), divisor_of(per_line)});
+  const int64_t length = job.lines.length, width = LESSER(ceil_div(length, CHAIN_LANES), 32);
+  const stretches deal = {divisor_of(width), divisor_of(ceil_div(length, width * CHAIN_LANES))};
+  const int64_t blocks = ceil_div(job.lines.count * deal.per_line.value * width, BLOCK_THREADS);
+  if (job.stage == STAGE_MAP)
+    return launch(q, map_kernel, blocks, BLOCK_THREADS, job, deal, nullptr);
+  const int64_t count = LESSER(blocks, MAX_PARTS);
+  odd_counts *parts, *found = &job.judge.found->odd;
+  TRY(find_room(q, count, &parts));
+  TRY(launch(q, map_kernel, count, BLOCK_THREADS, job, deal, parts));
+  merge_at_wait(q, parts, count, [=](const odd_counts &part) { merge_odd_counts(found, &part); });
+  return DEVBUF_OK;
 }
 
-/* A team needs a member for each run of the sample. */
+/* ---- Folding ---- */
+
+struct teams {
+  int size, in_block;
+  bool on_cuts; /* a team takes a cut of a line, and only stores its totals */
+};
+
+/* A team takes a line: it passes over all terms, and then each member takes one run of the sample.
+ * Both happen in one loop, so that the chain's long code exists once. */
+static __global__ BOUNDS(RESIDENT) void fold_kernel(const reference_job argument,
+                                                    const teams team) {
+  static_assert((int)RUN_TERMS <= CHAIN_LANES && (int)MOST_RUNS == BLOCK_THREADS, "a run a thread");
+  const reference_job &job = in_place(argument);
+  const fold_part &f = job.fold;
+  const bool maximum = f.maximum, merges_cuts = f.of_cuts && !team.on_cuts;
+  const int member = threadIdx.x & (team.size - 1), stretch = team.size * CHAIN_LANES;
+  const int64_t count = job.lines.count * (team.on_cuts ? f.cuts : 1);
+
+  for (int64_t first = (int64_t)blockIdx.x * team.in_block; first < count;
+       first += (int64_t)gridDim.x * team.in_block) {
+    const int64_t wanted = first + threadIdx.x / team.size, share = LESSER(wanted, count - 1);
+    const int64_t line = team.on_cuts ? share / f.cuts : share;
+    const int64_t begin = team.on_cuts ? (share - line * f.cuts) * f.cut_length : 0;
+    const int64_t end = LESSER(begin + f.cut_length, job.lines.length);
+    line_totals t = empty_line(maximum);
+    NOT_UNROLLED for (int cut = member; merges_cuts && cut < f.cuts; cut += team.size)
+        merge_line(&t, &f.of_cuts[line * f.cuts + cut], maximum);
+
+    estimates x;
+    int runs = 0;
+    NOT_UNROLLED for (int64_t done = merges_cuts ? f.cut_length : 0;; done += stretch) {
+      const bool samples = done >= f.cut_length;
+      lane_places at = places_before(line, begin + done + member, team.size, end);
+      if (samples) {
+        merge_over_team(t, team.size, [=](line_totals *into, const line_totals *more) {
+          merge_line(into, more, maximum);
+        });
+        runs = team.on_cuts ? 0 : runs_of_line(&t);
+        if (member >= runs) break;
+        at = {line, start_of_run(&t, runs, member), 1, RUN_TERMS};
+      }
+      if (!at.count) continue;
+      run_chain(&job.chain, &job.lines, at, &x, CHAIN_LANES);
+      if (samples) break;
+      fold_lanes(&f, &t, at, &x, CHAIN_LANES);
+    }
+
+    sample_counts counts = {};
+    if (!maximum && !team.on_cuts) {
+      double *sample = (double *)shared_room() + (threadIdx.x - member) * 2 * RUN_TERMS;
+      __syncthreads();
+      if (member < runs) keep_run(sample, runs, member, x.value);
+      __syncthreads();
+      if (member < runs)
+        count_run(&counts, sample, runs, member, x.deviation, tie_width(&t, &job.accumulator));
+      merge_over_team(counts, team.size, [](sample_counts *into, const sample_counts *more) {
+        merge_counts(into, more);
+      });
+    }
+    if (member || wanted != share) continue;
+    if (team.on_cuts)
+      f.of_cuts[share] = t;
+    else
+      finish_line(&job, line, &t, &counts);
+  }
+}
+
+/* A team needs a member for each run of the sample, and has more if the GPU would be idle. */
+static devbuf_status start_teams(queue *q, const reference_job &job, bool on_cuts) {
+  static_assert(sizeof(line_totals) >= GREATER(sizeof(sample_counts), 2 * RUN_TERMS * 8), "room");
+  const int64_t count = job.lines.count * (on_cuts ? job.fold.cuts : 1);
+  const int64_t length = on_cuts ? job.fold.cut_length : job.lines.length;
+  const int64_t busy = (int64_t)gpu_of(q)->multiprocessors * 4 * BLOCK_THREADS;
+  int size = 1;
+  while (size < BLOCK_THREADS &&
+         (size * size < length || (size * count < busy && size * CHAIN_LANES < length)))
+    size *= 2;
+  const int threads = GREATER(size, SMALL_BLOCK);
+  return launch_with_shared(q, fold_kernel, ceil_div(count, threads / size), threads,
+                            threads * sizeof(line_totals), job, {size, threads / size, on_cuts});
+}
+
 static devbuf_status start_fold(queue *q, const reference_job &job) {
-  int team = 1;
-  while (team < BLOCK_THREADS && team * team < job.lines.length) team *= 2;
-  return launch(q, fold_kernel, ceil_div(job.lines.count, BLOCK_THREADS / team), BLOCK_THREADS, job,
-                team);
+  if (job.fold.of_cuts) TRY(start_teams(q, job, true));
+  return start_teams(q, job, false);
+}
+
+/* ---- Judging ---- */
+
+/* A block takes a tile at a time. */
+static __global__ BOUNDS(RESIDENT) void judge_kernel(const reference_job argument,
+                                                     const int threads, judge_totals *parts) {
+  __shared__ judge_totals found; /* for thread 0 */
+  __shared__ uint32_t buckets[BUCKETS + 1];
+  const reference_job &job = in_place(argument);
+  plain_totals plain = empty_judge_totals().plain;
+  int64_t skipped = 0;
+  if (threadIdx.x == 0) found = empty_judge_totals();
+
+  for (int64_t tile = blockIdx.x; tile < job.judge.tiles; tile += gridDim.x) {
+    const judged_tile t = judged_tile_of(&job, tile);
+    const unsigned width = (t.columns + CHAIN_LANES - 1) / CHAIN_LANES;
+    fit_sums sums = {};
+    for (int k = threadIdx.x; k <= BUCKETS; k += threads) buckets[k] = 0;
+    __syncthreads();
+    NOT_UNROLLED for (unsigned n = threadIdx.x; n < t.rows * width; n += threads) {
+      const unsigned row = n / width;
+      const lane_places at =
+          places_before(t.line + row, t.column + n % width, width, t.column + t.columns);
+      estimates x;
+      run_chain(&job.chain, &job.lines, at, &x, CHAIN_LANES);
+      skipped += judge_lanes(&job, t.row + row, at, &x, &plain, &sums, buckets, CHAIN_LANES);
+    }
+    __syncthreads();
+    for (int k = threadIdx.x; k < BUCKETS; k += threads) add_bucket(&sums, buckets[k]);
+    merge_over_team(sums, threads,
+                    [](fit_sums *into, const fit_sums *more) { merge_fit_sums(into, more); });
+    if (threadIdx.x == 0) finish_tile(&job, &found, &sums, t);
+  }
+
+  merge_over_team(plain, threads, [](plain_totals *into, const plain_totals *more) {
+    merge_plain_totals(into, more);
+  });
+  if (job.judge.partial)
+    merge_over_team(skipped, threads, [](int64_t *into, const int64_t *more) { *into += *more; });
+  if (threadIdx.x) return;
+  found.plain = plain;
+  found.odd.skipped = skipped;
+  parts[blockIdx.x] = found;
+}
+
+static devbuf_status start_judge(queue *q, const reference_job &job) {
+  static_assert(sizeof(fit_sums) >= sizeof(plain_totals), "room");
+  const int64_t tiles = job.judge.tiles, multiprocessors = gpu_of(q)->multiprocessors;
+  const int threads = tiles >= 8 * multiprocessors ? SMALL_BLOCK : (int)BLOCK_THREADS;
+  const int bytes = threads * sizeof(fit_sums);
+  int resident = 0;
+  HIP_TRY(hipOccupancyMaxActiveBlocksPerMultiprocessor(&resident, judge_kernel, threads, bytes));
+  const int64_t blocks = LESSER(LESSER(tiles, GREATER(resident, 1) * multiprocessors), MAX_PARTS);
+  judge_totals *parts, *found = job.judge.found;
+  TRY(find_room(q, blocks, &parts));
+  TRY(launch_with_shared(q, judge_kernel, blocks, threads, bytes, job, threads, parts));
+  merge_at_wait(q, parts, blocks,
+                [=](const judge_totals &part) { merge_judge_totals(found, &part); });
+  return DEVBUF_OK;
 }
 
 devbuf_status gpu_reference(queue *q, const reference_job *job) {
   switch (job->stage) {
-  case STAGE_MAP: return start_map(q, *job);
   case STAGE_FOLD: return start_fold(q, *job);
-  default: return launch(q, judge_kernel, job->judge.slots, BLOCK_THREADS, *job);
+  case STAGE_JUDGE: return start_judge(q, *job);
+  default: return start_map(q, *job);
   }
 }

@@ -98,7 +98,9 @@ devbuf_status compare_live(devbuf_view got, devbuf_view want, const devbuf_shard
 devbuf_status refuse_poison(const devbuf_view *view, const char *name) {
   const devbuf_layout *layout = &view->layout;
   const devbuf_format f = devbuf_format_of(layout->type);
-  if (f.nan || f.bits < 4 || layout_count(layout) < (f.bits < 32 ? 16 : 1)) return DEVBUF_OK;
+  /* A few narrow elements may all be poison by chance. */
+  const int64_t telling = f.bits >= 32 ? 1 : GREATER(16, 64 / f.bits);
+  if (f.nan || layout_count(layout) < telling) return DEVBUF_OK;
   double first[2];
   const bool has_first = !devbuf_get(*view, (int64_t[DEVBUF_MAX_RANK]){0}, first);
   if (has_first && first[0] != devbuf_decode(f, f.poison)) return DEVBUF_OK;
@@ -107,7 +109,9 @@ devbuf_status refuse_poison(const devbuf_view *view, const char *name) {
                        layout->rank, layout->extent);
   devbuf_report report;
   TRY(devbuf_compare(*view, poison, devbuf_equal_bits(), &report));
-  REQUIRE(report.mismatches || !report.elements, "%s was never written: all of it is still poison",
+  REQUIRE(report.mismatches || !report.elements,
+          "%s was never written: all of it is still poison; if that is the data, write it with "
+          "devbuf_fill or devbuf_copy",
           name);
   return DEVBUF_OK;
 }

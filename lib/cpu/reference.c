@@ -3,102 +3,168 @@
 #include "cpu.h"
 
 /* The elements that make a thread worth starting. */
-enum { GRAIN = 1 << 13 };
+enum { GRAIN = 1 << 14 };
+
+/* Results are kept in this many slots whatever the threads, so that they come out the same. */
+enum { SLOTS = MAX_THREADS };
 
 /* One copy of the long code, for every stage. */
-VECTORISED static void evaluate(const reference_job *job, lane_places at, estimate *x, int n) {
-  run_chain(&job->chain, &job->lines, at, x, n);
+VECTORISED static void evaluate(const reference_job *job, lane_places at, estimates *restrict x) {
+  run_chain(&job->chain, &job->lines, at, x, at.count);
 }
 
-static int lanes_in(lane_places at) {
-  return (int)LESSER(at.last - at.first + 1, CHAIN_LANES);
+/* Shares out `count` equal pieces of the job's elements. */
+static void share_out(const reference_job *job, range_work *work, void *argument, int64_t count) {
+  const int64_t each = job->lines.count * job->lines.length / count;
+  in_parallel(count, ceil_div(GRAIN, GREATER(each, 1)), work, argument);
 }
 
-static void map_range(void *argument, int64_t begin, int64_t end, int share) {
-  (void)share;
+/* ---- Storing ---- */
+
+static int64_t count_groups(const line_set *lines) {
+  return lines->count * ceil_div(lines->length, CHAIN_LANES);
+}
+
+static lane_places group_of(const line_set *lines, int64_t group) {
+  const int64_t each = ceil_div(lines->length, CHAIN_LANES);
+  return places_before(group / each, group % each * CHAIN_LANES, 1, lines->length);
+}
+
+VECTORISED static void map_range(void *argument, int64_t begin, int64_t end, int thread) {
+  (void)thread;
   const reference_job *job = argument;
-  const int64_t length = job->lines.length, groups = ceil_div(length, CHAIN_LANES);
   for (int64_t group = begin; group < end; group++) {
-    const lane_places at = {group / groups, group % groups * CHAIN_LANES, 1, length - 1};
-    estimate x[CHAIN_LANES];
-    evaluate(job, at, x, lanes_in(at));
-    store_lanes(job, at, x, lanes_in(at));
+    lane_places at = group_of(&job->lines, group);
+    estimates x;
+    evaluate(job, at, &x);
+    at.gap = 1; /* for the compiler */
+    store_lanes(job, at, &x, at.count);
   }
+}
+
+/* ---- Folding ---- */
+
+VECTORISED static line_totals total_of_cut(const reference_job *job, int64_t line, int64_t cut) {
+  const int64_t begin = cut * job->fold.cut_length;
+  const int64_t end = LESSER(begin + job->fold.cut_length, job->lines.length);
+  line_totals t = empty_line(job->fold.maximum);
+  for (int64_t first = begin; first < end; first += CHAIN_LANES) {
+    const lane_places at = places_before(line, first, 1, end);
+    estimates x;
+    evaluate(job, at, &x);
+    fold_lanes(&job->fold, &t, at, &x, at.count);
+  }
+  return t;
 }
 
 VECTORISED static sample_counts sample_line(const reference_job *job, int64_t line,
                                             const line_totals *t) {
-  const int runs = runs_of_line(t);
-  estimate terms[MOST_RUNS][RUN_TERMS];
-  double sample[MOST_RUNS * RUN_TERMS];
-  for (int run = 0; run < runs; run++) {
-    evaluate(job, (lane_places){line, start_of_run(t, runs, run), 1, t->last}, terms[run],
-             RUN_TERMS);
-    for (int j = 0; j < RUN_TERMS; j++) sample[run * RUN_TERMS + j] = terms[run][j].value;
+  const int runs = runs_of_line(t), terms = runs * RUN_TERMS;
+  int64_t places[MOST_RUNS * RUN_TERMS];
+  _Alignas(64) double sample[2 * MOST_RUNS * RUN_TERMS], deviations[MOST_RUNS * RUN_TERMS];
+  for (int run = 0; run < runs; run++)
+    for (int j = 0; j < RUN_TERMS; j++)
+      places[run * RUN_TERMS + j] = start_of_run(t, runs, run) + j;
+  for (int first = 0; first < terms; first += CHAIN_LANES) {
+    const lane_places at = {line, 0, 1, LESSER(terms - first, CHAIN_LANES), places + first};
+    estimates x;
+    evaluate(job, at, &x);
+    for (int j = 0; j < at.count; j++) deviations[first + j] = x.deviation[j];
+    for (int j = 0; j < at.count; j += RUN_TERMS)
+      keep_run(sample, runs, (first + j) / RUN_TERMS, x.value + j);
   }
   sample_counts counts = {0};
   const double width = tie_width(t, &job->accumulator);
-  for (int run = 0; run < runs; run++) count_run(&counts, sample, runs, run, terms[run], width);
+  for (int run = 0; run < runs; run++)
+    count_run(&counts, sample, runs, run, deviations + (ptrdiff_t)run * RUN_TERMS, width);
   return counts;
 }
 
-VECTORISED static void fold_range(void *argument, int64_t begin, int64_t end, int share) {
-  (void)share;
+static void cut_range(void *argument, int64_t begin, int64_t end, int thread) {
+  (void)thread;
   const reference_job *job = argument;
-  const bool maximum = job->fold.maximum;
+  for (int64_t k = begin; k < end; k++)
+    job->fold.of_cuts[k] = total_of_cut(job, k / job->fold.cuts, k % job->fold.cuts);
+}
+
+VECTORISED static void fold_range(void *argument, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const reference_job *job = argument;
+  const fold_part *f = &job->fold;
   for (int64_t line = begin; line < end; line++) {
-    line_totals t = empty_line(maximum);
-    for (lane_places at = {line, 0, 1, job->lines.length - 1}; at.first <= at.last;
-         at.first += CHAIN_LANES) {
-      estimate x[CHAIN_LANES];
-      const int n = lanes_in(at);
-      evaluate(job, at, x, n);
-      for (int j = 0; j < n; j++) add_to_line(&t, x[j], at.first + j, maximum);
-    }
+    line_totals t = f->of_cuts ? empty_line(f->maximum) : total_of_cut(job, line, 0);
+    for (int64_t cut = 0; f->of_cuts && cut < f->cuts; cut++)
+      merge_line(&t, &f->of_cuts[line * f->cuts + cut], f->maximum);
     const sample_counts counts = sample_line(job, line, &t);
     finish_line(job, line, &t, &counts);
   }
 }
 
-VECTORISED static void judge_tile(const reference_job *job, int64_t tile, fit_totals *slot) {
+/* ---- Judging ---- */
+
+typedef struct judging {
+  const reference_job *job;
+  int64_t slots;
+  judge_totals found[SLOTS];
+} judging;
+
+VECTORISED static void judge_tile(const reference_job *job, int64_t tile, judge_totals *found) {
   const judged_tile t = judged_tile_of(job, tile);
-  uint32_t buckets[BUCKETS] = {0};
+  const int64_t end = t.column + t.columns;
+  uint32_t buckets[BUCKETS + 1] = {0};
   fit_sums sums = {0};
-  for (int64_t row = t.row; row < t.row + t.rows; row++)
-    for (lane_places at = {t.item * job->judge.rows + row, t.column, 1, t.column + t.columns - 1};
-         at.first <= at.last; at.first += CHAIN_LANES) {
-      estimate x[CHAIN_LANES];
-      evaluate(job, at, x, lanes_in(at));
-      judge_lanes(job, row, at, x, &sums, buckets, lanes_in(at));
+  for (int row = 0; row < t.rows; row++)
+    for (int64_t first = t.column; first < end; first += CHAIN_LANES) {
+      const lane_places at = places_before(t.line + row, first, 1, end);
+      estimates x;
+      evaluate(job, at, &x);
+      found->odd.skipped +=
+          judge_lanes(job, t.row + row, at, &x, &found->plain, &sums, buckets, at.count);
     }
-  for (int k = 0; k < BUCKETS; k++) sums.alike += (double)buckets[k] * buckets[k];
-  finish_tile(slot, &sums, tile, t);
+  for (int k = 0; k < BUCKETS; k++) add_bucket(&sums, buckets[k]);
+  finish_tile(job, found, &sums, t);
 }
 
-static void judge_range(void *argument, int64_t begin, int64_t end, int share) {
-  (void)share;
-  const reference_job *job = argument;
-  const judge_part *p = &job->judge;
-  for (int64_t slot = begin; slot < end; slot++) {
-    p->totals[slot] = (fit_totals){0};
-    for (int64_t tile = slot; tile < p->tiles; tile += p->slots)
-      judge_tile(job, tile, &p->totals[slot]);
+static void judge_range(void *argument, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  judging *j = argument;
+  const int64_t tiles = j->job->judge.tiles;
+  for (int64_t slot = begin; slot < end; slot++)
+    for (int64_t tile = tiles * slot / j->slots; tile < tiles * (slot + 1) / j->slots; tile++)
+      judge_tile(j->job, tile, &j->found[slot]);
+}
+
+VECTORISED static void limit_range(void *argument, int64_t begin, int64_t end, int thread) {
+  judging *j = argument;
+  odd_counts counts = {0};
+  for (int64_t group = begin; group < end; group++) {
+    const lane_places at = group_of(&j->job->lines, group);
+    estimates x;
+    evaluate(j->job, at, &x);
+    limit_lanes(j->job, at, &x, &counts, at.count);
   }
+  j->found[thread].odd = counts;
 }
 
-/* Shares out `count` equal pieces of the job's elements. */
-static void share_out(const reference_job *job, range_work *work, int64_t count) {
-  const int64_t each = job->lines.count * job->lines.length / count;
-  in_parallel(count, ceil_div(GRAIN, GREATER(each, 1)), work, (void *)job);
+static void judge(const reference_job *job) {
+  judging j; /* large, so only the slots in use are set */
+  const bool limits = job->stage == STAGE_LIMIT;
+  const int64_t count = limits ? count_groups(&job->lines) : job->judge.tiles;
+  j.job = job;
+  j.slots = LESSER(count, SLOTS);
+  for (int slot = 0; slot < j.slots; slot++) j.found[slot] = empty_judge_totals();
+  share_out(job, limits ? limit_range : judge_range, &j, limits ? count : j.slots);
+  for (int slot = 0; slot < j.slots; slot++) merge_judge_totals(job->judge.found, &j.found[slot]);
 }
 
 void cpu_reference(const reference_job *job) {
   const line_set *lines = &job->lines;
   switch (job->stage) {
-  case STAGE_MAP:
-    share_out(job, map_range, lines->count * ceil_div(lines->length, CHAIN_LANES));
+  case STAGE_MAP: share_out(job, map_range, (void *)job, count_groups(lines)); break;
+  case STAGE_FOLD:
+    if (job->fold.of_cuts) share_out(job, cut_range, (void *)job, lines->count * job->fold.cuts);
+    share_out(job, fold_range, (void *)job, lines->count);
     break;
-  case STAGE_FOLD: share_out(job, fold_range, lines->count); break;
-  case STAGE_JUDGE: share_out(job, judge_range, job->judge.slots); break;
+  default: judge(job);
   }
 }

@@ -297,6 +297,21 @@ devbuf_status compare_once(devbuf_view got, devbuf_view want, const devbuf_shard
   return DEVBUF_OK;
 }
 
+devbuf_status report_match(devbuf_device *runner, devbuf_layout got, devbuf_type want,
+                           const devbuf_tolerance *tolerance, const totals *t,
+                           devbuf_report *report) {
+  operands o = {2, {{.layout = got}, {.layout.type = want}}};
+  comparison c = {runner, .found = {empty_tally()}};
+  TRY(resolve_shard(&got, NULL, &o.shard));
+  TRY(make_criterion(&c.job.criterion, got.type, want, tolerance));
+  start_report(&c, &o, tolerance);
+  c.report.varies = true;
+  c.found.tally.totals = *t;
+  conclude(&c.report, &c.job.criterion, &c.found);
+  *report = c.report;
+  return DEVBUF_OK;
+}
+
 devbuf_status compare_views(devbuf_view got, devbuf_view want, const devbuf_shard *shard,
                             const devbuf_tolerance *tolerance, devbuf_report *report) {
   TRY(compare_once(got, want, shard, tolerance, report));

@@ -39,6 +39,12 @@ devbuf_tolerance scaled_tolerance(const devbuf_report *report);
 devbuf_status compare_once(devbuf_view got, devbuf_view want, const devbuf_shard *shard,
                            const devbuf_tolerance *tolerance, devbuf_report *report);
 
+/* The report of a comparison in which the caller has found all pairs to be finite and to match, and
+ * the reference to vary. */
+devbuf_status report_match(devbuf_device *runner, devbuf_layout got, devbuf_type want,
+                           const devbuf_tolerance *tolerance, const totals *t,
+                           devbuf_report *report);
+
 /* ---- bias.c ---- */
 
 /* Whether it is worth the passes that measure_bias takes to set the report's `bias`. */

@@ -28,13 +28,16 @@ static void append_doubt(text *t, const devbuf_report *r) {
     break;
   case DEVBUF_DOUBT_SATURATED:
     append_text(t,
-                r->nans + r->infinities == r->elements
-                    ? ", but none of them is finite"
+                r->nans + r->infinities == r->elements ? ", but none of them is finite"
+                : r->nans + r->infinities > r->elements / 2
+                    ? ", but most of them are not finite"
                     : ", but they are saturated at the limits of %s",
                 devbuf_type_name(r->got_type));
     break;
   case DEVBUF_DOUBT_CONSTANT:
-    append_text(t, ", but so would one constant: the reference only spans %.7g to %.7g",
+    append_text(t,
+                r->varies ? ", but so would one constant for each row"
+                          : ", but so would one constant: the reference only spans %.7g to %.7g",
                 r->spread[0].least, r->spread[0].most);
     break;
   }
@@ -98,7 +101,8 @@ static void append_value(text *t, devbuf_type type, uint64_t code, bool with_cod
   }
   append_text(t, "%s%s", devbuf_scalar_text(type, code, digits),
               code == f.poison ? " (poison)" : "");
-  if (with_code) append_text(t, " (0x%0*" PRIX64 ")", (f.bits + 3) / 4, code);
+  if (with_code || (type == DEVBUF_BOOL && code > 1))
+    append_text(t, " (0x%0*" PRIX64 ")", (f.bits + 3) / 4, code);
 }
 
 static void append_mismatch(text *t, const devbuf_report *r, const char *label,

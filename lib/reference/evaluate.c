@@ -89,6 +89,14 @@ part along(const part *p, int axis, int64_t extent) {
   return whole;
 }
 
+int64_t terms_of(const part *p, const node *n) {
+  const node terms = look_up(n->operand[0]);
+  const int axis = n->kind == NODE_PRODUCT ? terms.rank - 1 : n->axis, row = p->box.rank - 2;
+  if (!terms.causal) return terms.extent[axis];
+  const int64_t seen = p->box.origin[row] + p->box.extent[row] + terms.diagonal;
+  return LESSER(GREATER(seen, 1), terms.extent[axis]);
+}
+
 /* ---- What the piece has made already ---- */
 
 static const located *recall(const evaluation *e, const part *p) {
@@ -150,8 +158,9 @@ static void build_chain(evaluation *e, chain *c, const part *p, int steps, int s
     return;
   }
   const devbuf_claims claims = claims_of(e, p);
-  chain_step s = step_for(&n, &claims);
-  s.swapped = n.op != OP_GATHER && saving_of(n.operand[1], &n) > saving_of(n.operand[0], &n);
+  const bool swapped =
+      n.op != OP_GATHER && saving_of(n.operand[1], &n) > saving_of(n.operand[0], &n);
+  chain_step s = step_for(&n, swapped, &claims);
   const devbuf_ref running = n.operand[s.swapped], other = n.operand[!s.swapped];
   const bool loads = other.id && (n.op == OP_GATHER || !same_ref(other, running));
 
@@ -169,7 +178,7 @@ static void build_chain(evaluation *e, chain *c, const part *p, int steps, int s
     c->source[0].keeps_notes |= !c->steps;
     if (loads) c->source[s.other].keeps_notes = true;
   }
-  c->step[c->steps++] = s;
+  append_step(c, s);
 }
 
 static void aim_job(reference_job *job, const box *b, int axis) {
@@ -185,10 +194,6 @@ void prepare_job(evaluation *e, reference_job *job, reference_stage stage, const
   aim_job(job, &p->box, axis);
 }
 
-static void start_on_lines(evaluation *e, const reference_job *job) {
-  start_job(e, job, (double)job->lines.count * (double)job->lines.length * (job->chain.steps + 1));
-}
-
 static int last_long_axis(const box *b) {
   int axis = b->rank - 1;
   while (axis > 0 && b->extent[axis] == 1) axis--;
@@ -200,7 +205,7 @@ static planes store(evaluation *e, const part *p, bool with_errors, bool with_no
   prepare_job(e, &job, STAGE_MAP, p, last_long_axis(&p->box));
   job.chain.source[0].keeps_notes |= with_notes && !job.chain.steps;
   job.result = take_planes(e, &p->box, with_errors);
-  start_on_lines(e, &job);
+  start_job(e, &job);
   return job.result;
 }
 
@@ -211,6 +216,7 @@ planes store_part(evaluation *e, const part *p) {
 /* ---- The kinds of node ---- */
 
 static located locate_leaf(evaluation *e, const part *p, const node *n) {
+  if (n->is_result && e->supposed) return (located){.number = {*e->supposed}};
   const devbuf_view view = view_of_box(view_of_leaf(e, n), &p->box);
   if (e->status) return (located){0};
   if (is_plain(e, &view)) return locate_view(&view, &p->box);
@@ -219,16 +225,28 @@ static located locate_leaf(evaluation *e, const part *p, const node *n) {
   return locate_view(&copy, &p->box);
 }
 
+/* Cuts are long enough to be worth a team of threads, and just so many that all have one. */
+static void start_fold(evaluation *e, reference_job *job) {
+  enum { LEAST_CUT = 16384, MOST_SHARES = 2048 };
+  const line_set *lines = &job->lines;
+  fold_part *f = &job->fold;
+  f->cuts = GREATER(LESSER(lines->length / LEAST_CUT, MOST_SHARES / lines->count), 1);
+  f->cut_length = ceil_div(lines->length, f->cuts);
+  if (f->cuts > 1)
+    f->of_cuts = take_scratch(e, (double)(lines->count * f->cuts) * sizeof(line_totals));
+  start_job(e, job);
+}
+
 static located locate_fold(evaluation *e, const part *p, const node *n) {
-  part terms = along(p, n->axis, look_up(n->operand[0]).extent[n->axis]);
+  part terms = along(p, n->axis, terms_of(p, n));
   terms.ref = n->operand[0];
   const devbuf_claims claims = claims_of(e, p);
   reference_job job;
   prepare_job(e, &job, STAGE_FOLD, &terms, n->axis);
-  job.fold = (fold_part){.maximum = n->kind == NODE_MAX};
+  job.fold = (fold_part){n->kind == NODE_MAX, n->exact, look_up(terms.ref).rounds};
   job.accumulator = accumulator_for(n, &claims);
   job.result = take_planes(e, &p->box, !n->exact);
-  start_on_lines(e, &job);
+  start_fold(e, &job);
   return locate_planes(job.result, &p->box);
 }
 
@@ -238,7 +256,7 @@ const line_profile *profile_lines(evaluation *e, located at, const box *b, int a
   add_source(&job.chain, at);
   aim_job(&job, b, axis);
   job.fold.profiles = take_scratch(e, (double)job.lines.count * sizeof(line_profile));
-  start_on_lines(e, &job);
+  start_fold(e, &job);
   return job.fold.profiles;
 }
 

@@ -30,8 +30,11 @@ typedef struct known_part {
 typedef struct evaluation {
   devbuf_status status; /* the first failure, after which nothing is done */
   devbuf_device *runner;
-  devbuf_type arithmetic; /* where none is claimed */
-  bool rehearsing;
+  devbuf_type arithmetic;          /* where none is claimed */
+  bool rehearsing, exploring;      /* the first rehearsal finds what is read */
+  const double *supposed;          /* if set, stands for every element of the kernel's results */
+  bool reads_output, reads_others; /* known after the first rehearsal */
+  devbuf_device *lender;           /* of the scratch memory */
   allocation scratch;
   double bytes, work; /* of the current piece so far */
   known_part *known;  /* what it has made */
@@ -58,7 +61,7 @@ static inline bool is_working(const evaluation *e) {
 void *take_scratch(evaluation *e, double bytes);
 devbuf_view scratch_view(evaluation *e, devbuf_type type, const box *b);
 
-void start_job(evaluation *e, const reference_job *job, double work);
+void start_job(evaluation *e, reference_job *job);
 void copy_view(evaluation *e, devbuf_view to, devbuf_view from);
 
 /* Makes room for one more entry in a growing array. */
@@ -92,12 +95,36 @@ located locate_planes(planes p, const box *b);
 /* The part with all of one axis, which is `extent` long in its operand. */
 part along(const part *p, int axis, int64_t extent);
 
+/* How many terms of a sum, a maximum or a product matter to the part. */
+int64_t terms_of(const part *p, const node *n);
+
 /* Locates an operand that is broadcast over the box, in the box's axes. */
 located locate_broadcast(evaluation *e, const part *p, devbuf_ref input);
 
 /* Profiles the box's lines along an axis, in C order. */
 const line_profile *profile_lines(evaluation *e, located at, const box *b, int axis,
                                   const accumulator *adding);
+
+/* ---- values.c ---- */
+
+/* Gives the reference the view's shape, and as many parts. */
+devbuf_status fit_to_view(devbuf_ref *x, devbuf_view *view);
+
+/* The real part, or for 1 the imaginary one. */
+devbuf_ref part_of_ref(devbuf_ref x, int k);
+devbuf_view part_of_view(devbuf_view view, int k);
+
+/* Whether any element of a condition holds. `supposed` is as in an evaluation. */
+devbuf_status holds_anywhere(devbuf_ref condition, const double *supposed, bool *holds);
+
+/* ---- doubts.c: these evaluate the reference again, so they are for when there is cause ---- */
+
+/* Whether an output of the type would pass with both its lowest and its largest value everywhere.
+ */
+devbuf_status passes_anything(devbuf_ref want, devbuf_type type, bool *passes);
+
+/* Whether one constant for each row would pass, though the reference varies along some. */
+devbuf_status is_flat_by_row(devbuf_ref want, devbuf_type type, bool *flat);
 
 /* ---- product.c ---- */
 

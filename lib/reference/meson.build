@@ -1,8 +1,10 @@
 library_sources += files(
+  'doubts.c',
   'evaluate.c',
   'model.c',
   'pieces.c',
   'product.c',
+  'values.c',
   'verdict.c',
   'formulas/attention.c',
   'formulas/blas.c',
@@ -13,6 +15,7 @@ library_sources += files(
   'graph/elementwise.c',
   'graph/operands.c',
   'graph/table.c',
+  'graph/traits.c',
   'gemm/check.c',
   'gemm/checksum.c',
   'gemm/exact.c',

@@ -33,15 +33,40 @@ static precision precision_of(devbuf_type type, int bits) {
                      .spare = low_bits(DBL_MANT_DIG - LESSER(bits, DBL_MANT_DIG / 2))};
 }
 
-chain_step step_for(const node *n, const devbuf_claims *claims) {
-  chain_step s = {.op = n->op, .other = -1, .amount = n->amount};
+/* Whether the kernel rounds operands of the step that are longer than its arithmetic. */
+static bool holds_operands(const chain_step *s) {
+  return is_arithmetic(s) || s->op == OP_DIVIDE || (is_function(s->op) && s->op != OP_EXP);
+}
+
+static bool makes_errors(operation op) {
+  return op <= OP_DIVIDE || is_function(op) || op == OP_MAY_CAST || op == OP_ROUNDED ||
+         op == OP_APPROXIMATE;
+}
+
+chain_step step_for(const node *n, bool swapped, const devbuf_claims *claims) {
+  chain_step s = {.op = n->op,
+                  .other = -1,
+                  .swapped = swapped,
+                  .rounds = n->rounds,
+                  .settles = makes_errors(n->op),
+                  .amount = n->amount};
   if (!n->integer) s.precision = precision_of(claims->arithmetic, 0);
   if (n->type) s.lattice = lattice_of(n->type);
   if (n->op == OP_ADD || n->op == OP_SUBTRACT) {
     s.amount = claims->depth ? fmin(n->terms, (double)claims->depth) : n->terms;
     s.sum_second = look_up(n->operand[0]).terms < n->terms;
   }
+  const int bits = devbuf_format_of(claims->arithmetic).mantissa + 1;
+  for (int k = 0; k < 2 && n->operand[k].id && !n->integer && holds_operands(&s); k++)
+    s.holds[k != swapped] = look_up(n->operand[k]).bits > bits;
   return s;
+}
+
+void append_step(chain *c, chain_step s) {
+  const bool carries = s.op == OP_APPROXIMATE || s.op == OP_EXP ||
+                       (s.rounds && (is_arithmetic(&s) || s.op == OP_ROUNDED));
+  if (carries && c->steps) c->step[c->steps - 1].settles = false;
+  c->step[c->steps++] = s;
 }
 
 /* The significant bits of a product's wider factor, or 0 if both are integers. */

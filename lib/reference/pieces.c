@@ -28,9 +28,34 @@ devbuf_view scratch_view(evaluation *e, devbuf_type type, const box *b) {
                      devbuf_strided(type, b->rank, b->extent, NULL));
 }
 
-void start_job(evaluation *e, const reference_job *job, double work) {
-  e->work += work;
-  if (is_working(e)) e->status = submit(e->runner, &(any_job){JOB_REFERENCE, .reference = job}, 1);
+/* Kernels divide to find each axis of a line's place, so axes that run on evenly become one. */
+static void merge_line_axes(line_set *lines, source *const *sources, int count) {
+  int kept = 0;
+  for (int axis = 1; axis < lines->rank; axis++) {
+    const int64_t inner = lines->extent[kept].value;
+    bool even = true;
+    for (int k = 0; k < count; k++)
+      even &= sources[k]->stride[axis] == sources[k]->stride[kept] * inner;
+    if (even) {
+      lines->extent[kept] = divisor_of(inner * lines->extent[axis].value);
+      continue;
+    }
+    lines->extent[++kept] = lines->extent[axis];
+    for (int k = 0; k < count; k++) sources[k]->stride[kept] = sources[k]->stride[axis];
+  }
+  lines->rank = kept + 1;
+}
+
+void start_job(evaluation *e, reference_job *job) {
+  const bool judges = job->stage >= STAGE_JUDGE;
+  e->work +=
+      (double)job->lines.count * (double)job->lines.length * (job->chain.steps + (judges ? 4 : 1));
+  if (!is_working(e)) return;
+  source *sources[CHAIN_SOURCES + 2] = {&job->judge.got, &job->judge.index};
+  int count = judges ? 2 : 0;
+  for (int k = 0; k < job->chain.sources; k++) sources[count++] = &job->chain.source[k];
+  merge_line_axes(&job->lines, sources, count);
+  e->status = submit(e->runner, &(any_job){JOB_REFERENCE, .reference = job}, 1);
 }
 
 void copy_view(evaluation *e, devbuf_view to, devbuf_view from) {
@@ -45,8 +70,7 @@ devbuf_view view_of_box(devbuf_view view, const box *b) {
 }
 
 bool is_plain(const evaluation *e, const devbuf_view *view) {
-  return e->runner && can_read(e->runner, view) && is_even_layout(&view->layout) &&
-         !has_tables(view);
+  return can_read(e->runner, view) && is_even_layout(&view->layout) && !has_tables(view);
 }
 
 bool make_room(evaluation *e, void **array, int count, int *room, size_t size) {
@@ -66,11 +90,12 @@ static void add_view(evaluation *e, const devbuf_view *view) {
     e->views[e->view_count++] = *view;
 }
 
-static devbuf_status check_apart(const node *leaf, const devbuf_view *view,
-                                 const devbuf_view *output) {
+static devbuf_status check_apart(evaluation *e, const node *leaf, const devbuf_view *view) {
   bool overlap = false;
-  if (!leaf->is_result) TRY(views_overlap(output, view, &overlap));
-  REQUIRE(!overlap,
+  TRY(views_overlap(&e->views[0], view, &overlap));
+  e->reads_output |= overlap;
+  e->reads_others |= !overlap;
+  REQUIRE(!overlap || leaf->is_result,
           "the output overlaps an operand of shape %s; if the kernel works in place, give "
           "the reference a copy that was made before it ran",
           SHAPE(*leaf));
@@ -80,9 +105,8 @@ static devbuf_status check_apart(const node *leaf, const devbuf_view *view,
 devbuf_view view_of_leaf(evaluation *e, const node *leaf) {
   devbuf_view view = leaf->is_result ? leaf->view : view_before_kernel(leaf->view);
   if (!e->status) e->status = check_live_view(&view);
-  /* The first rehearsal has no runner yet, and finds what is read. */
-  if (e->runner || e->status) return view;
-  e->status = check_apart(leaf, &view, &e->views[0]);
+  if (!e->exploring || e->status) return view;
+  e->status = check_apart(e, leaf, &view);
   if (!e->status && !leaf->is_result && !history_of(&leaf->view).is_written)
     e->status = refuse_poison(&view, "an operand of the reference");
   if (!e->status) add_view(e, &view);
@@ -138,22 +162,21 @@ static devbuf_status grow_scratch(evaluation *e, double bytes) {
   if (bytes > 0x1p60)
     return FAIL(DEVBUF_OUT_OF_MEMORY, "a piece of the reference needs %.3g bytes", bytes);
   TRY(wait_for(e->runner));
-  give_memory(e->runner, &e->scratch);
+  give_memory(e->lender, &e->scratch);
   e->scratch = (allocation){.bytes = (int64_t)bytes, .memory = DEVBUF_DEVICE_MEMORY};
-  const devbuf_status status = take_memory(e->runner, &e->scratch);
+  const devbuf_status status = take_memory(e->lender, &e->scratch);
   if (status) e->scratch.bytes = 0;
   return status;
 }
 
-static devbuf_status cut(cutting *c, const box *piece) {
-  const cost whole = perform(c, piece, true);
+static devbuf_status cut(cutting *c, const box *piece, cost whole) {
   const int axis = choose_cut(c, piece, whole);
   TRY(c->e.status);
   if (axis == NO_AXIS) {
     const devbuf_status grown = grow_scratch(&c->e, whole.bytes);
     if (grown == DEVBUF_OUT_OF_MEMORY && whole.bytes <= c->most_bytes) {
       c->most_bytes = whole.bytes / 2;
-      return cut(c, piece);
+      return cut(c, piece, whole);
     }
     TRY(grown);
     perform(c, piece, false);
@@ -163,8 +186,8 @@ static devbuf_status cut(cutting *c, const box *piece) {
   box second = *piece;
   second.origin[axis] += first.extent[axis];
   second.extent[axis] -= first.extent[axis];
-  TRY(cut(c, &first));
-  return cut(c, &second);
+  TRY(cut(c, &first, perform(c, &first, true)));
+  return cut(c, &second, perform(c, &second, true));
 }
 
 static devbuf_status run(cutting *c, const devbuf_view *output) {
@@ -173,11 +196,17 @@ static devbuf_status run(cutting *c, const devbuf_view *output) {
   memcpy(whole.extent, output->layout.extent, sizeof whole.extent);
   add_view(e, output);
   TRY(e->status);
-  perform(c, &whole, true);
+  devbuf_device *likely = e->runner = runner_for(output, 1);
+  e->exploring = true;
+  const cost explored = perform(c, &whole, true);
+  e->exploring = false;
   TRY(e->status);
   e->runner = runner_for(e->views, e->view_count);
+  /* The CPU as a runner has no pool, but a handle of it does. */
+  e->lender =
+      is_gpu(e->runner) || !output->device || is_gpu(output->device) ? e->runner : output->device;
   TRY(begin_reading(e->runner, e->views, e->view_count));
-  return cut(c, &whole);
+  return cut(c, &whole, e->runner == likely ? explored : perform(c, &whole, true));
 }
 
 devbuf_status evaluate_in_pieces(devbuf_ref root, const devbuf_view *output, const int64_t *granule,
@@ -191,7 +220,7 @@ devbuf_status evaluate_in_pieces(devbuf_ref root, const devbuf_view *output, con
   const devbuf_status status = run(&c, output);
   const devbuf_status waited = c.e.runner ? wait_for(c.e.runner) : DEVBUF_OK;
   if (seeded && !status) attribute_seed(seeded, c.e.views, c.e.view_count);
-  if (c.e.runner) give_memory(c.e.runner, &c.e.scratch);
+  give_memory(c.e.lender, &c.e.scratch);
   free(c.e.known);
   free(c.e.views);
   return status ? status : waited;

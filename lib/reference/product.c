@@ -9,7 +9,7 @@ static source prepare_factor(evaluation *e, const part *p, const node *n, int si
                              product_job *product) {
   const int inner = p->box.rank - 1 - side, outer = p->box.rank - 2 + side;
   const devbuf_type multiplier = claims_of(e, p).multiplier;
-  const part lines = along(p, inner, (int64_t)n->terms);
+  const part lines = along(p, inner, terms_of(p, n));
   const devbuf_ref factor = n->operand[side];
   const located at =
       locate_broadcast(e, &lines, multiplier ? devbuf_rounded(factor, multiplier) : factor);
@@ -30,7 +30,7 @@ located locate_product(evaluation *e, const part *p, const node *n) {
                      .accumulator = accumulator_for(n, &claims)};
   for (int side = 0; side < 2; side++) job.factor[side] = prepare_factor(e, p, n, side, &job);
   job.result = take_planes(e, &p->box, true);
-  e->work += (double)count_of(p->box.rank, p->box.extent) * (n->terms / 16 + 2);
+  e->work += (double)count_of(p->box.rank, p->box.extent) * ((double)terms_of(p, n) / 16 + 2);
   if (is_working(e)) e->status = submit(e->runner, &(any_job){JOB_PRODUCT, .product = &job}, 1);
   return locate_planes(job.result, &p->box);
 }

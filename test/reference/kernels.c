@@ -120,6 +120,10 @@ static double tanh_of(const run *r, double x) {
   return variant(r, 1) ? K(1 - quotient(r, 2, K(exp_of(r, 2 * x) + 1))) : K(tanh(x));
 }
 
+static double sigmoid_of(const run *r, double x) {
+  return variant(r, 2) ? K(1 + tanh_of(r, x / 2)) / 2 : quotient(r, 1, K(1 + exp_of(r, -x)));
+}
+
 static double cubic(const run *r, double x) {
   return K(K(M_2_SQRTPI * M_SQRT1_2) * K(x + K(K(0.044715) * K(K(x * x) * x))));
 }
@@ -127,7 +131,8 @@ static double cubic(const run *r, double x) {
 ACTIVATION(relu, fmax(x, 0))
 ACTIVATION(gelu, gelu_of(r, x))
 ACTIVATION(gelu_tanh, K(x / 2 * K(1 + tanh_of(r, cubic(r, x)))))
-ACTIVATION(silu, quotient(r, x, K(1 + exp_of(r, -x))))
+ACTIVATION(sigmoid, sigmoid_of(r, x))
+ACTIVATION(silu, variant(r, 3) ? K(x *sigmoid_of(r, x)) : quotient(r, x, K(1 + exp_of(r, -x))))
 
 /* ---- BLAS ---- */
 
@@ -153,7 +158,8 @@ static result dot(run *r) {
   return (result){z, devbuf_dot(x.ref, y.ref)};
 }
 
-/* alpha * a * b' + c. A kernel scales the sum, or scales b and starts from c. */
+/* alpha * a * b' + c. A kernel scales the sum and may round it as c is, or scales b and starts from
+ * c. */
 static double *multiply(const run *r, const double *a, const double *b, int64_t columns,
                         const double *c) {
   const int64_t n = r->terms;
@@ -163,8 +169,10 @@ static double *multiply(const run *r, const double *a, const double *b, int64_t 
   EACH(i, r->rows)
   EACH(j, columns) {
     const double start = c[i * columns + j];
-    d[i * columns + j] = variant(r, 1) ? sum_of(r, start, a + i * n, 1, scaled + j * n, 1, n)
-                                       : K(K(alpha * line_sum(r, a + i * n, b + j * n)) + start);
+    const double sum = variant(r, 1) ? sum_of(r, start, a + i * n, 1, scaled + j * n, 1, n)
+                                     : K(alpha * line_sum(r, a + i * n, b + j * n));
+    const double early = variant(r, 5) && fabs(sum) < 6e4 ? rounded_to(r->type, sum) : sum;
+    d[i * columns + j] = variant(r, 1) ? sum : K(early + start);
   }
   return d;
 }
@@ -302,14 +310,14 @@ static result top_k(run *r) {
 #define KERNEL(name, dimensions, sums)                                                             \
   { #name, name, dimensions, sums }
 const kernel kernels[] = {
-    KERNEL(sum, 2, true),      KERNEL(mean, 2, true),       KERNEL(norm1, 2, true),
-    KERNEL(norm2, 2, true),    KERNEL(softmax, 2, true),    KERNEL(log_softmax, 2, true),
-    KERNEL(rms_norm, 2, true), KERNEL(layer_norm, 2, true), KERNEL(relu, 2, false),
-    KERNEL(gelu, 2, false),    KERNEL(gelu_tanh, 2, false), KERNEL(silu, 2, false),
-    KERNEL(axpy, 2, false),    KERNEL(dot, 2, true),        KERNEL(gemv, 2, true),
-    KERNEL(gemm, 3, true),     KERNEL(gemm_gelu, 3, true),  KERNEL(syrk, 3, true),
-    KERNEL(trsm, 3, true),     KERNEL(attention, 3, true),  KERNEL(convolution, 3, true),
-    KERNEL(top_k, 3, true)};
+    KERNEL(sum, 2, true),         KERNEL(mean, 2, true),       KERNEL(norm1, 2, true),
+    KERNEL(norm2, 2, true),       KERNEL(softmax, 2, true),    KERNEL(log_softmax, 2, true),
+    KERNEL(rms_norm, 2, true),    KERNEL(layer_norm, 2, true), KERNEL(relu, 2, false),
+    KERNEL(gelu, 2, false),       KERNEL(gelu_tanh, 2, false), KERNEL(sigmoid, 2, false),
+    KERNEL(silu, 2, false),       KERNEL(axpy, 2, false),      KERNEL(dot, 2, true),
+    KERNEL(gemv, 2, true),        KERNEL(gemm, 3, true),       KERNEL(gemm_gelu, 3, true),
+    KERNEL(syrk, 3, true),        KERNEL(trsm, 3, true),       KERNEL(attention, 3, true),
+    KERNEL(convolution, 3, true), KERNEL(top_k, 3, true)};
 const int kernel_count = COUNT(kernels);
 
 result compute(const char *name, run *r) {

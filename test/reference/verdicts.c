@@ -44,7 +44,6 @@ TEST(a_right_copy_of_long_integers_is_inconclusive_and_does_not_fail) {
 
 TEST(an_operand_that_was_never_written_gives_no_pass) {
   FOR_EACH_TYPE(type) {
-    if (devbuf_type_bits(type) < 4) continue;
     note("%s", devbuf_type_name(type));
     const devbuf_layout layout = devbuf_flat(type, 64);
     devbuf_report report;
@@ -54,6 +53,28 @@ TEST(an_operand_that_was_never_written_gives_no_pass) {
   }
   const devbuf_view meant = make_view(devbuf_flat(DEVBUF_S8, 64), devbuf_constant(90));
   assert_passes(twin_of(meant), devbuf_value_of(meant));
+  const devbuf_view ones = make_view(devbuf_flat(DEVBUF_B1, 64), devbuf_constant(1));
+  assert_passes(twin_of(ones), devbuf_value_of(ones));
+}
+
+TEST(a_true_bool_must_be_1) {
+  const devbuf_ref want = devbuf_less(line(DEVBUF_F32, VALUES(1, -1, -2), 3), NUMBER(0));
+  FOR_EACH(int, truth, 1, 2, 255) {
+    devbuf_view got = upload(DEVBUF_U8, VALUES(0, 1, truth), SHAPE(3)).view;
+    got.layout.type = DEVBUF_BOOL;
+    const devbuf_report r = judge(got, want);
+    assert_verdict(r, truth == 1 ? DEVBUF_PASS : DEVBUF_FAIL);
+    assert_int_equal(r.got_type, DEVBUF_BOOL);
+    assert_true(truth == 1 || (r.mismatches == 1 && r.worst.got == truth));
+  }
+  assert_int_equal(judge(blank_view(devbuf_flat(DEVBUF_BOOL, 3)), want).never_written, 3);
+}
+
+TEST(a_sigmoid_may_go_through_tanh) {
+  run r = {DEVBUF_F32, .rows = 16, .terms = 256, .variant = 4};
+  assert_verdict(try_kernel("sigmoid", r), DEVBUF_PASS);
+  r.scale_error = 3e-6;
+  assert_verdict(try_kernel("sigmoid", r), DEVBUF_FAIL);
 }
 
 TEST(overflow_gives_what_the_type_makes_of_it) {
@@ -114,6 +135,56 @@ TEST(a_reference_that_decides_nothing_is_inconclusive) {
   const devbuf_ref vague =
       devbuf_with_error(devbuf_add(x.ref, devbuf_coordinate(x.ref, 0)), NUMBER(0), NUMBER(100));
   assert_verdict(judge(evaluated(vague), vague), DEVBUF_INCONCLUSIVE);
+}
+
+static devbuf_ref normal_rows(void) {
+  return devbuf_value_of(make_view(devbuf_row_major(DEVBUF_F32, 8, 64, 64), devbuf_normal(0, 1)));
+}
+
+/* Judges the reference's own values, in a type. */
+static devbuf_report judge_itself(devbuf_type type, devbuf_ref want) {
+  const devbuf_view got = blank_view(devbuf_row_major(type, 8, 64, 64));
+  assert_ok(devbuf_evaluate(want, got, NULL, NULL));
+  return judge(got, want);
+}
+
+TEST(a_reference_that_only_repeats_the_output_is_inconclusive) {
+  const devbuf_view got = upload(DEVBUF_F32, VALUES(1, 2, 3), SHAPE(3)).view;
+  const devbuf_ref own = devbuf_result_of(got);
+  assert_doubt(judge(got, own), DEVBUF_DOUBT_UNBOUNDED);
+  assert_doubt(judge(got, devbuf_add(own, NUMBER(0))), DEVBUF_DOUBT_UNBOUNDED);
+  assert_passes(got, devbuf_abs(own));
+  assert_fails(got, devbuf_minimum(own, NUMBER(2)));
+}
+
+TEST(a_reference_that_one_constant_for_each_row_would_match_is_inconclusive) {
+  const devbuf_ref x = normal_rows(), row = devbuf_add(devbuf_coordinate(x, 0), NUMBER(1));
+  const devbuf_report r = judge_itself(DEVBUF_BF16, devbuf_add(row, devbuf_mul(x, NUMBER(1e-4))));
+  assert_doubt(r, DEVBUF_DOUBT_CONSTANT);
+  assert_contains(text_of(&r), "one constant for each row");
+  assert_verdict(judge_itself(DEVBUF_BF16, devbuf_add(row, x)), DEVBUF_PASS);
+  assert_verdict(judge_itself(DEVBUF_BF16, devbuf_broadcast_to(row, SHAPE(8, 64))), DEVBUF_PASS);
+}
+
+TEST(a_reference_that_mostly_overflows_is_inconclusive_but_a_mask_is_not) {
+  const devbuf_ref x = normal_rows(), huge = devbuf_mul(x, NUMBER(1e6));
+  const devbuf_report r = judge_itself(DEVBUF_F16, huge);
+  assert_doubt(r, DEVBUF_DOUBT_SATURATED);
+  assert_contains(text_of(&r), "most of them are not finite");
+  assert_verdict(judge_itself(DEVBUF_F16, devbuf_mul(x, NUMBER(4e4))), DEVBUF_PASS);
+  const devbuf_ref masked = devbuf_where(devbuf_less(NUMBER(1.5), x), x, NUMBER(-INFINITY));
+  assert_verdict(judge_itself(DEVBUF_F16, masked), DEVBUF_PASS);
+}
+
+TEST(a_reference_at_both_ends_of_an_unsigned_type_is_inconclusive) {
+  const devbuf_ref x = normal_rows(), huge = devbuf_mul(x, NUMBER(1e6));
+  const devbuf_ref cast = devbuf_cast(huge, DEVBUF_U8);
+  assert_doubt(judge_itself(DEVBUF_U8, huge), DEVBUF_DOUBT_SATURATED);
+  assert_doubt(judge_itself(DEVBUF_U8, cast), DEVBUF_DOUBT_SATURATED);
+  assert_verdict(judge_itself(DEVBUF_U8, devbuf_claiming(cast, (devbuf_claims){.meant = true})),
+                 DEVBUF_PASS);
+  assert_verdict(judge_itself(DEVBUF_U8, devbuf_mul(x, NUMBER(200))), DEVBUF_PASS);
+  assert_verdict(judge_itself(DEVBUF_U8, devbuf_less(NUMBER(3), devbuf_mul(x, x))), DEVBUF_PASS);
 }
 
 /* A matrix whose elements may be off by 1% at random, and a copy with errors of a given kind. */

@@ -1,41 +1,11 @@
 /* A chain is a run of elementwise steps on one running value, so that nothing between them is
- * stored. Jobs run it along lines: one axis of a box, at each coordinate of the other axes. */
+ * stored. Each step is looked at once for all lanes. */
 #ifndef ELEMENT_REFERENCE_CHAIN_H
 #define ELEMENT_REFERENCE_CHAIN_H
 
-#include "element/access.h"
-#include "estimate.h"
-
-#include <devbuf/layout.h>
+#include "source.h"
 
 enum { CHAIN_STEPS = 10, CHAIN_SOURCES = 10 };
-
-#ifdef DEVICE_CODE
-enum { CHAIN_LANES = 4 };
-#define NOT_UNROLLED _Pragma("unroll 1")
-#else
-enum { CHAIN_LANES = 64 };
-#define NOT_UNROLLED
-#endif
-
-/* The axes that count lines, fastest first. */
-typedef struct line_set {
-  int rank;
-  divisor extent[DEVBUF_MAX_RANK];
-  int64_t count, length;
-} line_set;
-
-/* Evenly strided elements. With no data, an element is `number` plus its position. */
-typedef struct source {
-  const void *data;
-  devbuf_format format;
-  int64_t plane;    /* if not 0, deviations and then drifts lie this many doubles further on */
-  bool keeps_notes; /* see exact_sum */
-  estimate number;
-  int64_t offset, stride[DEVBUF_MAX_RANK]; /* for the axes of the line set */
-  int64_t along;                           /* the stride within a line */
-  int64_t across;                          /* of a gather's index, or between a factor's lines */
-} source;
 
 /* The running value starts as source 0. */
 typedef struct chain {
@@ -44,127 +14,283 @@ typedef struct chain {
   struct source source[CHAIN_SOURCES];
 } chain;
 
-/* Packed doubles. Errors are dropped if `plane` is 0. */
-typedef struct planes {
-  double *data;
-  int64_t plane;
-} planes;
-
-/* The elements of a line at first, first + gap and so on. Lanes past `last` repeat that one. */
-typedef struct lane_places {
-  int64_t line, first, gap, last;
-} lane_places;
-
-ELEMENT int64_t place_of_lane(lane_places at, int j) {
-  return LESSER(at.first + j * at.gap, at.last);
+ELEMENT void hold_lanes(const precision *p, estimates *x, int n) {
+  EACH_LANE(j, n) set_lane(x, j, held(p, lane_of(x, j)));
 }
 
-ELEMENT bool lane_counts(lane_places at, int j) {
-  return at.first + j * at.gap <= at.last;
+ELEMENT void settle_lanes(estimates *x, int n) {
+  double total = 0;
+  REDUCING_LANES(omp simd reduction(+ : total))
+  EACH_LANE(j, n) total += x->deviation[j] + x->drift[j];
+  if (is_bounded(total)) return; /* a value that is not finite has left its mark on the drift */
+  EACH_LANE(j, n) set_lane(x, j, settle_errors(lane_of(x, j)));
 }
 
-ELEMENT int64_t start_of_line(const line_set *lines, const source *s, int64_t line) {
-  int64_t position = s->offset;
-  NOT_UNROLLED for (int axis = 0; axis < lines->rank; axis++) {
-    const int64_t i = axis + 1 < lines->rank ? divide(&line, lines->extent[axis]) : line;
-    position += i * s->stride[axis];
+/* ---- One operand ---- */
+
+/* The libraries' code is long, so on a GPU the lanes pass through one copy of it in turn. */
+ELEMENT void function_values(operation op, const double *x, double *y, int n) {
+#ifdef DEVICE_CODE
+  EACH_LANE(j, n) y[j] = x[j];
+  NOT_UNROLLED for (int turn = 0; turn < n; turn++) {
+    const double value = function_value(op, y[0]);
+    EACH_LANE(j, n - 1) y[j] = y[j + 1];
+    y[n - 1] = value;
   }
-  return position;
+#else
+  if (op == OP_TANH)
+    EACH_LANE(j, n) y[j] = function_value(OP_TANH, x[j]);
+  else
+    EACH_LANE(j, n) y[j] = function_value(op, x[j]);
+#endif
 }
 
-ELEMENT void load_estimates(const source *s, const int64_t *position, estimate *x, int n) {
-  const devbuf_type type = s->format.scalar;
-  const double *doubles = (const double *)s->data;
-  if (!s->data) {
-    EACH_LANE(j, n)
-      x[j] = estimate_of(position[j] ? s->number.value + (double)position[j] : s->number.value, 0,
-                         s->number.drift);
-  } else if (s->plane) {
-    EACH_LANE(j, n)
-      x[j] = estimate_of(doubles[position[j]], doubles[position[j] + s->plane],
-                         doubles[position[j] + 2 * s->plane]);
-    if (!s->keeps_notes)
-      EACH_LANE(j, n) x[j] = without_notes(x[j]);
-  } else if (type == DEVBUF_F32 || type == DEVBUF_BF16) {
+ELEMENT void apply_function(operation op, const precision *p, estimates *x, int n) {
+  double value[CHAIN_LANES];
+  function_values(op, x->value, value, n);
+  EACH_LANE(j, n) set_lane(x, j, function_estimate(op, p, lane_of(x, j), value[j]));
+}
+
+ELEMENT void apply_exp(const precision *p, estimates *x, int n) {
+  double value[CHAIN_LANES];
+  EACH_LANE(j, n) value[j] = exponential(x->value[j]);
+  EACH_LANE(j, n) set_lane(x, j, exp_estimate(p, lane_of(x, j), value[j]));
+}
+
+ELEMENT void apply_rounding(const chain_step *s, estimates *x, int n) {
+  const lattice l = s->lattice;
+  if (s->op == OP_CAST)
+    EACH_LANE(j, n) set_lane(x, j, cast_estimate(&l, lane_of(x, j)));
+  else if (s->op == OP_MAY_CAST)
+    EACH_LANE(j, n) set_lane(x, j, maybe_cast(&l, lane_of(x, j)));
+  else if (s->op == OP_LOWEST)
+    EACH_LANE(j, n) set_lane(x, j, estimate_of(allowed_for(&l, lane_of(x, j)).low, 0, 0));
+  else if (s->rounds)
+    EACH_LANE(j, n) set_lane(x, j, rounded_estimate(&l, lane_of(x, j)));
+  else
+    EACH_LANE(j, n) set_lane(x, j, maybe_rounded(&l, lane_of(x, j)));
+}
+
+ELEMENT void apply_unary(const chain_step *s, estimates *x, int n) {
+  const precision p = s->precision;
+  const double error = 2 * s->amount * p.unit;
+  switch (s->op) {
+  case OP_APPROXIMATE:
+    EACH_LANE(j, n) x->drift[j] = fma(error, fabs(x->value[j]), x->drift[j]);
+    break;
+  case OP_EXP: apply_exp(&p, x, n); break;
+  case OP_OFFSET:
+    EACH_LANE(j, n) x->drift[j] += is_bounded(x->value[j]) ? error : 0;
+    break;
+  case OP_NEGATE:
+    EACH_LANE(j, n) x->value[j] = -x->value[j];
+    break;
+  case OP_ABS:
+    EACH_LANE(j, n) x->value[j] = fabs(x->value[j]);
+    break;
+  case OP_SQRT:
+    EACH_LANE(j, n) set_lane(x, j, sqrt_estimate(&p, lane_of(x, j)));
+    break;
+  case OP_FLOOR:
+    EACH_LANE(j, n) set_lane(x, j, floor_estimate(lane_of(x, j)));
+    break;
+  case OP_AS_EXACT:
+    EACH_LANE(j, n) x->deviation[j] = x->drift[j] = 0;
+    break;
+  case OP_SHARE:
+    EACH_LANE(j, n) set_lane(x, j, shared_estimate(lane_of(x, j)));
+    break;
+  case OP_CAST:
+  case OP_MAY_CAST:
+  case OP_LOWEST:
+  case OP_ROUNDED: apply_rounding(s, x, n); break;
+  default: apply_function(s->op, &p, x, n);
+  }
+}
+
+/* ---- Two operands ---- */
+
+/* Adds, subtracts or multiplies. The other operand is `y`, or `one` for all lanes if there is none.
+ */
+ELEMENT void apply_arithmetic(const chain_step *s, bool rounds, estimates *x, const estimates *y,
+                              estimate one, int n) {
+  const precision p = s->precision;
+  if (s->op == OP_MULTIPLY) {
     EACH_LANE(j, n) {
-      const uint64_t code = type == DEVBUF_F32 ? load_code(s->data, position[j], 32)
-                                               : load_code(s->data, position[j], 16) << 16;
-      x[j] = estimate_of((double)devbuf_bits_f32((uint32_t)code), 0, 0);
+      const estimate a = lane_of(x, j), b = y ? lane_of(y, j) : one, c = product_of_estimates(a, b);
+      set_lane(x, j,
+               rounds ? after_roundings(&p, c, 1) : after_arithmetic(&p, c, a.value, b.value));
     }
+    return;
+  }
+  const bool subtracts = s->op == OP_SUBTRACT;
+  const double sign = subtracts && !s->swapped ? -1 : 1;
+  if (subtracts && s->swapped)
+    EACH_LANE(j, n) x->value[j] = -x->value[j];
+  EACH_LANE(j, n) {
+    const estimate a = lane_of(x, j), b = times_sign(y ? lane_of(y, j) : one, sign);
+    set_lane(x, j,
+             rounds ? after_roundings(&p, sum_of_estimates(a, b), 1) : add_estimates(&p, a, b));
+  }
+}
+
+DEVBUF_INLINE bool is_arithmetic(const chain_step *s) {
+  return s->op <= OP_MULTIPLY && s->amount == 0;
+}
+
+/* The operands are in their own order. */
+ELEMENT void apply_ordered(const chain_step *step, estimates *x, const estimates *y, int n) {
+  const chain_step s = *step;
+  const double sign = s.op == OP_SUBTRACT ? -1 : 1;
+  switch (s.op) {
+  case OP_ADD:
+  case OP_SUBTRACT:
+    EACH_LANE(j, n) set_lane(x, j, add_to_sum(&s, lane_of(x, j), times_sign(lane_of(y, j), sign)));
+    break;
+  case OP_DIVIDE:
+    EACH_LANE(j, n) set_lane(x, j, divide_estimates(&s.precision, lane_of(x, j), lane_of(y, j)));
+    break;
+  case OP_MAXIMUM:
+    EACH_LANE(j, n) set_lane(x, j, greater_estimate(lane_of(x, j), lane_of(y, j)));
+    break;
+  case OP_SET_DEVIATION:
+    EACH_LANE(j, n) x->deviation[j] = fabs(y->value[j]);
+    break;
+  case OP_SET_DRIFT:
+    EACH_LANE(j, n) x->drift[j] = fabs(y->value[j]);
+    break;
+  default: EACH_LANE(j, n) set_lane(x, j, compare_estimates(s.op, lane_of(x, j), lane_of(y, j)));
+  }
+}
+
+ELEMENT void apply_binary(const chain_step *s, estimates *x, estimates *y, int n) {
+  const precision p = s->precision;
+  if (s->holds[1]) hold_lanes(&p, y, n);
+  if (is_arithmetic(s)) {
+    if (s->rounds)
+      apply_arithmetic(s, true, x, y, lane_of(y, 0), n);
+    else
+      apply_arithmetic(s, false, x, y, lane_of(y, 0), n);
+    return;
+  }
+  if (s->swapped)
+    EACH_LANE(j, n) {
+      const estimate running = lane_of(x, j);
+      set_lane(x, j, lane_of(y, j));
+      set_lane(y, j, running);
+    }
+  apply_ordered(s, x, y, n);
+}
+
+/* ---- Gathering and choosing ---- */
+
+/* What a lane of a gather or a choice comes to. */
+enum { TAKES_OTHER = 1, IN_DOUBT = 2 };
+
+/* The running value says where along the source's gathered axis. */
+ELEMENT void follow_indices(const chain_step *s, const estimates *x, int64_t across,
+                            lane_positions *p, int *outcome, int n) {
+  const double extent = s->amount;
+  EACH_LANE(j, n) {
+    const double index = x->value[j];
+    const bool valid = (index >= 0) & (index < extent) & (index == floor(index));
+    p->of[j] += (int64_t)(valid ? index : 0) * across;
+    outcome[j] = (valid ? TAKES_OTHER : 0) | (reach_of(lane_of(x, j)) > 0 ? IN_DOUBT : 0);
+  }
+}
+
+ELEMENT void apply_gather(const int *outcome, estimates *x, const estimates *y, int n) {
+  EACH_LANE(j, n) {
+    const estimate none =
+        either(outcome[j] & IN_DOUBT, estimate_of(0, UNBOUNDED, 0), estimate_of((double)NAN, 0, 0));
+    set_lane(x, j, either(outcome[j] == TAKES_OTHER, lane_of(y, j), none));
+  }
+}
+
+ELEMENT void follow_condition(bool swapped, const estimates *condition, int *outcome, int n) {
+  EACH_LANE(j, n) {
+    const estimate c = lane_of(condition, j);
+    outcome[j] = ((c.value != 0) == swapped ? TAKES_OTHER : 0) |
+                 (too_close_to_call(c, estimate_of(0, 0, 0)) ? IN_DOUBT : 0);
+  }
+}
+
+ELEMENT void apply_choice(const int *outcome, estimates *x, const estimates *y, int n) {
+  int any = 0;
+  EACH_LANE(j, n) any |= outcome[j];
+  if (!(any & IN_DOUBT)) {
+    EACH_LANE(j, n) set_lane(x, j, either(outcome[j], lane_of(y, j), lane_of(x, j)));
+    return;
+  }
+  EACH_LANE(j, n) {
+    const bool other = outcome[j] & TAKES_OTHER;
+    const estimate a = either(other, lane_of(y, j), lane_of(x, j));
+    const estimate b = either(other, lane_of(x, j), lane_of(y, j));
+    set_lane(x, j, either(outcome[j] & IN_DOUBT, doubtful_choice(a, b), a));
+  }
+}
+
+/* ---- The chain ---- */
+
+ELEMENT void load_source(const line_set *lines, const source *s, lane_places at, estimates *x,
+                         int n) {
+  lane_positions p;
+  find_positions(&p, start_of_line(lines, s, at.line), s->along, at, n);
+  load_lanes(s, &p, x, n);
+}
+
+/* A step whose other operand is a source. */
+ELEMENT void apply_with_source(const chain *c, const chain_step *s, const line_set *lines,
+                               lane_places at, estimates *x, int n) {
+  const source *from = &c->source[GREATER(s->other, 0)];
+  const int64_t start = start_of_line(lines, from, at.line);
+  const bool uniform = s->other >= 0 && !from->along && s->op != OP_GATHER;
+  estimate one = {0, 0, 0};
+  if (uniform) one = load_estimate(from, start);
+  if (uniform && s->rounds && is_arithmetic(s)) {
+    apply_arithmetic(s, true, x, NULL, s->holds[1] ? held(&s->precision, one) : one, n);
+    return;
+  }
+
+  estimates y;
+  int outcome[CHAIN_LANES];
+  if (s->op == OP_WHERE) {
+    load_source(lines, &c->source[s->third], at, &y, n);
+    follow_condition(s->swapped, &y, outcome, n);
+  }
+  if (uniform) {
+    EACH_LANE(j, n) set_lane(&y, j, one);
+  } else if (s->other < 0) {
+    EACH_LANE(j, n) set_lane(&y, j, lane_of(x, j));
   } else {
-    EACH_LANE(j, n) {
-      const double value =
-          devbuf_decode(s->format, load_code(s->data, position[j], s->format.bits));
-      const bool too_long = !devbuf_is_float(s->format) && fabs(value) >= 0x1p53;
-      x[j] = estimate_of(value, too_long ? UNBOUNDED : 0, 0);
+    lane_positions p;
+    if (s->op == OP_GATHER) {
+      list_positions(&p, start, from->along, at, n);
+      follow_indices(s, x, from->across, &p, outcome, n);
+    } else {
+      find_positions(&p, start, from->along, at, n);
     }
+    load_lanes(from, &p, &y, n);
   }
+  if (s->op == OP_WHERE)
+    apply_choice(outcome, x, &y, n);
+  else if (s->op == OP_GATHER)
+    apply_gather(outcome, x, &y, n);
+  else
+    apply_binary(s, x, &y, n);
 }
 
-ELEMENT void store_estimate(planes to, int64_t position, estimate x) {
-  to.data[position] = x.value;
-  if (!to.plane) return;
-  to.data[position + to.plane] = x.deviation;
-  to.data[position + 2 * to.plane] = x.drift;
-}
-
-ELEMENT void locate_lanes(const line_set *lines, const source *s, lane_places at, int64_t *position,
-                          int n) {
-  const int64_t start = start_of_line(lines, s, at.line);
-  EACH_LANE(j, n) position[j] = start + place_of_lane(at, j) * s->along;
-}
-
-ELEMENT void load_lanes(const line_set *lines, const source *s, lane_places at, estimate *x,
-                        int n) {
-  int64_t position[CHAIN_LANES];
-  locate_lanes(lines, s, at, position, n);
-  load_estimates(s, position, x, n);
-}
-
-ELEMENT bool is_index(const chain_step *s, estimate index) {
-  return index.value >= 0 && index.value < s->amount && index.value == floor(index.value);
-}
-
-/* Loads a step's other operand. In a gather, the running value says from where. */
-ELEMENT void load_other(const line_set *lines, const chain_step *s, const source *from,
-                        lane_places at, const estimate *running, estimate *x, int n) {
-  int64_t position[CHAIN_LANES];
-  locate_lanes(lines, from, at, position, n);
-  if (s->op == OP_GATHER)
-    EACH_LANE(j, n)
-      position[j] += is_index(s, running[j]) ? (int64_t)running[j].value * from->across : 0;
-  load_estimates(from, position, x, n);
-}
-
-ELEMENT estimate gathered(const chain_step *s, estimate index, estimate x) {
-  if (reach_of(index) > 0) return estimate_of(0, UNBOUNDED, 0);
-  return is_index(s, index) ? x : estimate_of((double)NAN, 0, 0);
-}
-
-ELEMENT void run_chain(const chain *c, const line_set *lines, lane_places at, estimate *x, int n) {
-  load_lanes(lines, &c->source[0], at, x, n);
+ELEMENT void run_chain(const chain *c, const line_set *lines, lane_places at, estimates *x, int n) {
+  load_source(lines, &c->source[0], at, x, n);
   NOT_UNROLLED for (int k = 0; k < c->steps; k++) {
     const chain_step *s = &c->step[k];
-    estimate y[CHAIN_LANES];
-    if (s->other < 0)
-      EACH_LANE(j, n) y[j] = x[j];
+    const precision p = s->precision;
+    if (s->holds[0]) hold_lanes(&p, x, n);
+    if (s->op >= OP_NEGATE)
+      apply_unary(s, x, n);
     else
-      load_other(lines, s, &c->source[s->other], at, x, y, n);
-    if (s->swapped)
-      EACH_LANE(j, n) {
-        const estimate running = x[j];
-        x[j] = y[j];
-        y[j] = running;
-      }
-    if (s->op == OP_WHERE) {
-      estimate condition[CHAIN_LANES];
-      load_lanes(lines, &c->source[s->third], at, condition, n);
-      EACH_LANE(j, n) x[j] = choose_estimate(condition[j], x[j], y[j]);
-    } else if (s->op == OP_GATHER) {
-      EACH_LANE(j, n) x[j] = gathered(s, x[j], y[j]);
-    } else {
-      apply_step(s, x, y, n);
-    }
+      apply_with_source(c, s, lines, at, x, n);
+    if (s->settles) settle_lanes(x, n);
   }
 }
 

@@ -1,8 +1,9 @@
-/* A value with the error that a right kernel may have in it, and one operation on such values. */
+/* A value with the error that a right kernel may have in it, and one operation on such values. The
+ * common ones only select and never branch, so that loops over them vectorise. */
 #ifndef ELEMENT_REFERENCE_ESTIMATE_H
 #define ELEMENT_REFERENCE_ESTIMATE_H
 
-#include "element/element.h"
+#include "functions.h"
 
 #include <float.h>
 
@@ -58,18 +59,28 @@ typedef enum operation {
   OP_COS,
   OP_FLOOR,
   OP_CAST,
+  OP_MAY_CAST,
   OP_ROUNDED,
+  OP_LOWEST, /* that the kernel may write in a type */
   OP_APPROXIMATE,
+  OP_OFFSET, /* it may be off by some roundings of 1, however small it is */
   OP_AS_EXACT,
   OP_SHARE /* the value will serve many elements, so its error is no longer independent */
 } operation;
 
+DEVBUF_INLINE bool is_function(operation op) {
+  return op >= OP_SQRT && op <= OP_COS;
+}
+
 typedef struct chain_step {
   operation op;
-  bool swapped;     /* the running value is the second operand */
   int other, third; /* the sources of further operands; -1 is the running value again */
+  bool swapped;     /* the running value is the second operand */
+  bool holds[2];    /* the running value and the other may have more bits than the arithmetic */
+  bool rounds;      /* the result is never exact, unless it is zero */
+  bool settles;     /* see settle_errors */
+  bool sum_second;  /* of the operands, the second is the sum that `amount` speaks of */
   double amount;    /* ULPs; the extent of a gather; the terms of a sum that is added to */
-  bool sum_second;  /* that sum is the second operand */
   struct precision precision;
   struct lattice lattice;
 } chain_step;
@@ -88,11 +99,16 @@ ELEMENT double reach_of(estimate x) {
   return fma(DEVIATIONS, x.deviation, x.drift);
 }
 
-/* Infinities and NaNs are exact, and an error that overflows leaves nothing to judge by. */
+ELEMENT estimate either(bool first, estimate a, estimate b) {
+  return estimate_of(first ? a.value : b.value, first ? a.deviation : b.deviation,
+                     first ? a.drift : b.drift);
+}
+
+/* Infinities and NaNs are exact, and an error that overflows leaves nothing to judge by. Arithmetic
+ * carries such errors along, so a run of it needs this only at its end. */
 ELEMENT estimate settle_errors(estimate x) {
-  if (is_bounded(fabs(x.value) + x.deviation + x.drift)) return x;
-  if (!is_bounded(x.value)) return estimate_of(x.value, 0, 0);
-  return is_bounded(x.deviation + x.drift) ? x : estimate_of(x.value, UNBOUNDED, 0);
+  const bool finite = is_bounded(x.value), bounded = is_bounded(x.deviation + x.drift);
+  return either(finite & bounded, x, estimate_of(x.value, finite ? UNBOUNDED : 0, 0));
 }
 
 ELEMENT double step_at(const lattice *l, double x) {
@@ -100,21 +116,22 @@ ELEMENT double step_at(const lattice *l, double x) {
   return GREATER(power * l->epsilon, l->least_step);
 }
 
+ELEMENT double inverse_of_step(double size) {
+  return devbuf_bits_f64((UINT64_C(0x7FE) << 52) - devbuf_f64_bits(size));
+}
+
 /* Rounds as if the exponent had no upper limit. A tie goes up if `tie` is 1, down if it is -1, and
  * to even if it is 0. */
 ELEMENT double nearest_on(const lattice *l, double x, double tie) {
-  const double size = step_at(l, x);
-  if (!(size > 0x1p-1000 && size < 0x1p1000)) return x;
-  const double steps = x * devbuf_bits_f64((UINT64_C(0x7FE) << 52) - devbuf_f64_bits(size));
-  const double whole = rint(steps);
-  return (steps - whole == tie / 2 ? whole + tie : whole) * size;
+  const double size = step_at(l, x), steps = x * inverse_of_step(size), whole = rint(steps);
+  const double nearest = (steps - whole == tie / 2 ? whole + tie : whole) * size;
+  return (size > 0x1p-1000) & (size < 0x1p1000) ? nearest : x;
 }
 
 /* What the type makes of a rounded value that may lie outside its range. */
 ELEMENT double confine(const lattice *l, double x) {
-  if (x > l->largest) return l->overflow;
-  if (x < l->lowest) return l->overflow == l->largest ? l->lowest : -l->overflow;
-  return x;
+  const double below = l->overflow == l->largest ? l->lowest : -l->overflow;
+  return x > l->largest ? l->overflow : x < l->lowest ? below : x;
 }
 
 ELEMENT bool fits(const precision *p, double x) {
@@ -123,33 +140,35 @@ ELEMENT bool fits(const precision *p, double x) {
 
 /* An operand as the kernel holds it: a constant such as 0.1, or a wide integer, is rounded. */
 ELEMENT estimate held(const precision *p, estimate x) {
-  if (x.drift == 0 && p->unit > 0x1p-50 && !fits(p, x.value)) x.drift = p->unit * fabs(x.value);
-  return x;
+  const bool rounded = (x.drift == 0) & (p->unit > 0x1p-50) & !fits(p, x.value);
+  return estimate_of(x.value, x.deviation, rounded ? p->unit * fabs(x.value) : x.drift);
 }
 
-/* Adds the error of a result that is good to this many roundings. */
+/* Adds the error of a result that is good to this many roundings, and may be flushed to zero. */
 ELEMENT estimate after_roundings(const precision *p, estimate x, double roundings) {
   const double size = fabs(x.value);
-  x.drift += roundings * p->unit * size + (size < p->tiny && size > 0 ? p->tiny : 0);
-  return settle_errors(x);
+  x.drift = fma(roundings * p->unit, size, x.drift + LESSER(p->tiny, size));
+  return x;
 }
 
 /* The result of adding or multiplying a and b, which is exact if all three are short numbers. */
 ELEMENT estimate after_arithmetic(const precision *p, estimate x, double a, double b) {
-  if (p->unit == 0 && fabs(x.value) >= 0x1p53) x.deviation = UNBOUNDED;
-  const bool exact = x.deviation + x.drift == 0 && fits(p, a) && fits(p, b) && fits(p, x.value);
-  return after_roundings(p, x, exact ? 0 : 1);
+  const uint64_t bits = devbuf_f64_bits(a) | devbuf_f64_bits(b) | devbuf_f64_bits(x.value);
+  const double size = fabs(x.value), drift = after_roundings(p, x, 1).drift;
+  const bool exact = (x.deviation + x.drift == 0) & ((bits & p->spare) == 0) & (size >= p->tiny);
+  const bool too_long = (p->unit == 0) & (size >= 0x1p53);
+  return estimate_of(x.value, too_long ? UNBOUNDED : x.deviation, exact ? 0 : drift);
 }
 
 /* A kernel may start its accumulator from what is added to a sum, such as a bias, which then takes
  * part in every rounding. These agree as far as the sum's own do, or as its terms are absorbed. */
 ELEMENT estimate after_starting_from(const chain_step *s, estimate x, estimate sum, double start) {
   const double worst = s->amount * s->precision.unit;
-  if (worst == 0 || start == 0 || reach_of(x) == 0) return x;
   const double agreement = (sum.drift / worst + worst * fabs(start)) / (fabs(sum.value) + DBL_MIN);
-  x.deviation += sqrt(s->amount / 3) * s->precision.unit * fabs(start);
-  x.drift += LESSER(agreement, 1) * worst * fabs(start);
-  return settle_errors(x);
+  const estimate wider = {x.value,
+                          x.deviation + sqrt(s->amount / 3) * s->precision.unit * fabs(start),
+                          x.drift + LESSER(agreement, 1) * worst * fabs(start)};
+  return either((worst == 0) | (start == 0) | (reach_of(x) == 0), x, wider);
 }
 
 /* A sum that cannot round by itself may do so in an accumulator that starts from something else. In
@@ -160,7 +179,7 @@ ELEMENT estimate exact_sum(double value, double magnitude, double exact_below) {
 }
 
 ELEMENT estimate without_notes(estimate x) {
-  return x.deviation < 0 ? estimate_of(x.value, 0, 0) : x;
+  return either(x.deviation < 0, estimate_of(x.value, 0, 0), x);
 }
 
 ELEMENT double lowest_bit(double size) {
@@ -170,38 +189,42 @@ ELEMENT double lowest_bit(double size) {
 
 /* A start with finer bits loses some each time that the sum grows by a power of two. */
 ELEMENT estimate started_from(const chain_step *s, estimate sum, estimate start) {
-  if (!(sum.deviation < 0)) return sum;
   const double unit = s->precision.unit, size = fabs(start.value);
   const double total = (start.deviation < 0 ? -start.deviation : size) - sum.deviation;
-  const bool start_fits =
-      start.deviation < 0 ? total < -start.drift : size == 0 || total * unit < lowest_bit(size);
-  const double roundings = total >= -sum.drift ? s->amount : start_fits ? 0 : 2;
-  return estimate_of(sum.value, 0, roundings * unit * total);
+  const bool is_sum = start.deviation < 0;
+  const double room = is_sum ? -start.drift : size == 0 ? UNBOUNDED : lowest_bit(size) / unit;
+  const double roundings = total >= -sum.drift ? s->amount : total < room ? 0 : 2;
+  return either(sum.deviation < 0, estimate_of(sum.value, 0, roundings * unit * total), sum);
 }
 
-/* Here and below, deviations add as if the operands' errors were related, since they may be. */
-ELEMENT estimate add_estimates(const chain_step *s, estimate first, estimate second) {
-  const estimate a = held(&s->precision, s->amount == 0 ? first : started_from(s, first, second));
-  const estimate b = held(&s->precision, s->amount == 0 ? second : started_from(s, second, first));
-  const estimate x = after_arithmetic(
-      &s->precision, estimate_of(a.value + b.value, a.deviation + b.deviation, a.drift + b.drift),
-      a.value, b.value);
-  if (s->amount == 0) return x;
-  if (s->sum_second) return after_starting_from(s, x, b, a.value);
-  return after_starting_from(s, x, a, b.value);
+/* Here and below, deviations add as if the operands' errors were related, since they may be. These
+ * two leave the rounding to the caller. */
+ELEMENT estimate sum_of_estimates(estimate a, estimate b) {
+  return estimate_of(a.value + b.value, a.deviation + b.deviation, a.drift + b.drift);
 }
 
-ELEMENT estimate multiply_estimates(const precision *p, estimate a, estimate b) {
+ELEMENT estimate product_of_estimates(estimate a, estimate b) {
   const double left = fabs(a.value), right = fabs(b.value) + reach_of(b);
-  const estimate x = {a.value * b.value, a.deviation * right + b.deviation * left,
-                      a.drift * right + b.drift * left};
-  return after_arithmetic(p, x, a.value, b.value);
+  return estimate_of(a.value * b.value, fma(a.deviation, right, b.deviation * left),
+                     fma(a.drift, right, b.drift * left));
+}
+
+ELEMENT estimate add_estimates(const precision *p, estimate a, estimate b) {
+  return after_arithmetic(p, sum_of_estimates(a, b), a.value, b.value);
+}
+
+/* An addition of which an operand is a sum of `amount` terms. */
+ELEMENT estimate add_to_sum(const chain_step *s, estimate first, estimate second) {
+  const estimate a = held(&s->precision, started_from(s, first, second));
+  const estimate b = held(&s->precision, started_from(s, second, first));
+  return after_starting_from(s, add_estimates(&s->precision, a, b), either(s->sum_second, b, a),
+                             s->sum_second ? a.value : b.value);
 }
 
 /* A function's value, with the operand's errors carried through its greatest slope nearby. */
 ELEMENT estimate through(estimate x, double value, double slope) {
-  if (reach_of(x) == 0) return estimate_of(value, 0, 0);
-  return estimate_of(value, x.deviation * slope, x.drift * slope);
+  const double gain = reach_of(x) == 0 ? 0 : slope;
+  return estimate_of(value, x.deviation * gain, x.drift * gain);
 }
 
 /* How close to zero the kernel's value can come. */
@@ -219,30 +242,25 @@ ELEMENT estimate divide_estimates(const precision *p, estimate a, estimate b) {
 
 ELEMENT bool too_close_to_call(estimate a, estimate b) {
   const double reach = reach_of(a) + reach_of(b);
-  return reach > 0 && fabs(a.value - b.value) <= reach;
+  return (reach > 0) & (fabs(a.value - b.value) <= reach);
 }
 
 ELEMENT estimate greater_estimate(estimate a, estimate b) {
-  const bool first = a.value > b.value || a.value != a.value;
-  if (!too_close_to_call(a, b))
-    return estimate_of(first ? a.value : b.value, first ? a.deviation : b.deviation,
-                       first ? a.drift : b.drift);
-  return settle_errors(estimate_of(first ? a.value : b.value, GREATER(a.deviation, b.deviation),
-                                   GREATER(a.drift, b.drift)));
+  const estimate x = either((a.value > b.value) | (a.value != a.value), a, b);
+  const estimate wider = {x.value, GREATER(a.deviation, b.deviation), GREATER(a.drift, b.drift)};
+  return either(too_close_to_call(a, b), settle_errors(wider), x);
 }
 
 ELEMENT estimate compare_estimates(operation op, estimate a, estimate b) {
-  const bool holds = (op != OP_EQUAL && a.value < b.value) || (op != OP_LESS && a.value == b.value);
-  return estimate_of(holds, 0, too_close_to_call(a, b));
+  const bool holds =
+      ((op != OP_EQUAL) & (a.value < b.value)) | ((op != OP_LESS) & (a.value == b.value));
+  return estimate_of(holds ? 1 : 0, 0, too_close_to_call(a, b) ? 1 : 0);
 }
 
-ELEMENT estimate choose_estimate(estimate condition, estimate a, estimate b) {
-  const bool first = condition.value != 0;
-  const estimate x = {first ? a.value : b.value, first ? a.deviation : b.deviation,
-                      first ? a.drift : b.drift};
-  if (!too_close_to_call(condition, estimate_of(0, 0, 0))) return x;
+/* The choice of a over b by a condition that errors could decide either way. */
+ELEMENT estimate doubtful_choice(estimate a, estimate b) {
   const double gap = a.value == b.value ? 0 : fabs(a.value - b.value);
-  return settle_errors(estimate_of(x.value, 0, gap + GREATER(reach_of(a), reach_of(b))));
+  return settle_errors(estimate_of(a.value, 0, gap + GREATER(reach_of(a), reach_of(b))));
 }
 
 /* The result of a step function, whose values at the two ends of the operand's reach are given. */
@@ -250,108 +268,92 @@ ELEMENT estimate between(double value, double low, double high) {
   return settle_errors(estimate_of(value, 0, GREATER(high - value, value - low)));
 }
 
+/* The kernel may write whatever a value within the estimate's reach rounds to, and break a tie
+ * either way. */
+typedef struct allowed {
+  double low, high;
+} allowed;
+
+ELEMENT allowed allowed_for(const lattice *l, estimate x) {
+  const allowed a = {nearest_on(l, x.value - reach_of(x), -1),
+                     nearest_on(l, x.value + reach_of(x), 1)};
+  return a;
+}
+
+ELEMENT double bound_of(allowed a, double value) {
+  return GREATER(a.high - value, value - a.low);
+}
+
+/* The kernel rounds this very value or does not, so the error is known but for that choice. */
+ELEMENT estimate maybe_cast(const lattice *l, estimate x) {
+  return estimate_of(x.value, 0, GREATER(bound_of(allowed_for(l, x), x.value), reach_of(x)));
+}
+
 ELEMENT estimate cast_estimate(const lattice *l, estimate x) {
-  const double reach = reach_of(x), value = confine(l, nearest_on(l, x.value, 0));
-  if (reach == 0) return estimate_of(value, 0, 0);
-  return between(value, confine(l, nearest_on(l, x.value - reach, -1)),
-                 confine(l, nearest_on(l, x.value + reach, 1)));
+  const double value = confine(l, nearest_on(l, x.value, 0));
+  const allowed a = allowed_for(l, x);
+  return either(reach_of(x) == 0, estimate_of(value, 0, 0),
+                between(value, confine(l, a.low), confine(l, a.high)));
 }
 
 /* The step is taken at its largest for the value's size, so that it holds for any multiple. */
-ELEMENT estimate maybe_rounded(const lattice *l, estimate x) {
-  if (reach_of(x) == 0 && nearest_on(l, x.value, 0) == x.value) return x;
+ELEMENT estimate rounded_estimate(const lattice *l, estimate x) {
   const double size = fabs(x.value);
-  if (size < l->least_step)
-    x.drift += size;
-  else
-    x.deviation += GREATER(size * l->epsilon, l->least_step) * ROOT_OF_TWELFTH;
-  return settle_errors(x);
+  const double deviation = GREATER(size * l->epsilon, l->least_step) * ROOT_OF_TWELFTH;
+  return either(size < l->least_step, estimate_of(x.value, x.deviation, x.drift + size),
+                estimate_of(x.value, x.deviation + deviation, x.drift));
+}
+
+ELEMENT estimate maybe_rounded(const lattice *l, estimate x) {
+  const bool exact = (reach_of(x) == 0) & (nearest_on(l, x.value, 0) == x.value);
+  return either(exact, x, rounded_estimate(l, x));
 }
 
 /* Fast exponentials scale their operand first, and lose a rounding of it. */
-ELEMENT estimate exp_estimate(const precision *p, estimate x) {
-  const double value = exp(x.value), reach = reach_of(x);
-  if (x.value + reach < -750) return estimate_of(0, 0, 0);
-  const double slope = reach < 1 ? value * (1 + reach) : UNBOUNDED;
-  return after_roundings(p, through(x, value, slope), 4 + 2 * fabs(x.value));
+ELEMENT estimate exp_estimate(const precision *p, estimate x, double value) {
+  const double reach = reach_of(x);
+  const double slope = reach < 1 ? fma(value, reach, value) : UNBOUNDED;
+  const estimate y = after_roundings(p, estimate_of(value, x.deviation * slope, x.drift * slope),
+                                     fma(2, fabs(x.value), 4));
+  const bool vanishes = (x.value + reach < -750) | (x.value == -UNBOUNDED);
+  return either(vanishes, estimate_of(value, 0, 0), y);
 }
 
 ELEMENT estimate sqrt_estimate(const precision *p, estimate x) {
   const double value = sqrt(x.value), reach = reach_of(x);
-  if (fabs(x.value) < reach)
-    return settle_errors(estimate_of(x.value < 0 ? 0 : value, 0, sqrt(2 * reach)));
+  if (fabs(x.value) < reach) return estimate_of(x.value < 0 ? 0 : value, 0, sqrt(2 * reach));
   return after_roundings(p, through(x, value, 1 / (value + sqrt(least_size(x)))), 4);
 }
 
-/* The usual forms of these functions have a small absolute error, even near their zeros. */
-ELEMENT estimate function_estimate(operation op, const precision *p, estimate x) {
-  const double near = least_size(x);
-  double value, slope = 1, roundings = 8;
-  if (op == OP_LOG) {
-    value = log(x.value), slope = 1 / near;
-  } else if (op == OP_TANH) {
-    value = tanh(x.value), slope = 1 / (1 + near * near);
-  } else if (op == OP_ERF) {
-    value = erf(x.value), slope = 1.13 / (1 + near * near);
-  } else {
-    value = op == OP_SIN ? sin(x.value) : cos(x.value), roundings += 2 * fabs(x.value);
+ELEMENT double function_value(operation op, double x) {
+  switch (op) {
+  case OP_LOG: return log(x);
+  case OP_TANH: return hyperbolic_tangent(x);
+  case OP_ERF: return erf(x);
+  case OP_SIN: return sin(x);
+  default: return cos(x);
   }
-  estimate y = through(x, value, slope);
-  y.drift += roundings * p->unit;
+}
+
+/* The usual forms of these functions have a small absolute error, even near their zeros. */
+ELEMENT estimate function_estimate(operation op, const precision *p, estimate x, double value) {
+  const bool waves = (op == OP_SIN) | (op == OP_COS);
+  const double near = least_size(x), run = op == OP_LOG ? near : waves ? 1 : 1 + near * near;
+  estimate y = through(x, value, (op == OP_ERF ? 1.13 : 1) / run);
+  y.drift += (waves ? 8 + 2 * fabs(x.value) : 8) * p->unit;
   return after_roundings(p, y, 4);
 }
 
-ELEMENT estimate opposite_of(estimate x) {
-  return estimate_of(-x.value, x.deviation, x.drift);
+ELEMENT estimate floor_estimate(estimate x) {
+  return between(floor(x.value), floor(x.value - reach_of(x)), floor(x.value + reach_of(x)));
 }
 
-/* The operations that are seldom hot. Those of one operand ignore b. */
-ELEMENT estimate apply_rare_step(const chain_step *s, estimate a, estimate b) {
-  const precision *p = &s->precision;
-  switch (s->op) {
-  case OP_DIVIDE: return divide_estimates(p, held(p, a), held(p, b));
-  case OP_MAXIMUM: return greater_estimate(a, b);
-  case OP_SET_DEVIATION: return estimate_of(a.value, fabs(b.value), a.drift);
-  case OP_SET_DRIFT: return estimate_of(a.value, a.deviation, fabs(b.value));
-  case OP_NEGATE: return opposite_of(a);
-  case OP_ABS: return estimate_of(fabs(a.value), a.deviation, a.drift);
-  case OP_SQRT: return sqrt_estimate(p, held(p, a));
-  case OP_FLOOR:
-    return between(floor(a.value), floor(a.value - reach_of(a)), floor(a.value + reach_of(a)));
-  case OP_CAST: return cast_estimate(&s->lattice, a);
-  case OP_AS_EXACT: return estimate_of(a.value, 0, 0);
-  case OP_SHARE: return is_bounded(a.deviation) ? estimate_of(a.value, 0, reach_of(a)) : a;
-  default: return function_estimate(s->op, p, held(p, a));
-  }
+ELEMENT estimate shared_estimate(estimate x) {
+  return either(is_bounded(x.deviation), estimate_of(x.value, 0, reach_of(x)), x);
 }
 
-/* Replaces each x by the step's result on x and y. */
-ELEMENT void apply_step(const chain_step *s, estimate *x, const estimate *y, int n) {
-  const precision p = s->precision;
-  switch (s->op) {
-  case OP_ADD:
-  case OP_SUBTRACT:
-    EACH_LANE(j, n) x[j] = add_estimates(s, x[j], s->op == OP_ADD ? y[j] : opposite_of(y[j]));
-    break;
-  case OP_MULTIPLY:
-    EACH_LANE(j, n) x[j] = multiply_estimates(&p, held(&p, x[j]), held(&p, y[j]));
-    break;
-  case OP_LESS:
-  case OP_LESS_EQUAL:
-  case OP_EQUAL:
-    EACH_LANE(j, n) x[j] = compare_estimates(s->op, x[j], y[j]);
-    break;
-  case OP_EXP:
-    EACH_LANE(j, n) x[j] = exp_estimate(&p, x[j]);
-    break;
-  case OP_ROUNDED:
-    EACH_LANE(j, n) x[j] = maybe_rounded(&s->lattice, x[j]);
-    break;
-  case OP_APPROXIMATE:
-    EACH_LANE(j, n) x[j] = after_roundings(&p, x[j], 2 * s->amount);
-    break;
-  default: EACH_LANE(j, n) x[j] = apply_rare_step(s, x[j], y[j]);
-  }
+ELEMENT estimate times_sign(estimate x, double sign) {
+  return estimate_of(sign * x.value, x.deviation, x.drift);
 }
 
 #endif

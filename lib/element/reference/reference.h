@@ -3,30 +3,35 @@
 #define ELEMENT_REFERENCE_REFERENCE_H
 
 #include "chain.h"
-#include "fit.h"
+#include "judge.h"
 #include "sum.h"
 
 typedef enum reference_stage {
-  STAGE_MAP,  /* stores the chain's elements */
-  STAGE_FOLD, /* reduces each line of the chain */
-  STAGE_JUDGE /* holds a kernel's output against the chain */
+  STAGE_MAP,   /* stores the chain's elements */
+  STAGE_FOLD,  /* reduces each line of the chain */
+  STAGE_JUDGE, /* holds a kernel's output against the chain */
+  STAGE_LIMIT  /* writes what that output may be */
 } reference_stage;
 
 typedef struct fold_part {
   bool maximum;
+  bool exact, rounds;     /* no term has an error; every term has one, unless it is zero */
   line_profile *profiles; /* if set, the result is each line's profile in place of its sum */
+  /* A few long lines would keep few threads busy, so they are first reduced in cuts. */
+  int64_t cuts, cut_length;
+  line_totals *of_cuts;
 } fold_part;
 
-/* Lines are rows, and make up items. Slot s takes tiles s, s + slots and so on. */
+/* Lines are rows, and make up items. */
 typedef struct judge_part {
-  source got;
+  source got, index; /* the latter counts in the whole output */
   struct lattice lattice;
-  bool truncates;
+  bool truncates, partial;
   devbuf_band band; /* what `got` stores */
-  int64_t rows, tile_rows, tile_columns, down, across, tiles, slots;
+  int64_t rows, tile_rows, tile_columns, down, across, tiles;
   int part, parts; /* of a complex output, whose two parts get the greater bound */
   double *want, *bound;
-  fit_totals *totals; /* one for each slot */
+  judge_totals *found; /* on the host; the backend adds to it by the next wait */
 } judge_part;
 
 typedef struct reference_job {
@@ -41,10 +46,26 @@ typedef struct reference_job {
   };
 } reference_job;
 
-ELEMENT void store_lanes(const reference_job *job, lane_places at, const estimate *x, int n) {
+ELEMENT void store_doubles(double *to, lane_places at, const double *x, int n) {
   EACH_LANE(j, n)
-    if (lane_counts(at, j))
-      store_estimate(job->result, at.line * job->lines.length + place_of_lane(at, j), x[j]);
+    if (j < LANES_FOR(n, at.count)) to[j * at.gap] = x[j];
+}
+
+ELEMENT void store_lanes(const reference_job *job, lane_places at, const estimates *x, int n) {
+  double *first = job->result.data + at.line * job->lines.length + at.first;
+  store_doubles(first, at, x->value, n);
+  if (!job->result.plane) return;
+  store_doubles(first + job->result.plane, at, x->deviation, n);
+  store_doubles(first + 2 * job->result.plane, at, x->drift, n);
+}
+
+/* ---- Folding ---- */
+
+ELEMENT void fold_lanes(const fold_part *f, line_totals *t, lane_places at, estimates *x, int n) {
+  if (f->maximum)
+    add_to_maximum(&t->sums, x, f->exact, n);
+  else
+    add_to_line(t, x, at, f->rounds, n);
 }
 
 ELEMENT void finish_line(const reference_job *job, int64_t line, const line_totals *t,
@@ -60,18 +81,38 @@ ELEMENT void finish_line(const reference_job *job, int64_t line, const line_tota
     store_estimate(job->result, line, finish_sum(&job->accumulator, &t->sums, &profile, &ones));
 }
 
+/* ---- Judging ---- */
+
 typedef struct judged_tile {
-  int64_t item, row, column, rows, columns;
+  int64_t line, row, column; /* of its first element */
+  int rows, columns;
 } judged_tile;
 
-DEVBUF_INLINE judged_tile judged_tile_of(const reference_job *job, int64_t tile) {
+ELEMENT judged_tile judged_tile_of(const reference_job *job, int64_t tile) {
   const judge_part *p = &job->judge;
   const int64_t band = tile / p->across, item = band / p->down;
   const int64_t row = (band - item * p->down) * p->tile_rows;
   const int64_t column = (tile - band * p->across) * p->tile_columns;
-  const judged_tile t = {item, row, column, LESSER(p->tile_rows, p->rows - row),
-                         LESSER(p->tile_columns, job->lines.length - column)};
+  const judged_tile t = {item * p->rows + row, row, column,
+                         (int)LESSER(p->tile_rows, p->rows - row),
+                         (int)LESSER(p->tile_columns, job->lines.length - column)};
   return t;
+}
+
+/* Applies to the chain's result what is said of the output, and loads that. */
+ELEMENT void meet_output(const reference_job *job, int64_t row, lane_places at, estimates *x,
+                         double *got, int n) {
+  const judge_part *p = &job->judge;
+  const lattice l = p->lattice;
+  if (p->truncates)
+    EACH_LANE(j, n) set_lane(x, j, maybe_truncated(&l, lane_of(x, j)));
+  if (p->band.limited)
+    EACH_LANE(j, n)
+      if (!devbuf_in_band(p->band, row, at.first + (j < at.count ? j * at.gap : 0)))
+        set_lane(x, j, estimate_of(0, 0, UNBOUNDED));
+  lane_positions positions;
+  find_positions(&positions, start_of_line(&job->lines, &p->got, at.line), p->got.along, at, n);
+  load_values(&p->got, &positions, got, n);
 }
 
 /* A GPU block shares its buckets; a CPU thread has its own. */
@@ -83,37 +124,57 @@ ELEMENT void count_in_bucket(uint32_t *bucket) {
 #endif
 }
 
-/* An element that is skipped is made to match: `got` is then a copy, and gets a zero too. */
-ELEMENT void judge_lanes(const reference_job *job, int64_t row, lane_places at, estimate *x,
-                         fit_sums *sums, uint32_t *buckets, int n) {
+/* `buckets` has one more for the elements that are in none. Gives the number that are skipped. */
+ELEMENT int judge_lanes(const reference_job *job, int64_t row, lane_places at, estimates *x,
+                        plain_totals *t, fit_sums *sums, uint32_t *buckets, int n) {
   const judge_part *p = &job->judge;
-  estimate got[CHAIN_LANES];
-  int64_t position[CHAIN_LANES];
-  locate_lanes(&job->lines, &p->got, at, position, n);
-  load_estimates(&p->got, position, got, n);
+  double got[CHAIN_LANES];
+  int64_t bucket[CHAIN_LANES];
+  meet_output(job, row, at, x, got, n);
+  if (~t->signs & (ZEROS_FAIL | ROWS_VARY)) seek_signs(&p->lattice, t, x, n);
+  if (p->lattice.epsilon == 0) t->at_limits += count_at_limits(&p->lattice, x, at.count, n);
+  const int skipped = p->partial || at.count < n ? blank_lanes(x, got, at.count, n) : 0;
+  screen_estimates(&p->lattice, t, sums, x, got, bucket, n);
+  EACH_LANE(j, n) count_in_bucket(&buckets[bucket[j]]);
+  return skipped;
+}
+
+ELEMENT void add_bucket(fit_sums *sums, uint32_t count) {
+  sums->count += count;
+  sums->alike += (double)count * count;
+}
+
+/* `sums->alike` comes as the sum of the squares of the tile's buckets. */
+ELEMENT void finish_tile(const reference_job *job, judge_totals *found, fit_sums *sums,
+                         judged_tile t) {
+  const source *index = &job->judge.index;
+  sums->alike /= GREATER(sums->count, 1);
+  const devbuf_fit fit = fit_of(sums, t.rows, t.columns);
+  merge_fit_sums(&found->sums, sums);
+  rank_tile(found, &fit, start_of_line(&job->lines, index, t.line) + t.column * index->along);
+}
+
+/* An element that is skipped is made to match: `got` is then a copy, and gets a zero too. */
+ELEMENT void limit_lanes(const reference_job *job, lane_places at, estimates *x, odd_counts *counts,
+                         int n) {
+  const judge_part *p = &job->judge;
+  double got[CHAIN_LANES];
+  meet_output(job, p->band.limited ? at.line % p->rows : 0, at, x, got, n);
   EACH_LANE(j, n) {
-    if (!lane_counts(at, j)) continue;
-    const int64_t column = place_of_lane(at, j), index = at.line * job->lines.length + column;
-    if (!devbuf_in_band(p->band, row, column)) x[j] = estimate_of(0, 0, UNBOUNDED);
-    element_limit e = limit_element(&p->lattice, p->truncates, x[j], got[j].value, sums);
-    if (e.bucket >= 0) count_in_bucket(&buckets[e.bucket]);
-    if (e.skipped) {
-      store_code((void *)p->got.data, position[j], p->got.format.bits, 0);
+    if (j >= at.count) continue;
+    const int64_t column = at.first + j * at.gap, index = at.line * job->lines.length + column;
+    element_limit e = {0, 0};
+    if (is_skipped(lane_of(x, j))) {
+      store_code((void *)p->got.data,
+                 start_of_line(&job->lines, &p->got, at.line) + column * p->got.along,
+                 p->got.format.bits, 0);
       e.want = devbuf_decode(p->got.format, 0);
+    } else {
+      e = limit_element(&p->lattice, lane_of(x, j), got[j], counts);
     }
     p->want[index * p->parts + p->part] = e.want;
     p->bound[index] = p->part ? GREATER(p->bound[index], e.bound) : e.bound;
   }
-}
-
-/* `sums->alike` comes as the sum of the squares of the tile's buckets. */
-ELEMENT void finish_tile(fit_totals *slot, fit_sums *sums, int64_t tile, judged_tile t) {
-  sums->alike /= GREATER(sums->count, 1);
-  const devbuf_fit fit = fit_of(sums, (double)t.rows, (double)t.columns);
-  merge_fit_sums(&slot->sums, sums);
-  if (strain_of(&fit) <= strain_of(&slot->worst)) return;
-  slot->worst = fit;
-  slot->tile = tile;
 }
 
 #endif

@@ -3,7 +3,7 @@
 #ifndef ELEMENT_REFERENCE_SUM_H
 #define ELEMENT_REFERENCE_SUM_H
 
-#include "estimate.h"
+#include "source.h"
 
 /* How the kernel adds. */
 typedef struct accumulator {
@@ -91,27 +91,74 @@ ELEMENT void merge_line(line_totals *t, const line_totals *more, bool maximum) {
   t->last = GREATER(t->last, more->last);
 }
 
-ELEMENT void add_to_line(line_totals *t, estimate x, int64_t place, bool maximum) {
-  term_sums *s = &t->sums;
-  if (maximum) {
-    s->value = greater_or_nan(s->value, x.value);
-    s->magnitude = GREATER(s->magnitude, x.value + reach_of(x));
-    s->drift = GREATER(s->drift, reach_of(x));
-    return;
+ELEMENT void add_to_maximum(term_sums *s, const estimates *x, bool exact, int n) {
+  double most = -UNBOUNDED, highest = s->magnitude, reach = s->drift;
+  int nan = 0;
+  REDUCING_LANES(omp simd reduction(max : most) reduction(| : nan))
+  EACH_LANE(j, n) {
+    most = GREATER(most, x->value[j]);
+    nan |= x->value[j] != x->value[j];
   }
-  add_term(s, x.value);
-  s->variance = fma(x.deviation, x.deviation, s->variance);
-  s->drift += x.drift;
-  if (x.value == 0) return;
-  t->terms++;
-  t->grain = LESSER(t->grain, lowest_bit(fabs(x.value)));
-  t->first = LESSER(t->first, place);
-  t->last = GREATER(t->last, place);
+  s->value = greater_or_nan(s->value, nan ? (double)NAN : most);
+  if (exact) return;
+  REDUCING_LANES(omp simd reduction(max : highest, reach))
+  EACH_LANE(j, n) {
+    highest = GREATER(highest, x->value[j] + reach_of(lane_of(x, j)));
+    reach = GREATER(reach, reach_of(lane_of(x, j)));
+  }
+  s->magnitude = highest, s->drift = reach;
+}
+
+ELEMENT double grain_of_lanes(const estimates *x, double grain, int n) {
+  REDUCING_LANES(omp simd reduction(min : grain))
+  EACH_LANE(j, n) {
+    const double bit = x->value[j] == 0 ? UNBOUNDED : lowest_bit(fabs(x->value[j]));
+    grain = LESSER(grain, bit);
+  }
+  return grain;
+}
+
+/* Notes how many terms are not zero, and where the first and the last of them lie. */
+ELEMENT void note_terms(line_totals *t, const estimates *x, lane_places at, int n) {
+  int terms = 0, first = 0, last = n - 1;
+  EACH_LANE(j, n) terms += x->value[j] != 0;
+  if (!terms) return;
+  if (terms < n) {
+    first = n, last = 0;
+    EACH_LANE(j, n) {
+      first = LESSER(first, x->value[j] != 0 ? j : n);
+      last = GREATER(last, x->value[j] != 0 ? j : 0);
+    }
+  }
+  t->terms += terms;
+  t->first = LESSER(t->first, at.first + first * at.gap);
+  t->last = at.first + last * at.gap;
+}
+
+/* Lanes must come in the order of their places. Terms that always round have no use for a grain. */
+ELEMENT void add_to_line(line_totals *t, estimates *x, lane_places at, bool rounds, int n) {
+  if (at.count < n)
+    EACH_LANE(j, n) set_lane(x, j, either(j < at.count, lane_of(x, j), estimate_of(0, 0, 0)));
+  double value = t->sums.value, magnitude = t->sums.magnitude, squares = t->sums.squares;
+  double variance = t->sums.variance, drift = t->sums.drift;
+  REDUCING_LANES(omp simd reduction(+ : value, magnitude, squares, variance, drift))
+  EACH_LANE(j, n) {
+    value += x->value[j];
+    magnitude += fabs(x->value[j]);
+    squares = fma(x->value[j], x->value[j], squares);
+    variance = fma(x->deviation[j], x->deviation[j], variance);
+    drift += x->drift[j];
+  }
+  const term_sums sums = {value, magnitude, squares, variance, drift};
+  t->sums = sums;
+  t->grain = rounds ? 0 : grain_of_lanes(x, t->grain, n);
+  note_terms(t, x, at, n);
 }
 
 /* The winner can fall by its own reach, and no term can rise above `magnitude`. */
 ELEMENT estimate finish_maximum(const term_sums *s) {
-  const double above = s->magnitude - s->value + (s->drift > 0 ? fabs(s->value) * DBL_EPSILON : 0);
+  if (s->drift == 0) return estimate_of(s->value, 0, 0);
+  const double above = s->magnitude - s->value + fabs(s->value) * DBL_EPSILON;
   return settle_errors(estimate_of(s->value, 0, LESSER(above, s->drift)));
 }
 
@@ -140,35 +187,46 @@ ELEMENT double tie_width(const line_totals *t, const accumulator *a) {
 }
 
 ELEMENT double sign_of(double x) {
-  return x < 0 ? -1 : 1;
+  return copysign(1.0, x);
 }
 
-/* Counts one run of the sample, whose terms are `own`. Each meets the half of the sample that
- * follows its run, so that every run has the same work. */
+/* The sample's first half is repeated at its end. A zero becomes a NaN, which is close to nothing.
+ */
+ELEMENT void keep_run(double *sample, int runs, int run, const double *values) {
+  EACH_LANE(j, RUN_TERMS) {
+    const double kept = values[j] == 0 ? (double)NAN : values[j];
+    sample[run * RUN_TERMS + j] = kept;
+    if (run < runs / 2) sample[(runs + run) * RUN_TERMS + j] = kept;
+  }
+}
+
+/* Counts one run of the sample. Its terms meet the half of the sample that follows it, so that
+ * every run has the same work. */
 ELEMENT void count_run(sample_counts *c, const double *sample, int runs, int run,
-                       const estimate *own, double width) {
-  double within[RUN_TERMS];
+                       const double *deviations, double width) {
+  double own[RUN_TERMS], within[RUN_TERMS];
   int terms = 0, others = 0, ties = 0;
   EACH_LANE(j, RUN_TERMS) {
-    within[j] = own[j].value == 0 ? -1 : width + 4 * own[j].deviation;
-    if (own[j].value == 0) continue;
+    own[j] = sample[run * RUN_TERMS + j];
+    within[j] = width + 4 * deviations[j];
+    if (own[j] != own[j]) continue;
     terms++;
-    c->logarithms += (double)(devbuf_f64_bits(fabs(own[j].value)) >> 44);
+    c->logarithms += (double)(int)(devbuf_f64_bits(fabs(own[j])) >> 44);
   }
-  for (int k = 0, at = (run + 1) * RUN_TERMS; k < runs / 2 * RUN_TERMS; k++, at++) {
-    const double other = sample[at < runs * RUN_TERMS ? at : at - runs * RUN_TERMS];
-    if (other == 0) continue;
-    others++;
-    EACH_LANE(j, RUN_TERMS) ties += fabs(own[j].value - other) <= within[j];
+  const double *following = (const double *)__builtin_assume_aligned(
+      sample + (ptrdiff_t)(run + 1) * RUN_TERMS, 2 * sizeof(double));
+  for (int k = 0; k < runs / 2 * RUN_TERMS; k++) {
+    others += following[k] == following[k];
+    EACH_LANE(j, RUN_TERMS) ties += fabs(own[j] - following[k]) <= within[j];
   }
   c->terms += terms;
   c->pairs += terms * others;
   c->ties += ties;
   EACH_LANE(j, RUN_TERMS - 2) {
-    const double x = own[j].value, y = own[j + 1].value, z = own[j + 2].value;
-    if (x == 0 || y == 0 || z == 0) continue;
+    const double x = own[j], y = own[j + 1], z = own[j + 2];
+    if (x != x || y != y || z != z) continue;
     c->triples++;
-    c->monotone += (x <= y && y <= z) || (x >= y && y >= z);
+    c->monotone += ((x <= y) & (y <= z)) | ((x >= y) & (y >= z));
     c->signs[0] += sign_of(x) * sign_of(y);
     c->signs[1] += sign_of(x) * sign_of(z);
   }

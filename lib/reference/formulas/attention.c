@@ -40,6 +40,14 @@ static devbuf_ref both(devbuf_ref a, devbuf_ref b) {
   return a.id ? devbuf_where(b, a, NUMBER(0)) : b;
 }
 
+/* Lets the evaluation leave out the keys that no query of a piece sees. */
+static devbuf_ref seen_up_to(devbuf_ref scores, int64_t diagonal) {
+  node n = look_up(scores);
+  n.causal = true;
+  n.diagonal = diagonal;
+  return n.kind == NODE_PROBLEM ? scores : add_node(&n);
+}
+
 devbuf_ref devbuf_attention(devbuf_ref q, devbuf_ref k, devbuf_ref v,
                             const devbuf_attention_options *options) {
   OPERAND(queries, q);
@@ -78,6 +86,9 @@ devbuf_ref devbuf_attention(devbuf_ref q, devbuf_ref k, devbuf_ref v,
     v = devbuf_where(devbuf_less(devbuf_coordinate(v, -2), key_count), v, NUMBER(0));
   }
   if (seen.id) scores = devbuf_where(seen, scores, NUMBER(-INFINITY));
+  if (o.causal == DEVBUF_CAUSAL) scores = seen_up_to(scores, 0);
+  if (o.causal == DEVBUF_CAUSAL_FROM_END && !o.query_lengths.id && !o.key_lengths.id)
+    scores = seen_up_to(scores, keys.extent[rank - 2] - queries.extent[rank - 2]);
 
   devbuf_ref weights = devbuf_softmax(scores, -1);
   const devbuf_type type = o.weights ? o.weights : values.narrowest;

@@ -40,7 +40,7 @@ static devbuf_ref scaled_product(devbuf_ref alpha, devbuf_ref a, devbuf_ref b) {
 static devbuf_ref plus_multiple(devbuf_ref x, devbuf_ref beta, devbuf_ref c) {
   const devbuf_type type = look_up(c).narrowest;
   if (is_number(beta, 1) && type && devbuf_format_of(type).bits < 32)
-    return devbuf_add(devbuf_rounded(x, type), c);
+    return devbuf_add(perhaps_cast(x, type), c);
   return is_number(beta, 0) ? x : devbuf_add(x, devbuf_mul(beta, c));
 }
 

@@ -23,8 +23,9 @@ devbuf_ref devbuf_gelu_tanh(devbuf_ref x) {
   return gated(x, devbuf_tanh(devbuf_mul(devbuf_mul(curve, x), NUMBER(M_2_SQRTPI * M_SQRT1_2))));
 }
 
+/* Kernels may also take (1 + tanh(x / 2)) / 2, which loses the low bits for a negative x. */
 devbuf_ref devbuf_sigmoid(devbuf_ref x) {
-  return devbuf_div(NUMBER(1), devbuf_add(devbuf_exp(devbuf_neg(x)), NUMBER(1)));
+  return offset_by(devbuf_div(NUMBER(1), devbuf_add(devbuf_exp(devbuf_neg(x)), NUMBER(1))), 3);
 }
 
 devbuf_ref devbuf_silu(devbuf_ref x) {

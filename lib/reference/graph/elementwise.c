@@ -178,8 +178,8 @@ static devbuf_ref rounding(const char *name, operation op, devbuf_ref x, devbuf_
   node n = node_on(NODE_STEP, x, no_ref, no_ref);
   n.op = op;
   n.type = f.scalar;
-  n.exact &= op == OP_CAST;
-  n.terms = op == OP_ROUNDED ? look_up(x).terms : 0;
+  n.exact = op == OP_LOWEST || (op == OP_CAST && n.exact);
+  n.terms = op == OP_ROUNDED || op == OP_MAY_CAST ? look_up(x).terms : 0;
   n.integer = !devbuf_is_float(f);
   n.doubles |= f.scalar == DEVBUF_F64;
   n.narrowest = n.integer ? DEVBUF_NO_TYPE : f.scalar;
@@ -194,14 +194,30 @@ devbuf_ref devbuf_rounded(devbuf_ref x, devbuf_type type) {
   return rounding(__func__, OP_ROUNDED, x, type);
 }
 
-devbuf_ref devbuf_approximate(devbuf_ref x, double ulps) {
+devbuf_ref perhaps_cast(devbuf_ref x, devbuf_type type) {
+  return rounding(__func__, OP_MAY_CAST, x, type);
+}
+
+devbuf_ref lowest_allowed(devbuf_ref x, devbuf_type type) {
+  return rounding(__func__, OP_LOWEST, x, type);
+}
+
+static devbuf_ref with_ulps(operation op, devbuf_ref x, double ulps) {
   if (look_up(x).kind == NODE_PROBLEM) return x;
-  if (!(ulps >= 0)) return refuse(x, "%s: an error cannot be %g ULP", __func__, ulps);
+  if (!(ulps >= 0)) return refuse(x, "devbuf_approximate: an error cannot be %g ULP", ulps);
   node n = node_on(NODE_STEP, x, no_ref, no_ref);
-  n.op = OP_APPROXIMATE;
+  n.op = op;
   n.amount = ulps;
   n.exact = n.integer = false;
   return add_for_each_part(&n);
+}
+
+devbuf_ref devbuf_approximate(devbuf_ref x, double ulps) {
+  return with_ulps(OP_APPROXIMATE, x, ulps);
+}
+
+devbuf_ref offset_by(devbuf_ref x, double ulps) {
+  return with_ulps(OP_OFFSET, x, ulps);
 }
 
 devbuf_ref devbuf_as_exact(devbuf_ref x) {

@@ -45,6 +45,14 @@ typedef struct node {
   devbuf_type narrowest; /* of the float types that it came from, if any */
   double terms;          /* if it is a sum or a multiple of one */
 
+  /* add_node works these out. */
+  bool rounds; /* every element has an error, unless it is zero */
+  int bits;    /* of an element without one, at most; 0 if the arithmetic has made it */
+  /* If `causal`, columns more than `diagonal` beyond their row add nothing to a sum, a maximum or a
+   * product along the last axis, here and after any steps. */
+  bool causal;
+  int64_t diagonal;
+
   operation op;
   int axis;
   double amount;
@@ -61,7 +69,14 @@ typedef struct node {
 
 /* ---- table.c ---- */
 
-node look_up(devbuf_ref x);
+void copy_node(node *n, devbuf_ref x);
+
+/* Inline, so that a node is copied only once. */
+static inline node look_up(devbuf_ref x) {
+  node n;
+  copy_node(&n, x);
+  return n;
+}
 
 /* A node that has its operands' traits and the first one's shape. Those it lacks are `no_ref`. */
 node node_on(node_kind kind, devbuf_ref a, devbuf_ref b, devbuf_ref c);
@@ -108,7 +123,21 @@ static inline int64_t count_of(int rank, const int64_t *extent) {
     return refuse(ref, "%s: there is no axis %d in the shape %s", __func__, axis, SHAPE(n));       \
   (axis) += (axis) < 0 ? (n).rank : 0
 
+/* ---- traits.c ---- */
+
+int bits_of_number(double value);
+void infer_from_operands(node *n);
+
 /* ---- elementwise.c ---- */
+
+/* The kernel's x may be off by this many ULP of 1, however small it is. */
+devbuf_ref offset_by(devbuf_ref x, double ulps);
+
+/* The kernel may round x itself, and not a multiple of it, to a float type. */
+devbuf_ref perhaps_cast(devbuf_ref x, devbuf_type type);
+
+/* The lowest value of a type that a right kernel may write for x. */
+devbuf_ref lowest_allowed(devbuf_ref x, devbuf_type type);
 
 /* Widens n's first `rank` axes by NumPy's rules. */
 bool broadcast_shape(node *n, int rank, const int64_t *extent);

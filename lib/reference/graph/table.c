@@ -104,8 +104,11 @@ devbuf_ref add_node(const node *n) {
   if (n->kind != NODE_PROBLEM &&
       devbuf_count(devbuf_strided(DEVBUF_CF64, n->rank, n->extent, NULL)) < 0)
     return refuse(n->operand[0], "a reference cannot have the shape %s", SHAPE(*n));
+  node full;
+  memcpy(&full, n, sizeof full);
+  infer_from_operands(&full);
   lock_table();
-  const uint64_t id = intern(n);
+  const uint64_t id = intern(&full);
   unlock_table();
   return (devbuf_ref){id};
 }
@@ -124,29 +127,35 @@ devbuf_ref devbuf_anything(void) {
   return (devbuf_ref){ID_ANYTHING};
 }
 
-node look_up(devbuf_ref x) {
-  node n;
-  memset(&n, 0, sizeof n); /* the padding too, since nodes are compared by their bytes */
+/* For a reference that is not in the table. */
+static void make_node(node *n, devbuf_ref x) {
+  memset(n, 0, sizeof *n); /* the padding too, since nodes are compared by their bytes */
   if (x.id == ID_NUMBER || x.id == ID_ANYTHING) {
-    n.kind = NODE_NUMBER;
-    n.axis = NO_AXIS;
-    n.amount = devbuf_bits_f64(x.bits);
-    n.integer = n.amount == floor(n.amount) && fabs(n.amount) < 0x1p53;
-    n.partial = x.id == ID_ANYTHING;
-    n.exact = !n.partial;
-    return n;
+    n->kind = NODE_NUMBER;
+    n->axis = NO_AXIS;
+    n->amount = devbuf_bits_f64(x.bits);
+    n->integer = n->amount == floor(n->amount) && fabs(n->amount) < 0x1p53;
+    n->partial = x.id == ID_ANYTHING;
+    n->exact = !n->partial;
+    n->bits = bits_of_number(n->amount);
+    return;
   }
-  lock_table();
-  const record *e = find_entry(x.id, table.count);
-  if (e) memcpy(&n, &e->node, sizeof n);
-  unlock_table();
-  if (e) return n;
-  n.status = x.id == ID_NO_MEMORY ? DEVBUF_OUT_OF_MEMORY : DEVBUF_INVALID;
-  snprintf(n.problem, sizeof n.problem, "%s",
+  n->status = x.id == ID_NO_MEMORY ? DEVBUF_OUT_OF_MEMORY : DEVBUF_INVALID;
+  snprintf(n->problem, sizeof n->problem, "%s",
            x.id == ID_NONE        ? "a reference is zeroed"
            : x.id == ID_NO_MEMORY ? "there was no host memory for a reference"
                                   : "the reference has been forgotten, or reads a freed buffer");
-  return n;
+}
+
+void copy_node(node *n, devbuf_ref x) {
+  const record *e = NULL;
+  if (x.id >= FIRST_ID) {
+    lock_table();
+    e = find_entry(x.id, table.count);
+    if (e) memcpy(n, &e->node, sizeof *n);
+    unlock_table();
+  }
+  if (!e) make_node(n, x);
 }
 
 node node_on(node_kind kind, devbuf_ref a, devbuf_ref b, devbuf_ref c) {

@@ -1,0 +1,75 @@
+/* The functions that most kernels use. The C library's cannot be vectorised, so the CPU has its
+ * own, which are good to 1 and 2 ULP. */
+#ifndef ELEMENT_REFERENCE_FUNCTIONS_H
+#define ELEMENT_REFERENCE_FUNCTIONS_H
+
+#include "element/element.h"
+
+#ifdef DEVICE_CODE
+
+ELEMENT double exponential(double x) {
+  return exp(x);
+}
+
+ELEMENT double hyperbolic_tangent(double x) {
+  return tanh(x);
+}
+
+/* To 20 bits, for a normal number. */
+ELEMENT double rough_inverse(double x) {
+#ifdef __HIP__
+  return 1 / x;
+#else
+  asm("rcp.approx.ftz.f64 %0, %0;" : "+d"(x));
+  return x;
+#endif
+}
+
+#else
+
+ELEMENT double rough_inverse(double x) {
+  return 1 / x;
+}
+
+/* Adding this rounds to a whole number, and leaves that in the low bits. */
+#define ROUNDER 0x1.8p52
+
+ELEMENT double power_of_two(double whole) {
+  return devbuf_bits_f64(devbuf_f64_bits(whole + (ROUNDER + 1023)) << 52);
+}
+
+/* Terms k and k + 1 of e^r, over r^k. `orders` is k!. */
+ELEMENT double two_terms(double r, int k, double orders) {
+  return fma(r, 1 / (orders * (k + 1)), 1 / orders);
+}
+
+/* e^x is (1 + the result) * 2^*whole. This is Taylor's series, of what ln 2 leaves of x, in groups
+ * that do not wait for each other. */
+ELEMENT double reduced_exponential(double x, double *whole) {
+  *whole = fma(x, M_LOG2E, ROUNDER) - ROUNDER;
+  const double r = fma(*whole, -0x1.abc9e3b39803fp-56, fma(*whole, -M_LN2, x));
+  const double square = r * r, fourth = square * square;
+  const double low = fma(two_terms(r, 4, 24), square, two_terms(r, 2, 2));
+  const double middle = fma(two_terms(r, 8, 40320), square, two_terms(r, 6, 720));
+  const double high = fma(two_terms(r, 12, 479001600), square, two_terms(r, 10, 3628800));
+  return fma(fma(fma(high, fourth, middle), fourth, low), square, r);
+}
+
+/* The power is applied in halves, so that the result can be subnormal or infinite. */
+ELEMENT double exponential(double x) {
+  double whole;
+  const double rest = reduced_exponential(x < -750 ? 0 : LESSER(x, 710.0), &whole);
+  const double half = fma(whole, 0.5, ROUNDER) - ROUNDER;
+  const double power = power_of_two(half);
+  return x < -750 ? 0 : fma(rest, power, power) * power_of_two(whole - half);
+}
+
+ELEMENT double hyperbolic_tangent(double x) {
+  double whole;
+  const double rest = reduced_exponential(2 * LESSER(fabs(x), 20.0), &whole);
+  const double power = power_of_two(whole), less_one = fma(power, rest, power - 1);
+  return copysign(less_one / (less_one + 2), x);
+}
+
+#endif
+#endif
