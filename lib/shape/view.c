@@ -252,8 +252,9 @@ devbuf_view devbuf_broadcast(devbuf_view view, int rank, const int64_t *extent) 
 devbuf_view devbuf_reshape(devbuf_view view, int rank, const int64_t *extent) {
   const devbuf_layout *old = &view.layout;
   devbuf_layout layout = devbuf_strided(old->type, rank, extent, NULL);
-  if (check_layout(old) || same_shape(old, &layout)) return view;
+  if (check_layout(old)) return view;
   if (check_layout(&layout)) return (devbuf_view){.layout = layout};
+  if (same_shape(old, &layout)) return view;
   const int64_t count = layout_count(old);
   if (layout_count(&layout) != count)
     return bad_view("%lld elements cannot be reshaped to %lld", count, layout_count(&layout), 0);
