@@ -62,6 +62,8 @@ DEVBUF_API devbuf_status devbuf_resize(devbuf_buffer *buffer, devbuf_layout layo
 DEVBUF_API devbuf_status devbuf_realloc(devbuf_buffer *buffer, devbuf_layout layout);
 
 DEVBUF_API devbuf_view devbuf_view_of(const devbuf_buffer *buffer);
+/* The buffer that a view was made from, such as a part of a scaled tensor; or else NULL. */
+DEVBUF_API devbuf_buffer *devbuf_buffer_of(devbuf_view view);
 /* Element zero's address; for band storage, the array's. See also devbuf_blas_pointer. With no
  * stream set, these wait until the buffer is ready for a kernel on any stream. */
 DEVBUF_API void *devbuf_data(const devbuf_buffer *buffer);

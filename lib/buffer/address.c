@@ -27,6 +27,11 @@ devbuf_view devbuf_view_of(const devbuf_buffer *buffer) {
   return b->at.view;
 }
 
+devbuf_buffer *devbuf_buffer_of(devbuf_view view) {
+  const buffer_state *b = holder_of(view.lease);
+  return b ? users_pointer(b) : NULL;
+}
+
 static const buffer_state *expose(const devbuf_buffer *buffer) {
   buffer_state *b = holder_of((uintptr_t)buffer);
   if (!b) return NULL;

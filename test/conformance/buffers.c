@@ -53,6 +53,16 @@ TEST(a_name_is_copied_and_can_change) {
   assert_string_equal(devbuf_name(buffer), "100%s of the bias");
 }
 
+TEST(a_view_leads_back_to_its_buffer_while_that_lasts) {
+  devbuf_buffer *buffer;
+  assert_ok(devbuf_alloc(device, devbuf_flat(DEVBUF_F32, 8), &buffer));
+  const devbuf_view part = devbuf_slice(devbuf_view_of(buffer), 0, 2, 3, 1);
+  assert_ptr_equal(devbuf_buffer_of(part), buffer);
+  assert_null(devbuf_buffer_of(devbuf_wrap_host(part.data, part.layout)));
+  devbuf_free(buffer);
+  assert_null(devbuf_buffer_of(part));
+}
+
 static void assert_never_written(const devbuf_buffer *buffer, int64_t count) {
   const devbuf_view view = devbuf_view_of(buffer),
                     ones = fixed_view(view.layout, devbuf_constant(1));
