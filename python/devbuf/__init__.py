@@ -1,12 +1,12 @@
 """Tests of GPU kernels that need no tolerance. Start with `Case`, `ref` and `assert_close`."""
 
 from . import _native, ref
-from ._case import Buffer, Case
+from ._case import Buffer, Case, ScaledBuffer
 from ._checks import assert_close, compare
 from ._devices import devices
 from ._errors import DeviceLost, Failure, OutOfMemory, Report
 from ._expression import Ref
-from ._files import load, load_into, save, tensor_names
+from ._files import load, load_into, load_scaled, save, save_scaled, tensor_names
 from ._patterns import (
     Pattern,
     constant,
@@ -22,6 +22,17 @@ from ._patterns import (
     sparse_metadata,
     uniform,
 )
+from ._scaled import (
+    Scaled,
+    Scaling,
+    mx,
+    nvfp4,
+    per_block,
+    per_column,
+    per_row,
+    per_tensor,
+    scaled_tensor,
+)
 from ._tensor import Tensor, check, copy, digest, fill, tensor, view
 
 __version__: str = _native.version()
@@ -34,6 +45,9 @@ __all__ = [
     "Pattern",
     "Ref",
     "Report",
+    "Scaled",
+    "ScaledBuffer",
+    "Scaling",
     "Tensor",
     "assert_close",
     "check",
@@ -49,11 +63,20 @@ __all__ = [
     "integer",
     "load",
     "load_into",
+    "load_scaled",
+    "mx",
     "normal",
+    "nvfp4",
+    "per_block",
+    "per_column",
+    "per_row",
+    "per_tensor",
     "poison",
     "random_bits",
     "ref",
     "save",
+    "save_scaled",
+    "scaled_tensor",
     "sequence",
     "sine",
     "sparse_metadata",

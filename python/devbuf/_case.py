@@ -7,6 +7,7 @@ import functools
 import itertools
 import sys
 import threading
+import typing
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -15,11 +16,12 @@ from . import _native as native
 from ._checks import is_reference, site_of_caller, tolerance_for
 from ._devices import handle_of, pytorch_name
 from ._errors import DeviceLost, Failure, Report
-from ._expression import Ref
+from ._expression import Operand, Ref
 from ._patterns import Pattern, normal, poison, unwrap
+from ._scaled import Scaled, Scaling, unwrap_scaling
 from ._tensor import Tensor, fill
 from ._types import DType, Shape, as_shape, layout_of, shape_of, type_of
-from ._views import Borrowed, borrow
+from ._views import Borrowed, borrow, borrow_to_keep, refuse_if_moved
 
 __tracebackhide__ = True
 
@@ -107,9 +109,9 @@ class Buffer(Tensor):
             self._case.call(native.want, self._buffer, want._wanted_as(self._type))
             self._wanted[self._buffer] = want._kept
         else:
-            wanted, rule = borrow(want), tolerance_for(self._type, **tolerance)
+            wanted, rule = borrow_to_keep(want), tolerance_for(self._type, **tolerance)
             self._case.call(native.want_close, self._buffer, wanted.view, rule)
-            self._wanted[self._buffer] = wanted.owner
+            self._wanted[self._buffer] = (wanted.owner,)
 
     def want_anything(self) -> None:
         """Only the guards and the padding of this output are checked."""
@@ -131,6 +133,19 @@ class Buffer(Tensor):
         if self.shape[:1] != (len(rows),):
             raise ValueError(f"{len(rows)} row counts do not suit the shape {self.shape}")
         self._case.call(native.set_rows, self._buffer, rows)
+
+
+class ScaledBuffer(Scaled):
+    """A scaled tensor whose parts are buffers of a case."""
+
+    values: Buffer
+    scales: Buffer
+    global_scale: Buffer | None
+
+    def want(self, x: Operand) -> None:
+        """Says that an output must become what a quantiser makes of x. Ties may go either way."""
+        for part, wanted in self._wanted_parts(x):
+            typing.cast(Buffer, part).want(wanted)
 
 
 def _poison_spare_memory(results: list[Any]) -> None:
@@ -180,7 +195,7 @@ class Case:
     ) -> None:
         options = native.case_options(trials=trials or 0, same_bits=same_bits)
         self._handle = _Handle(handle_of(device), seed, options, site_of_caller(1, name))
-        self._wanted: dict[int, object] = {}  # the owners of what each buffer is judged by
+        self._wanted: dict[int, tuple[object, ...]] = {}  # the owners of what judges each buffer
 
     @property
     def device(self) -> str:
@@ -225,6 +240,17 @@ class Case:
             native.set_name(buffer, name)
         return Buffer(self, buffer, shape_of(source.view.layout), source.view.layout.type)
 
+    def _add_scaled(
+        self, function: Callable[..., Any], layout: Any, scaling: Scaling
+    ) -> ScaledBuffer:
+        made = self._handle.call(function, self._handle.address, layout, unwrap_scaling(scaling))
+        values, scales, *rest = (
+            Buffer(self, native.buffer_of(part), shape_of(part.layout), part.layout.type)
+            for part in (made.values, made.scales, getattr(made, "global"))
+            if part.layout.type
+        )
+        return ScaledBuffer(values, scales, scaling, *rest)
+
     def input(
         self, shape: Shape, dtype: DType, pattern: Pattern = _NORMAL, **options: Any
     ) -> Buffer:
@@ -253,9 +279,29 @@ class Case:
         """An in-out with a copy of an array, and its strides."""
         return self._add_copy(native.in_out_from, data, name)
 
-    def _next_trial(self) -> bool:
-        with self._handle.lock:
-            return bool(native.next_trial(self._handle.address))
+    def scaled_input(
+        self, shape: Shape, dtype: DType, scaling: Scaling, strides: Sequence[int] | None = None
+    ) -> ScaledBuffer:
+        """Inputs with values that span their type, and scales that bring them to about 1."""
+        layout = layout_of(as_shape(shape), type_of(dtype), strides)
+        return self._add_scaled(native.scaled_input, layout, scaling)
+
+    def scaled_output(
+        self, shape: Shape, dtype: DType, scaling: Scaling, strides: Sequence[int] | None = None
+    ) -> ScaledBuffer:
+        """The outputs of a quantiser. A global scale that is "given" is an input."""
+        layout = layout_of(as_shape(shape), type_of(dtype), strides)
+        return self._add_scaled(native.scaled_output, layout, scaling)
+
+    def _judge(self, function: Callable[[int], Any]) -> Any:
+        """Calls a function that may read what is wanted. It needs the lock."""
+        for buffer, owners in self._wanted.items():
+            try:
+                refuse_if_moved(*owners)
+            except ValueError:
+                native.want(buffer, native.ref())  # after an error the case reads nothing more
+                raise
+        return function(self._handle.address)
 
     def trials(self) -> Iterator[int]:
         """Launch the kernel once for each item. The loop ends in a Failure unless all pass."""
@@ -268,15 +314,16 @@ class Case:
                 native.keep_in_place(loan.buffer)
         try:
             for count in itertools.count():
-                if not self._next_trial():
-                    break
+                with case.lock:
+                    if not self._judge(native.next_trial):
+                        break
                 _poison_spare_memory(case.results)
                 yield count
         except BaseException:
             # A loop that is left early is judged now, while what is wanted is sure to be there.
             with case.lock, contextlib.suppress(Exception):
                 case.results.clear()
-                native.case_finish(case.address)
+                self._judge(native.case_finish)
             raise
         self.close()
 
@@ -288,7 +335,7 @@ class Case:
                 return
             case.has_ended = True
             try:
-                native.case_finish(case.address)
+                self._judge(native.case_finish)
             except (Failure, DeviceLost) as error:
                 report = native.case_report(case.address)
                 raise Failure(str(error), report and Report(report)) from None

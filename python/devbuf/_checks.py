@@ -7,6 +7,7 @@ from typing import Any
 from . import _native as native
 from ._errors import Failure, Report
 from ._expression import Ref
+from ._scaled import Scaled
 from ._tensor import Tensor
 from ._views import borrow
 
@@ -69,8 +70,16 @@ def assert_close(got: Any, want: Any, **tolerance: Any) -> None:
     ulps        at most this many steps apart
     equal_nan   a NaN matches a NaN
     meant       `want` is saturated, infinite or nearly constant on purpose
+
+    If `got` is a scaled tensor, it must be what a quantiser makes of `want`.
     """
-    result, site = borrow(got), site_of_caller(1)
+    site = site_of_caller(1)
+    for part, wanted in got._wanted_parts(want) if isinstance(got, Scaled) else [(got, want)]:
+        _expect(part, wanted, tolerance, site)
+
+
+def _expect(got: Any, want: Any, tolerance: dict[str, Any], site: Any) -> None:
+    result = borrow(got)
     type_ = result.view.layout.type
     if is_reference(want, tolerance):
         message = native.expect_reference(result.view, want._wanted_as(type_), site)

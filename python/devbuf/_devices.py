@@ -9,10 +9,20 @@ import os
 
 from . import _native as native
 
+handles: dict[str, int] = {}  # by the device's own name
+
+
+def _shared(opened: int) -> int:
+    """A device goes by several names, and a check must cover the tensors of all."""
+    kept = handles.setdefault(native.info(opened).name, opened)
+    if kept != opened:
+        native.close(opened)
+    return kept
+
 
 @functools.cache
 def _open(name: str | None) -> int:
-    return int(native.open(name))
+    return _shared(native.open(name))
 
 
 def handle_of(device: object) -> int:
@@ -24,7 +34,7 @@ def handle_of(device: object) -> int:
 
 @functools.cache
 def handle_at(dlpack_type: int, index: int) -> int:
-    return int(native.open_dlpack(dlpack_type, index))
+    return _shared(native.open_dlpack(dlpack_type, index))
 
 
 def pytorch_name(handle: int) -> str:

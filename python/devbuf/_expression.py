@@ -14,7 +14,7 @@ import numpy
 from . import _native as native
 from ._devices import pytorch_name
 from ._types import DType, bits_of, format_of, framework_dtype, numpy_dtype, shape_of
-from ._views import Borrowed, borrow
+from ._views import Borrowed, borrow, borrow_to_keep, refuse_if_moved
 
 Operand = Any  # a reference, a number, or anything that `devbuf.view` takes
 
@@ -45,6 +45,9 @@ class _Leaf:
             if format_of(borrowed.view.layout.type).parts == 2:
                 self.parts = native.real_part(self.handle), native.imaginary_part(self.handle)
             self.users.update(part.id for part in self.parts)
+
+    def refuse_if_moved(self) -> None:
+        refuse_if_moved(self.owner)
 
     def __del__(self) -> None:
         self.dropped.extend(self.parts)
@@ -91,6 +94,7 @@ class Ref:
 
     def _wanted_as(self, type_: int) -> Any:
         """The verdict allows for the output's own rounding, which must not count twice."""
+        refuse_if_moved(*self._kept)
         return self._handle if self._rounding == type_ else self._operand()
 
     def _rearranged(self, handle: Any) -> Ref:
@@ -192,7 +196,7 @@ class Ref:
 
 
 def leaf(make: Callable[[Any], Any], array: Any) -> Ref:
-    borrowed = borrow(array)
+    borrowed = borrow_to_keep(array)
     kept = _Leaf(make, borrowed)
     made = Ref(kept.handle, (kept,), borrowed.view.layout.type)
     made._device, made._stored = borrowed.view.device, made._type
@@ -238,6 +242,7 @@ def evaluate(x: Operand) -> tuple[Any, Any, Any]:
     """NumPy arrays of the values, and of the deviation and drift that a right kernel may have."""
     x, layout = as_ref(x), native.layout()
     native.shape_of(x._handle, layout)
+    refuse_if_moved(*x._kept)
     value, deviation, drift = (numpy.empty(x.shape, numpy_dtype(layout.type)) for _ in range(3))
     native.evaluate(x._operand(), borrow(value).view, borrow(deviation).view, borrow(drift).view)
     return value, deviation, drift

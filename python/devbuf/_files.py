@@ -6,6 +6,7 @@ from typing import Any
 
 from . import _native as native
 from ._devices import handle_of
+from ._scaled import Scaled
 from ._tensor import Tensor, own
 from ._views import borrow, borrow_to_write, finish_writing
 
@@ -35,6 +36,18 @@ def load_into(array: Any, path: Path, name: str | None = None) -> None:
     target = borrow_to_write(array)
     native.load(path, name, target.view)
     finish_writing(target.view)
+
+
+def save_scaled(path: Path, tensors: Mapping[str, Scaled]) -> None:
+    """Writes a .safetensors file, with the parts as NAME, NAME_scale and NAME_scale_2."""
+    native.save_scaled(path, len(tensors), tensors, [x._views() for x in tensors.values()])
+
+
+def load_scaled(to: Scaled, path: Path, name: str) -> None:
+    """Reads a scaled tensor into one of the same types, shape and blocks, in any layouts."""
+    views = to._views(to_write=True)
+    native.load_scaled(path, name, views)
+    finish_writing(views.values)
 
 
 def tensor_names(path: Path) -> list[str]:

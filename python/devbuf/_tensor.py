@@ -10,11 +10,19 @@ from typing import Any
 import numpy
 
 from . import _native as native
-from ._devices import handle_of
+from ._devices import handle_of, handles
 from ._expression import Ref, leaf
 from ._patterns import Pattern, unwrap
 from ._types import DType, Shape, as_shape, bits_of, layout_of, numpy_dtype, shape_of, type_of
-from ._views import Borrowed, borrow, borrow_to_write, finish_writing, reinterpreted
+from ._views import (
+    Borrowed,
+    borrow,
+    borrow_to_keep,
+    borrow_to_write,
+    finish_writing,
+    refuse_if_moved,
+    reinterpreted,
+)
 
 
 class Tensor(Ref):
@@ -43,6 +51,7 @@ class Tensor(Ref):
         return self._leaf._kept
 
     def _borrow(self) -> Borrowed:
+        refuse_if_moved(self._borrowed.owner)
         return self._borrowed
 
     @property
@@ -57,6 +66,14 @@ class Tensor(Ref):
     def data_ptr(self) -> int:
         """The address of the first element. A buffer of a case has another in each trial."""
         return int(native.data(self._buffer) if self._buffer else self._borrow().view.data)
+
+    def storage(self) -> Tensor:
+        """All the memory that this spans, flat. Vendors' GEMMs take swizzled scales so."""
+        whole, owner, writable = self._borrow()
+        if min(self.strides, default=0) < 0 or whole.layout.offset:
+            raise ValueError("the storage does not begin at the first element")
+        flat = native.view(whole, layout=native.flat(self._type, native.capacity(whole.layout)))
+        return Tensor(Borrowed(flat, owner, writable), self._buffer)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         kind, index = native.dlpack_device(self._borrow().view)
@@ -74,6 +91,8 @@ class Tensor(Ref):
         if copy or (dl_device and tuple(dl_device) != self.__dlpack_device__()):
             raise BufferError("devbuf exports a tensor only where it lies, and without a copy")
         view, owner, writable = self._borrow()
+        if min(view.layout.stride) < 0:
+            raise BufferError("PyTorch would abort on a negative stride; use data_ptr or asarray")
         is_versioned = max_version is not None and max_version[0] >= 1
         if not writable and not is_versioned:
             raise BufferError("only DLPack 1 can say that a tensor is read-only")
@@ -155,7 +174,7 @@ def view(array: Any, dtype: DType = None) -> Tensor:
     With `dtype` its bits are taken as that type, and the contiguous axis changes length if the
     widths differ. So bytes become FP4, and a type that DLPack lacks becomes one that it has.
     """
-    borrowed = borrow(array)
+    borrowed = borrow_to_keep(array)
     if dtype is not None:
         borrowed = borrowed._replace(view=reinterpreted(borrowed.view, type_of(dtype)))
     return Tensor(borrowed, array._buffer if isinstance(array, Tensor) else 0)
@@ -182,6 +201,7 @@ def digest(array: Any) -> str:
     return "{:016x}{:016x}".format(*result.word)
 
 
-def check(device: object = None) -> None:
+def check() -> None:
     """Raises a Failure if a kernel has written outside a `devbuf.tensor` since the last check."""
-    native.check(handle_of(device), None)
+    for handle in list(handles.values()):
+        native.check(handle, None)

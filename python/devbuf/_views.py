@@ -71,8 +71,13 @@ def _from_dlpack(array: Any) -> Borrowed:
     return _from_capsule(capsule)
 
 
+def _is_pytorchs(array: Any) -> bool:
+    return isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
 def borrow(array: Any) -> Borrowed:
-    if isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ())):
+    """For the length of one call."""
+    if _is_pytorchs(array):
         return _from_pytorch(array)
     if hasattr(type(array), "_borrow"):
         borrowed: Borrowed = array._borrow()
@@ -84,6 +89,32 @@ def borrow(array: Any) -> Borrowed:
     if isinstance(array, (list, tuple, int, float, complex)):
         return _from_numpy(numpy.array(array))._replace(writable=False)
     raise TypeError(f"expected a tensor or an array, not {type(array).__name__}")
+
+
+class _PyTorchMemory:
+    """A capsule holds only the tensor, which may be given other memory, or have its own resized."""
+
+    def __init__(self, tensor: Any, capsule: object) -> None:
+        self.capsule, self.storage = capsule, tensor.untyped_storage()
+        self.place = self.storage.data_ptr(), self.storage.nbytes()
+
+    def refuse_if_moved(self) -> None:
+        if (self.storage.data_ptr(), self.storage.nbytes()) != self.place:
+            raise ValueError("a PyTorch tensor has been resized since devbuf was given it")
+
+
+def borrow_to_keep(array: Any) -> Borrowed:
+    """Give its owner to `refuse_if_moved` before each later use."""
+    borrowed = borrow(array)
+    if _is_pytorchs(array):
+        return borrowed._replace(owner=_PyTorchMemory(array, borrowed.owner))
+    return borrowed
+
+
+def refuse_if_moved(*owners: Any) -> None:
+    for owner in owners:
+        if hasattr(owner, "refuse_if_moved"):
+            owner.refuse_if_moved()
 
 
 def borrow_to_write(array: Any) -> Borrowed:

@@ -1,8 +1,10 @@
 """The `case` fixture, and options that set devbuf's environment variables."""
 
+from __future__ import annotations
+
 import os
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 
 import pytest
 
@@ -12,7 +14,6 @@ from ._errors import OutOfMemory
 
 __tracebackhide__ = True
 
-_CASE = pytest.StashKey[Case]()
 _OPTIONS = {
     "device": "cpu, amd:N or nvidia:N; several, with commas, are dealt out to xdist's workers",
     "seed": "a number that gives all tests other data",
@@ -55,19 +56,20 @@ def pytest_report_header() -> str:
 @pytest.fixture
 def case(request: pytest.FixtureRequest) -> Iterator[Case]:
     """A `devbuf.Case` whose seed comes from the test's name. It is judged when the test ends."""
-    node = request.node
-    node.stash[_CASE] = Case(zlib.crc32(node.name.encode()), name=node.name)
-    yield node.stash[_CASE]
-    del node.stash[_CASE]
+    if os.environ.get("PYTEST_CURRENT_TEST", "").endswith("(call)"):
+        raise ValueError("`case` must be a parameter of the test or of a fixture, to be judged")
+    test = request.node
+    made, run = Case(zlib.crc32(test.name.encode()), name=test.name), test.runtest
 
+    # A failure in the fixture's teardown would count as an error, after a pass. A hook could close
+    # the case too, but not in the older pytest of Debian 12 and Ubuntu 22.04.
+    def run_and_close() -> None:
+        try:
+            with made:
+                run()
+        except OutOfMemory as error:
+            pytest.skip(str(error))
 
-@pytest.hookimpl(wrapper=True)
-def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> Generator[None, object, object]:
-    """Closes the case in the test itself. In the fixture, a failure would count as an error."""
-    if _CASE not in pyfuncitem.stash:
-        return (yield)
-    try:
-        with pyfuncitem.stash[_CASE]:
-            return (yield)
-    except OutOfMemory as error:
-        pytest.skip(str(error))
+    test.runtest = run_and_close
+    yield made
+    del test.runtest

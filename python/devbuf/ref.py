@@ -254,40 +254,40 @@ def top_indices(x: Operand, axis: int, indices: Operand) -> Ref:
 
 def reshaped(x: Operand, shape: Shape) -> Ref:
     """The same elements in the same C order."""
-    x, shape = as_ref(x), as_shape(shape)
-    return x._rearranged(native.reshaped(x._handle, len(shape), shape))
+    of, shape = as_ref(x), as_shape(shape)
+    return of._rearranged(native.reshaped(of._handle, len(shape), shape))
 
 
 def permuted(x: Operand, order: Sequence[int]) -> Ref:
     """Axis i of the result is axis order[i] of x."""
-    x = as_ref(x)
-    if len(order) != x.ndim:
-        raise ValueError(f"{tuple(order)} is no order of the axes of the shape {x.shape}")
-    return x._rearranged(native.permuted(x._handle, [i + x.ndim * (i < 0) for i in order]))
+    of = as_ref(x)
+    if len(order) != of.ndim:
+        raise ValueError(f"{tuple(order)} is no order of the axes of the shape {of.shape}")
+    return of._rearranged(native.permuted(of._handle, [i + of.ndim * (i < 0) for i in order]))
 
 
 def broadcast_to(x: Operand, shape: Shape) -> Ref:
     """Repeats x along new leading axes, and along those of extent 1."""
-    x, shape = as_ref(x), as_shape(shape)
-    return x._rearranged(native.broadcast_to(x._handle, len(shape), shape))
+    of, shape = as_ref(x), as_shape(shape)
+    return of._rearranged(native.broadcast_to(of._handle, len(shape), shape))
 
 
 def sliced(x: Operand, axis: int, start: int, count: int, step: int = 1) -> Ref:
     """`count` coordinates from `start`, `step` apart."""
-    x = as_ref(x)
-    return x._rearranged(native.sliced(x._handle, axis, start, count, step))
+    of = as_ref(x)
+    return of._rearranged(native.sliced(of._handle, axis, start, count, step))
 
 
 def padded(x: Operand, axis: int, before: int, after: int) -> Ref:
     """Adds zeros at both ends of an axis."""
-    x = as_ref(x)
-    return x._rearranged(native.padded(x._handle, axis, before, after))
+    of = as_ref(x)
+    return of._rearranged(native.padded(of._handle, axis, before, after))
 
 
 def windows(x: Operand, axis: int, size: int, step: int = 1, dilation: int = 1) -> Ref:
     """The axis counts windows that start `step` apart, and a new last axis holds each."""
-    x = as_ref(x)
-    return x._rearranged(native.windows(x._handle, axis, size, step, dilation))
+    of = as_ref(x)
+    return of._rearranged(native.windows(of._handle, axis, size, step, dilation))
 
 
 # ---- Products ----
@@ -432,5 +432,5 @@ def claiming(x: Operand, **claims: Any) -> Ref:
     """
     for name in {"arithmetic", "accumulator", "multiplier", "partial"} & claims.keys():
         claims[name] = type_of(claims[name])
-    x = as_ref(x)
-    return x._rearranged(native.claiming(x._handle, native.claims(**claims)))
+    of = as_ref(x)
+    return of._rearranged(native.claiming(of._handle, native.claims(**claims)))

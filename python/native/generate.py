@@ -137,7 +137,7 @@ class Bindings:
             declared, value = f"{returned} result[2] = {{0}};", f"to_python({given}, result)"
         target = "status = " if checked else "" if returned == "void" else "*result = "
         call = f"{target}{name}({', '.join(arguments)});"
-        if result not in self.structs:  # those only build a value
+        if result not in self.structs or "&type_address" in types:  # the rest only build a value
             call = f"Py_BEGIN_ALLOW_THREADS {call} Py_END_ALLOW_THREADS"
         listed = "".join(f"{{{described}, &a{i}}}, " for i, described in enumerate(types))
         self.lines += [

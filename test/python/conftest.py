@@ -1,11 +1,14 @@
 """The tests run on the device that DEVBUF_DEVICE names, with PyTorch's tensors there too."""
 
+import os
 from collections.abc import Iterator
 
 import pytest
 import torch
 
 import devbuf
+
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # or JAX takes most of the GPU
 
 
 @pytest.fixture(autouse=True)

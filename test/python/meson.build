@@ -9,5 +9,8 @@ foreach device : test_devices
              'PYTHONPATH': meson.project_build_root() / 'python',
              'PYTEST_DISABLE_PLUGIN_AUTOLOAD': '1',
              'PYTEST_PLUGINS': 'devbuf.pytest_plugin,xdist.plugin,pytester'},
-       depends: [python_package, modules], suite: [device, 'python'], timeout: 600)
+       depends: [python_package, modules], suite: [device, 'python-' + device], timeout: 600)
 endforeach
+
+test('pip installs an sdist', find_program('install.sh'), args: [interpreter.full_path(), 'sdist'],
+     suite: ['cpu', 'python-cpu', 'package'], timeout: 900, priority: 1)

@@ -31,8 +31,8 @@ def softmax_case(kernel: Kernel, dtype: str = "bf16", **options: Any) -> int:
     return launches
 
 
-def softmax(x: torch.Tensor, y: torch.Tensor) -> None:
-    y.copy_(x.float().softmax(-1))
+def softmax(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    return y.copy_(x.float().softmax(-1))
 
 
 def with_padding(x: torch.Tensor) -> torch.Tensor:
@@ -103,7 +103,7 @@ def test_a_kernel_may_return_its_result() -> None:
 
 
 def test_memory_that_a_framework_reuses_cannot_hide_an_unwritten_element() -> None:
-    launches = []
+    launches: list[int] = []
 
     def skips_an_element_but_at_first(x: torch.Tensor) -> Any:
         y = torch.empty_like(x) if x.is_cuda else numpy.empty(x.shape, "float32")

@@ -29,11 +29,12 @@ def test_the_default_tolerance_suits_the_type(dtype: torch.dtype) -> None:
 
 def test_a_tolerance_may_be_given() -> None:
     want = torch.arange(1.0, 101)
-    for got, passes, fails in [
+    rows: list[tuple[torch.Tensor, dict[str, float], dict[str, float]]] = [
         (want + 0.25, dict(atol=0.25), dict(atol=0.2)),
         (want * 1.25, dict(rtol=0.25), dict(rtol=0.2)),
         (want.nextafter(want * 2), dict(ulps=1), dict(ulps=0)),
-    ]:
+    ]
+    for got, passes, fails in rows:
         assert devbuf.compare(got, want, **passes) and not devbuf.compare(got, want, **fails)
     want[3] = math.nan
     assert devbuf.compare(want.clone(), want, equal_nan=True)
@@ -82,8 +83,9 @@ def test_a_copy_converts_and_may_saturate() -> None:
     assert to.float().tolist() == [[1, 448], [1, 448]]
 
 
-def test_a_stray_write_beside_a_tensor_is_found() -> None:
-    x = devbuf.tensor((2, 3), "f32", strides=(4, 1))
+@pytest.mark.parametrize("device", [None, "cpu", torch.device(devbuf.tensor(0, "u8").device)])
+def test_a_stray_write_beside_a_tensor_is_found(device: object) -> None:
+    x = devbuf.tensor((2, 3), "f32", strides=(4, 1), device=device)
     x.torch().zero_()
     devbuf.check()
     x.torch().as_strided((4,), (1,)).zero_()
@@ -164,6 +166,7 @@ X = numpy.ones((2, 3), "float32")
         (lambda: ref.matmul(X, X), ValueError, r"\(2, 3\) and \(2, 3\)"),
         (lambda: ref.sum(X, 2), ValueError, "no axis 2"),
         (lambda: ref.sum(X, 1 << 32), OverflowError, "32 bits"),
+        (lambda: ref.reshaped(1, [1] * 999), ValueError, "999"),
         (lambda: ref.permuted(X, [0]), ValueError, "order"),
         (lambda: ref.claiming(X, accumulatr="f16"), TypeError, "accumulatr"),
         (lambda: ref.convolution(X, X, stride=(1, 1, 1, 1)), ValueError, "each of"),

@@ -116,6 +116,31 @@ def test_borrowed_memory_lasts_as_long_as_its_users_and_no_longer(hold: Any) -> 
     assert alive() is None
 
 
+def test_pytorch_cannot_take_memory_away_from_under_a_reference() -> None:
+    theirs = torch.ones(1 << 20)
+    own = devbuf.view(theirs)
+    theirs.set_()
+    torch.zeros(1 << 20)
+    assert own.numpy().all()
+
+    theirs = torch.randn(1 << 20)
+    own, want = devbuf.view(theirs), devbuf.ref.exp(theirs)
+    with pytest.raises(ValueError, match="resized"), devbuf.Case() as case:
+        case.output(1 << 20, "f32").want(want)
+        for _ in case.trials():
+            theirs.resize_(1 << 21)
+    for use in own.numpy, lambda: devbuf.ref.evaluate(want), lambda: devbuf.compare(theirs, want):
+        with pytest.raises(ValueError, match="resized"):
+            use()
+
+
+def test_negative_strides_are_kept_from_pytorch() -> None:
+    own = devbuf.tensor(3, "f32", devbuf.sequence(), strides=[-1])
+    assert numpy.asarray(own).tolist() == [0, 1, 2]
+    with pytest.raises(BufferError, match="negative stride"):
+        torch.from_dlpack(own)
+
+
 def test_own_memory_lasts_as_long_as_a_framework_holds_it() -> None:
     kept = [torch.from_dlpack(devbuf.tensor(1000, "f32", devbuf.constant(i))) for i in range(80)]
     assert [float(x.mean()) for x in kept] == list(range(80))

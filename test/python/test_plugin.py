@@ -19,6 +19,9 @@ def test_doubling(case, factor):
 def test_forgets_its_trials(case):
     case.output(100, "f32").want(0)
 
+def test_asks_too_late(request):
+    request.getfixturevalue("case")
+
 def test_is_too_large(case):
     case.output(1 << 50, "f32")
 """
@@ -31,14 +34,14 @@ def run(pytester: pytest.Pytester, *arguments: str) -> pytest.RunResult:
 
 def test_a_failure_shows_the_report_and_none_of_devbufs_frames(pytester: pytest.Pytester) -> None:
     result = run(pytester)
-    result.assert_outcomes(passed=1, failed=2, skipped=1)
+    result.assert_outcomes(passed=1, failed=3, skipped=1)
     result.stdout.fnmatch_lines(["E * 100 of 100 values mismatch*", "E *ran no trial*"])
     result.stdout.no_fnmatch_line("*_case.py*")
 
 
 def test_the_options_reach_the_workers_of_xdist(pytester: pytest.Pytester) -> None:
     result = run(pytester, "-n2", "--devbuf-seed=7", "--devbuf-trials=5", "--devbuf-dump-dir=dumps")
-    result.assert_outcomes(passed=1, failed=2, skipped=1)
+    result.assert_outcomes(passed=1, failed=3, skipped=1)
     result.stdout.fnmatch_lines(["E *DEVBUF_SEED=7*", "ran 5 trials*"])
     assert any("test_doubling%5B3%5D-output_1" in name for name in os.listdir("dumps"))
 
