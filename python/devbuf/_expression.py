@@ -134,6 +134,16 @@ class Ref:
         """A reference with the last two axes swapped."""
         return self._rearranged(native.transposed(self._handle))
 
+    @property
+    def real(self) -> Ref:
+        """A reference to the real part."""
+        return apply(native.real_part, self)
+
+    @property
+    def imag(self) -> Ref:
+        """A reference to the imaginary part."""
+        return apply(native.imaginary_part, self)
+
     __add__, __radd__ = _operator("add"), _operator("add", True)
     __sub__, __rsub__ = _operator("sub"), _operator("sub", True)
     __mul__, __rmul__ = _operator("mul"), _operator("mul", True)

@@ -21,6 +21,10 @@ def softplus(x: Ref, beta: float = 1, threshold: float = 20) -> Ref:
     return ref.where(x * beta > threshold, x, ref.log(ref.exp(x * beta) + 1) / beta)
 
 
+def _hard_sigmoid(x: Ref) -> Ref:
+    return ref.minimum(ref.relu(x + 3), 6) / 6
+
+
 def glu(x: Ref, dim: int = -1) -> Ref:
     value, gate = chunk(x, 2, dim)
     return value * ref.sigmoid(gate)
@@ -157,6 +161,9 @@ _ACTIVATIONS: dict[str, Callable[..., Ref]] = {
     "leaky_relu": lambda x, negative_slope=0.01: ref.where(x > 0, x, x * negative_slope),
     "elu": lambda x, alpha=1: ref.where(x > 0, x, (ref.exp(x) - 1) * alpha),
     "hardtanh": lambda x, min_val=-1, max_val=1: ref.minimum(ref.maximum(x, min_val), max_val),
+    "hardsigmoid": _hard_sigmoid,
+    "hardswish": lambda x: x * _hard_sigmoid(x),
+    "log_sigmoid": lambda x: ref.minimum(x, 0) - ref.log(ref.exp(-abs(x)) + 1),
     "mish": lambda x: x * ref.tanh(softplus(x)),
     "dropout": dropout,
 }

@@ -135,6 +135,11 @@ def cat(tensors: Sequence[Operand], dim: int = 0) -> Ref:
     return joined
 
 
+def roll(x: Ref, shifts: int, dims: int) -> Ref:
+    kept = x.shape[dims] - operator.index(shifts) % x.shape[dims]
+    return cat(split(x, [kept, x.shape[dims] - kept], dims)[::-1], dims)
+
+
 def stack(tensors: Sequence[Operand], dim: int = 0) -> Ref:
     return cat([unsqueeze(as_ref(x), dim) for x in tensors], dim)
 
@@ -210,7 +215,7 @@ def merged(x: Ref, axes: Sequence[int]) -> Ref:
 FUNCTIONS: dict[str, Any] = {
     **{f.__name__: f for f in (reshape, permute, transpose, movedim, unsqueeze, squeeze, flatten)},
     **{f.__name__: f for f in (unflatten, expand, repeat_interleave, repeat, flip, split, chunk)},
-    **{f.__name__: f for f in (unbind, cat, stack, gather, index_select, getitem, pad)},
+    **{f.__name__: f for f in (unbind, cat, roll, stack, gather, index_select, getitem, pad)},
     "view": reshape,
     "view_as": lambda x, other: reshape(x, other.shape),
     "reshape_as": lambda x, other: reshape(x, other.shape),

@@ -62,7 +62,7 @@ def case(request: pytest.FixtureRequest) -> Iterator[Case]:
     made, run = Case(zlib.crc32(test.name.encode()), name=test.name), test.runtest
 
     # A failure in the fixture's teardown would count as an error, after a pass. A hook could close
-    # the case too, but not in the older pytest of Debian 12 and Ubuntu 22.04.
+    # the case too, but not in a pytest as old as Debian 12's.
     def run_and_close() -> None:
         try:
             with made:

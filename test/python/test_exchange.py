@@ -196,3 +196,17 @@ def test_other_frameworks_run_as_kernels(module: str, dtype: str) -> None:
     run(framework.negative)
     with pytest.raises(devbuf.Failure):
         run(framework.abs)
+
+
+@needs_gpu
+def test_triton_takes_a_buffer_as_it_is(case: devbuf.Case) -> None:
+    triton = pytest.importorskip("triton")
+
+    def negate(x: Any, y: Any) -> None:
+        at = triton.language.program_id(0)
+        triton.language.store(y + at, -triton.language.load(x + at))
+
+    x, y = case.input(100, "bf16"), case.output(100, "bf16")
+    y.want(-x)
+    for _ in case.trials():
+        triton.jit(negate)[(100,)](x, y)

@@ -52,6 +52,9 @@ EXPRESSIONS = """
     F.scaled_dot_product_attention(q, q[:, :2], q[:, 2:], enable_gqa=True)
     F.scaled_dot_product_attention(q, q, q, w[:5])
     F.scaled_dot_product_attention(q, q, q, w[:5] > -1)
+    torch.view_as_real(torch.view_as_complex(x.reshape(4, 3, 2)) * 1j); torch.complex(x, y).imag
+    x.log().isnan(); (1 / x.floor()).isinf(); x.log().isfinite(); x.roll(2, 1); x.roll(-4, 0)
+    F.hardsigmoid(x * 3); F.hardswish(x * 3); F.logsigmoid(x * 30)
     F.relu(x); F.relu6(x * 9); F.gelu(x); F.gelu(x, approximate="tanh"); F.silu(x); F.mish(x)
     F.leaky_relu(x, 0.2); F.elu(x); F.hardtanh(x); F.softplus(x * 20); F.glu(x); F.normalize(x)
     F.dropout(x, 0.5, False); F.layer_norm(x, (6,), v, v); F.layer_norm(m, (7, 6), eps=0.1)
