@@ -1,5 +1,5 @@
 #!/bin/bash
-# usage: consumers.sh pkg-config|cmake|wrap|dist BUILD
+# usage: consumers.sh pkg-config|cmake|manual|wrap|dist BUILD
 # Takes devbuf in one of the ways that another project can, outside the checkout, and runs the
 # main job with it on DEVBUF_TEST_DEVICE, or else on the CPU.
 set -euo pipefail
@@ -26,13 +26,14 @@ install_and_move() {
   local command
   command=$(find staged -path '*/bin/devbuf')
   mv "${command%/bin/devbuf}" moved
-  moved/bin/devbuf devices | tee devices
+  PATH=$scratch/moved/bin:$PATH
+  PKG_CONFIG_PATH=$(find "$scratch/moved" -name pkgconfig)${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}
+  export PKG_CONFIG_PATH
+  devbuf devices | tee devices
   grep -q "^$DEVBUF_DEVICE" devices || [[ $DEVBUF_DEVICE == cpu ]] || skip "no such GPU"
 }
 
 through_pkg_config() {
-  PKG_CONFIG_PATH=$(find "$scratch/moved" -name pkgconfig)${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}
-  export PKG_CONFIG_PATH
   # shellcheck disable=SC2046 # The flags are separate words.
   cc first_test.c $(pkg-config --cflags --libs devbuf cmocka) \
     -Wl,-rpath,"$(pkg-config --variable=libdir devbuf)"
@@ -54,10 +55,23 @@ cmake)
   cmake -S . -B out -G Ninja -DCMAKE_PREFIX_PATH="$scratch/moved"
   cmake --build out
   ctest --test-dir out --output-on-failure --no-tests=error
-  PATH=$scratch/moved/bin:$PATH
   "$checkout/docs/examples/ci.sh" out/first_gtest "$DEVBUF_DEVICE" "$DEVBUF_DEVICE"
   grep -l '<testcase ' results/*/junit.xml
   if "$checkout/docs/examples/ci.sh" out/first_gtest amd:999; then exit 1; fi
+  ;;
+manual)
+  install_and_move "$build"
+  # The pages show what is printed with none of these set.
+  unset DEVBUF_{SEED,TRIALS,DUMP,DUMP_DIR,GUARD_PAGES}
+  cp "$checkout"/docs/examples/{tutorial/*,ci.sh} .
+  if [[ $DEVBUF_DEVICE == cpu ]]; then
+    "$checkout/test/package/transcripts.py" "$checkout/docs/command.md"
+  else
+    compiler=$("$checkout/device/toolchain" "$DEVBUF_DEVICE" compiler)
+    [[ $compiler == */@(hipcc|nvcc) ]] || skip "the tutorial needs hipcc or nvcc"
+    PATH=${compiler%/*}:$PATH
+  fi
+  "$checkout/test/package/transcripts.py" "$checkout/docs/tutorial.md"
   ;;
 wrap)
   clone

@@ -29,8 +29,8 @@ endforeach
 
 consumers = find_program('consumers.sh')
 foreach device : test_devices
-  foreach way : ['pkg-config', 'cmake']
-    test(f'a moved tree serves @way@ on @device@', consumers,
+  foreach way, user : {'pkg-config': 'pkg-config', 'cmake': 'cmake', 'manual': 'the tutorial'}
+    test(f'a moved tree serves @user@ on @device@', consumers,
          args: [way, meson.project_build_root()], env: {'DEVBUF_TEST_DEVICE': device},
          depends: [libdevbuf, modules, devbuf_command], suite: [device, 'package'], timeout: 600)
   endforeach
