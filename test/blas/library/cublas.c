@@ -70,34 +70,16 @@ static const char *gemm(const blas_call *call) {
       call->batch, compute_type(call->precision), CUBLAS_GEMM_DEFAULT));
 }
 
-static const char *routine(const routine_call *call) {
-  const blas_operand a = call->a, b = call->b, c = call->c;
-  const cublasFillMode_t part = call->upper ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER;
-  const cublasDiagType_t diagonal = call->unit_diagonal ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT;
-  const int m = call->m, n = call->n;
-  const float singles[] = {(float)call->alpha, (float)call->beta};
-  const void *alpha = call->doubles ? (const void *)&call->alpha : &singles[0];
-  const void *beta = call->doubles ? (const void *)&call->beta : &singles[1];
-#define CALL(name, ...)                                                                            \
-  (call->doubles ? cublasD##name(handle, __VA_ARGS__) : cublasS##name(handle, __VA_ARGS__))
-  switch (call->routine) {
-  case BLAS_GEMV:
-    return error_of(
-        CALL(gemv, operation(a), m, n, alpha, a.data, a.ld, b.data, b.ld, beta, c.data, c.ld));
-  case BLAS_SYRK:
-    return error_of(CALL(syrk, part, operation(a), m, n, alpha, a.data, a.ld, beta, c.data, c.ld));
-  case BLAS_TRSM:
-    return error_of(CALL(trsm, CUBLAS_SIDE_LEFT, part, operation(a), diagonal, m, n, alpha, a.data,
-                         a.ld, c.data, c.ld));
-  default: break;
-  }
-  cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_DEVICE);
-  const char *error =
-      error_of(call->routine == BLAS_DOT ? CALL(dot, m, a.data, a.ld, b.data, b.ld, c.data)
-                                         : CALL(nrm2, m, a.data, a.ld, c.data));
-  cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_HOST);
-  return error;
-}
+#define IN_F32(name) cublasS##name
+#define IN_F64(name) cublasD##name
+#define UPPER CUBLAS_FILL_MODE_UPPER
+#define LOWER CUBLAS_FILL_MODE_LOWER
+#define UNIT CUBLAS_DIAG_UNIT
+#define NOT_UNIT CUBLAS_DIAG_NON_UNIT
+#define LEFT CUBLAS_SIDE_LEFT
+#define POINT_TO_DEVICE() cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_DEVICE)
+#define POINT_TO_HOST() cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_HOST)
+#include "handle_routines.h"
 
 const blas_library blas = {"cuBLAS", DEVBUF_NVIDIA, precisions, open_cublas,
                            gemm,     close_cublas,  routine};

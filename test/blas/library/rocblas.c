@@ -61,35 +61,16 @@ static const char *gemm(const blas_call *call) {
       c.data, output, c.ld, c.stride, call->batch, compute, rocblas_gemm_algo_standard, 0, 0));
 }
 
-static const char *routine(const routine_call *call) {
-  const blas_operand a = call->a, b = call->b, c = call->c;
-  const rocblas_fill part = call->upper ? rocblas_fill_upper : rocblas_fill_lower;
-  const rocblas_diagonal diagonal =
-      call->unit_diagonal ? rocblas_diagonal_unit : rocblas_diagonal_non_unit;
-  const int m = call->m, n = call->n;
-  const float singles[] = {(float)call->alpha, (float)call->beta};
-  const void *alpha = call->doubles ? (const void *)&call->alpha : &singles[0];
-  const void *beta = call->doubles ? (const void *)&call->beta : &singles[1];
-#define CALL(name, ...)                                                                            \
-  (call->doubles ? rocblas_d##name(handle, __VA_ARGS__) : rocblas_s##name(handle, __VA_ARGS__))
-  switch (call->routine) {
-  case BLAS_GEMV:
-    return error_of(
-        CALL(gemv, operation(a), m, n, alpha, a.data, a.ld, b.data, b.ld, beta, c.data, c.ld));
-  case BLAS_SYRK:
-    return error_of(CALL(syrk, part, operation(a), m, n, alpha, a.data, a.ld, beta, c.data, c.ld));
-  case BLAS_TRSM:
-    return error_of(CALL(trsm, rocblas_side_left, part, operation(a), diagonal, m, n, alpha, a.data,
-                         a.ld, c.data, c.ld));
-  default: break;
-  }
-  rocblas_set_pointer_mode(handle, rocblas_pointer_mode_device);
-  const char *error =
-      error_of(call->routine == BLAS_DOT ? CALL(dot, m, a.data, a.ld, b.data, b.ld, c.data)
-                                         : CALL(nrm2, m, a.data, a.ld, c.data));
-  rocblas_set_pointer_mode(handle, rocblas_pointer_mode_host);
-  return error;
-}
+#define IN_F32(name) rocblas_s##name
+#define IN_F64(name) rocblas_d##name
+#define UPPER rocblas_fill_upper
+#define LOWER rocblas_fill_lower
+#define UNIT rocblas_diagonal_unit
+#define NOT_UNIT rocblas_diagonal_non_unit
+#define LEFT rocblas_side_left
+#define POINT_TO_DEVICE() rocblas_set_pointer_mode(handle, rocblas_pointer_mode_device)
+#define POINT_TO_HOST() rocblas_set_pointer_mode(handle, rocblas_pointer_mode_host)
+#include "handle_routines.h"
 
 const blas_library blas = {"rocBLAS", DEVBUF_AMD,    precisions, open_rocblas,
                            gemm,      close_rocblas, routine};
