@@ -51,6 +51,13 @@ DEVBUF_API const char *devbuf_expect_gemm(const devbuf_gemm *gemm, devbuf_site s
  * Alpha and beta must be short binary fractions, such as 1, -2 or 0.5. */
 DEVBUF_API devbuf_status devbuf_gemm_fill_exact(const devbuf_gemm *gemm, devbuf_rng *rng);
 
+/* The same, but so that D is sure to show any one term that is dropped or repeated, among those
+ * from
+ * `*term` up to where it is then moved. The other rows of B are zero, and so is C. Start from 0,
+ * and run and check the kernel after each call until `*term` is k. */
+DEVBUF_API devbuf_status devbuf_gemm_fill_terms(const devbuf_gemm *gemm, int64_t *term,
+                                                devbuf_rng *rng);
+
 /* Writes the product to `want`, which may be C: summed in f64 in order of k, or exactly for
  * integers, with the same bits on every device. `bound`, which may be NULL, is an f32 or f64 view
  * of the same shape. It gets the furthest that a correct kernel's element can be from want's, for

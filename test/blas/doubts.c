@@ -65,6 +65,60 @@ TEST(exact_data_decides_or_is_refused) {
   }
 }
 
+/* A kernel that takes term `faulty` so many times in the last element. Gives whether it is caught.
+ */
+static bool terms_show(devbuf_gemm gemm, int64_t faulty, double times) {
+  const int64_t k = gemm.a.layout.extent[1], last = gemm.d.layout.extent[0] - 1;
+  bool caught = false;
+  for (int64_t term = 0; term < k;) {
+    assert_ok(devbuf_gemm_fill_terms(&gemm, &term, scene_rng()));
+    assert_verdict(right_kernel(&gemm), DEVBUF_PASS);
+    double a[2], b[2], d[2];
+    assert_ok(devbuf_get(gemm.a, AT(last, faulty), a));
+    assert_ok(devbuf_get(gemm.b, AT(faulty, last), b));
+    assert_ok(devbuf_get(gemm.d, AT(last, last), d));
+    d[0] += gemm.alpha * a[0] * b[0] * (times - 1);
+    assert_ok(devbuf_set(gemm.d, AT(last, last), d));
+    caught |= check(&gemm).verdict == DEVBUF_FAIL;
+  }
+  return caught;
+}
+
+static const struct {
+  const char *name;
+  devbuf_type input, output, accumulator;
+  double alpha;
+  int64_t k;
+} hard_terms[] = {
+    {"every_term_shows_in_an_f16_accumulator", DEVBUF_F16, DEVBUF_F16, DEVBUF_F16, 1, 5000},
+    {"every_term_shows_in_a_bf16_result", DEVBUF_BF16, DEVBUF_BF16, DEVBUF_F32, -1.5, 400},
+    {"every_term_shows_in_an_fp8_result", DEVBUF_E4M3, DEVBUF_E4M3, DEVBUF_F32, 0.5, 50},
+    {"every_term_shows_in_unsigned_bytes", DEVBUF_U8, DEVBUF_U8, DEVBUF_S32, 1, 200},
+    {"every_term_shows_in_an_unsigned_result", DEVBUF_S8, DEVBUF_U8, DEVBUF_S32, 2, 100},
+};
+
+TEST_EACH(row, hard_terms) {
+  devbuf_gemm gemm = problem(row->input, row->output, 6, row->k);
+  gemm.alpha = row->alpha, gemm.accumulator = row->accumulator;
+  FOR_EACH(int64_t, term, 0, row->k / 2, row->k - 1) {
+    assert_true(terms_show(gemm, term, 0) && terms_show(gemm, term, 2));
+  }
+  assert_false(terms_show(gemm, 1, 1));
+}
+
+TEST(terms_that_cannot_show_are_refused) {
+  devbuf_gemm gemm = problem(DEVBUF_S8, DEVBUF_S8, 4, 9);
+  int64_t term = 9;
+  assert_refused(devbuf_gemm_fill_terms(&gemm, &term, scene_rng()), DEVBUF_INVALID, "no term 9");
+  term = 0;
+  FOR_EACH(double, alpha, 0.5, 100) {
+    gemm.alpha = alpha;
+    assert_refused(devbuf_gemm_fill_terms(&gemm, &term, scene_rng()), DEVBUF_INVALID,
+                   "cannot show");
+    assert_int_equal(term, 0);
+  }
+}
+
 TEST(a_product_that_overflows_or_saturates_is_inconclusive) {
   static const struct {
     devbuf_type input, output;

@@ -63,23 +63,34 @@ static double telling_result(sizes s, devbuf_format output) {
   return fmin(highest_value(output), s.cancels ? INFINITY : 4 * whole * whole);
 }
 
-static devbuf_status plan_exact(const devbuf_gemm *gemm, const gemm_job *job, fill_list *fills) {
-  const error_model *model = &job->model;
-  const devbuf_format a = format_of(gemm->a), b = format_of(gemm->b), output = model->output;
-  const devbuf_layout *factor = &job->factor[0].view.layout;
-  const double grain = scalar_grain(gemm);
-  const sizes s = {(double)factor->extent[factor->rank - 1],
-                   fmax(alpha_magnitude(gemm), grain) * a.parts * b.parts,
-                   job->has_c ? beta_magnitude(gemm) * format_of(gemm->c).parts : 0,
-                   a.sign || b.sign};
+static sizes sizes_of(const devbuf_gemm *gemm, const gemm_job *job) {
+  const devbuf_format a = format_of(gemm->a), b = format_of(gemm->b);
+  return (sizes){(double)job->factor[0].columns,
+                 fmax(alpha_magnitude(gemm), scalar_grain(gemm)) * a.parts * b.parts,
+                 job->has_c ? beta_magnitude(gemm) * format_of(gemm->c).parts : 0,
+                 a.sign || b.sign};
+}
 
-  double limit = model->exact_below;
+/* Finds the total magnitude under which no sum rounds. */
+static devbuf_status find_limit(const devbuf_gemm *gemm, const gemm_job *job, double *limit) {
+  const sizes s = sizes_of(gemm, job);
+  *limit = job->model.exact_below;
   if (gemm->accumulator && !devbuf_is_float(devbuf_format_of(gemm->accumulator)))
-    limit = fmin(limit, largest_whole(devbuf_format_of(gemm->accumulator)));
-  REQUIRE(2 * (s.weight + s.c_weight) < limit,
+    *limit = fmin(*limit, largest_whole(devbuf_format_of(gemm->accumulator)));
+  REQUIRE(2 * (s.weight + s.c_weight) < *limit,
           "no data is exact with alpha (%g, %g) and beta (%g, %g) in this accumulator; use short "
           "binary fractions, such as 1, -2 or 0.5",
           gemm->alpha, gemm->alpha_imaginary, gemm->beta, gemm->beta_imaginary);
+  return DEVBUF_OK;
+}
+
+static devbuf_status plan_exact(const devbuf_gemm *gemm, const gemm_job *job, fill_list *fills) {
+  const error_model *model = &job->model;
+  const devbuf_format a = format_of(gemm->a), b = format_of(gemm->b), output = model->output;
+  const double grain = scalar_grain(gemm);
+  const sizes s = sizes_of(gemm, job);
+  double limit;
+  TRY(find_limit(gemm, job, &limit));
   REQUIRE(s.weight + s.c_weight <= highest_value(output) &&
               (output.sign || s.cancels || gemm->alpha >= 0),
           "with alpha %g and beta %g, the results would all saturate %s", gemm->alpha, gemm->beta,
@@ -114,7 +125,52 @@ static devbuf_status plan_exact(const devbuf_gemm *gemm, const gemm_job *job, fi
   return DEVBUF_OK;
 }
 
-devbuf_status devbuf_gemm_fill_exact(const devbuf_gemm *gemm, devbuf_rng *rng) {
+/* ---- Data that shows every term of a stretch ---- */
+
+/* No value is zero. Signs make the results differ where D can hold them, and else sizes do. */
+static devbuf_pattern least_values(devbuf_view view, devbuf_format output) {
+  const devbuf_format f = format_of(view);
+  return f.sign && output.sign ? whole_numbers(view, 1)
+                               : devbuf_integer(1, (int64_t)fmin(largest_whole(f), 2));
+}
+
+/* The stretch is so short that neither the accumulator nor D rounds any sum of its terms, even
+ * with one term more. */
+static devbuf_status plan_terms(const devbuf_gemm *gemm, const gemm_job *job, int64_t *term,
+                                fill_list *fills) {
+  const devbuf_format output = job->model.output;
+  const int64_t k = job->factor[0].columns;
+  REQUIRE(*term >= 0 && *term < k, "there is no term %" PRId64 " where k is %" PRId64, *term, k);
+  double limit;
+  TRY(find_limit(gemm, job, &limit));
+  const double grain = scalar_grain(gemm);
+  const double room =
+      fmin(largest_whole(output) * (devbuf_is_float(output) ? grain : 1), highest_value(output));
+  const double each = sizes_of(gemm, job).weight *
+                      (format_of(gemm->a).sign && output.sign ? 1 : 2) *
+                      (format_of(gemm->b).sign && output.sign ? 1 : 2);
+  int64_t count = (int64_t)fmin(floor(fmin(room, limit) / each) - 1, (double)k);
+  REQUIRE(count > 0 && job->terms &&
+              devbuf_decode(output, devbuf_encode(output, grain, true)) == grain &&
+              (output.sign || gemm->alpha > 0),
+          "with alpha %g and beta %g, %s cannot show a single term", gemm->alpha, gemm->beta,
+          devbuf_type_name(output.scalar));
+  if (count % 2 == 0) count--; /* an odd number of signs does not add up to zero */
+
+  const int64_t first = LESSER(*term, k - count);
+  const int axis = gemm->b.layout.rank - GREATER(item_rank(&gemm->b.layout), 1);
+  if (job->has_c) add_fill(fills, gemm->c, devbuf_constant(0));
+  add_fill(fills, gemm->a, least_values(gemm->a, output));
+  add_fill(fills, gemm->b, devbuf_constant(0));
+  add_fill(fills, devbuf_slice(gemm->b, axis, first, count, 1), least_values(gemm->b, output));
+  *term = first + count;
+  return DEVBUF_OK;
+}
+
+/* ---- Filling ---- */
+
+/* Shows the terms from `*term` on, if that is given. */
+static devbuf_status fill_operands(const devbuf_gemm *gemm, int64_t *term, devbuf_rng *rng) {
   REQUIRE_POINTER(gemm);
   REQUIRE_POINTER(rng);
   USE_DEFAULT_FLOAT_MODE();
@@ -124,7 +180,7 @@ devbuf_status devbuf_gemm_fill_exact(const devbuf_gemm *gemm, devbuf_rng *rng) {
   TRY(plan_gemm(&live, &live.d, &call));
   TRY(check_writable_view(&live.a));
   TRY(check_writable_view(&live.b));
-  TRY(plan_exact(&live, &call.job, &fills));
+  TRY(term ? plan_terms(&live, &call.job, term, &fills) : plan_exact(&live, &call.job, &fills));
 
   const devbuf_rng claimed = claim_fills(rng, fills.count);
   devbuf_rng own = claimed;
@@ -133,4 +189,16 @@ devbuf_status devbuf_gemm_fill_exact(const devbuf_gemm *gemm, devbuf_rng *rng) {
     status = devbuf_fill(fills.view[i], fills.pattern[i], &own);
   if (status) return_fills(rng, claimed, fills.count);
   return status;
+}
+
+devbuf_status devbuf_gemm_fill_exact(const devbuf_gemm *gemm, devbuf_rng *rng) {
+  return fill_operands(gemm, NULL, rng);
+}
+
+devbuf_status devbuf_gemm_fill_terms(const devbuf_gemm *gemm, int64_t *term, devbuf_rng *rng) {
+  REQUIRE_POINTER(term);
+  int64_t next = *term;
+  TRY(fill_operands(gemm, &next, rng));
+  *term = next;
+  return DEVBUF_OK;
 }
