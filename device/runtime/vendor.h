@@ -158,6 +158,15 @@ static DEVICE float quick_root(float x) {
   return x;
 }
 
+/* Whether the code that this GPU runs for a kernel was compiled with HAS_MATRIX_UNIT. */
+#define MAY_HAVE_MATRIX_UNIT
+static inline hipError_t find_matrix_unit(const void *kernel, bool *found) {
+  cudaFuncAttributes attributes = {};
+  const hipError_t error = cudaFuncGetAttributes(&attributes, kernel);
+  *found = attributes.ptxVersion >= 90;
+  return error;
+}
+
 #if __CUDA_ARCH__ >= 900
 /* 32 threads add a product of 16 x 16 and 16 x 8. Thread 4 g + t gives quad t of the terms of rows
  * g and g + 8 and of column g, and holds those rows' sums in columns 2 t and 2 t + 1. */
@@ -172,19 +181,27 @@ static DEVICE void multiply_quads(double *upper_sums, double *lower_sums, const 
         "d"(column[3]));
 }
 
-/* The same for quads of bf16. */
+/* The same for quads of bf16, or of f16. */
+template <bool F16 = false>
 static DEVICE void multiply_quads(float *upper_sums, float *lower_sums, uint2 upper, uint2 lower,
                                   uint2 column) {
-  asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, "
-      "{%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-      : "+f"(upper_sums[0]), "+f"(upper_sums[1]), "+f"(lower_sums[0]), "+f"(lower_sums[1])
-      : "r"(upper.x), "r"(lower.x), "r"(upper.y), "r"(lower.y), "r"(column.x), "r"(column.y));
+#define MULTIPLY(type)                                                                             \
+  asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type ".f32 {%0, %1, %2, %3}, "             \
+      "{%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                                              \
+      : "+f"(upper_sums[0]), "+f"(upper_sums[1]), "+f"(lower_sums[0]), "+f"(lower_sums[1])         \
+      : "r"(upper.x), "r"(lower.x), "r"(upper.y), "r"(lower.y), "r"(column.x), "r"(column.y))
+  if (F16)
+    MULTIPLY("f16");
+  else
+    MULTIPLY("bf16");
+#undef MULTIPLY
 }
 
-static DEVICE uint2 squares_of_quad(uint2 quad) {
-  asm("mul.rn.bf16x2 %0, %0, %0;" : "+r"(quad.x));
-  asm("mul.rn.bf16x2 %0, %0, %0;" : "+r"(quad.y));
-  return quad;
+/* Of bf16, term by term. */
+static DEVICE uint2 products_of_quads(uint2 a, uint2 b) {
+  asm("mul.rn.bf16x2 %0, %0, %1;" : "+r"(a.x) : "r"(b.x));
+  asm("mul.rn.bf16x2 %0, %0, %1;" : "+r"(a.y) : "r"(b.y));
+  return a;
 }
 #endif
 

@@ -101,6 +101,7 @@ static devbuf_tolerance tolerance_of(const judging *j, devbuf_view bound) {
 
 static void judge_piece(evaluation *e, const box *piece, void *argument) {
   judging *j = argument;
+  e->only_screens = true;
   start_on_parts(e, j, piece, STAGE_JUDGE, reach_output(e, j, piece, false), plan_tiles(j, piece));
   j->runner = e->runner;
   j->reads_only_output = e->reads_output && !e->reads_others;

@@ -1,4 +1,4 @@
-foreach name : ['reference', 'bound', 'doubts']
+foreach name : ['reference', 'bound', 'doubts', 'product', 'checksums']
   program = executable('gemm-' + name, name + '.c', runner_main, dependencies: test_runner)
   foreach device : test_devices
     test('gemm-' + name, program, suite: ['blas', device], depends: modules, timeout: 300,

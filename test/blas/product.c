@@ -1,0 +1,224 @@
+/* The product of references against plain loops on the host: its values, and the errors that it
+ * expects. */
+#include "matrix.h"
+
+#include <devbuf/reference.h>
+
+#include <stdlib.h>
+
+typedef struct shape {
+  int64_t batch, m, n, k;
+} shape;
+
+/* Rows of the given pitch, or columns if it is negative. */
+static devbuf_layout matrices(devbuf_type type, int64_t batch, int64_t m, int64_t n,
+                              int64_t pitch) {
+  const int64_t item = llabs(pitch) * (pitch > 0 ? m : n);
+  return devbuf_strided(type, 3, AT(batch, m, n),
+                        pitch > 0 ? AT(item, pitch, 1) : AT(item, 1, -pitch));
+}
+
+static devbuf_view random_view(devbuf_layout layout) {
+  const devbuf_format f = devbuf_format_of(layout.type);
+  if (devbuf_is_float(f)) return make_view(layout, devbuf_uniform(f.sign ? -4 : 0.25, 4));
+  return make_view(layout,
+                   f.bits <= 16 ? devbuf_random_bits() : devbuf_integer(f.sign ? -99 : 0, 99));
+}
+
+typedef struct evaluated {
+  const double *value, *deviation, *drift;
+} evaluated;
+
+static evaluated evaluate(devbuf_ref x, shape s) {
+  const devbuf_layout layout = matrices(DEVBUF_F64, s.batch, s.m, s.n, s.n);
+  const devbuf_view value = blank_view(layout), deviation = blank_view(layout);
+  const devbuf_view drift = blank_view(layout);
+  assert_ok(devbuf_evaluate(x, value, &deviation, &drift));
+  return (evaluated){values_of(value), values_of(deviation), values_of(drift)};
+}
+
+typedef struct plain_sums {
+  double value, magnitude, squares;
+} plain_sums;
+
+static plain_sums sum_plainly(const double *a, const double *b, shape s, int64_t element) {
+  const double *row = a + element / s.n * s.k;
+  const double *column = b + element / (s.m * s.n) * s.k * s.n + element % s.n;
+  plain_sums sums = {0};
+  for (int64_t k = 0; k < s.k; k++) {
+    const double term = row[k] * column[k * s.n];
+    sums.value += term;
+    sums.magnitude += fabs(term);
+    sums.squares += term * term;
+  }
+  return sums;
+}
+
+/* The manual gives the deviation of a sum of terms that look random. */
+static void assert_product(devbuf_view a, devbuf_view b, shape s, bool look_random) {
+  const evaluated got = evaluate(devbuf_matmul(devbuf_value_of(a), devbuf_value_of(b)), s);
+  const double *x = values_of(a), *y = values_of(b);
+  const double unit = a.layout.type == DEVBUF_F64 ? 0x1p-52 : 0x1p-24;
+  for (int64_t e = 0; e < s.batch * s.m * s.n; e++) {
+    const plain_sums want = sum_plainly(x, y, s, e);
+    assert_near(got.value[e], want.value, 1e-14 * want.magnitude);
+    const double partial = sqrt(want.squares + want.value * want.value / 3);
+    const double deviation = unit * partial * sqrt((double)s.k / 3);
+    if (look_random) assert_near(got.deviation[e], deviation, 0.02 * deviation);
+  }
+}
+
+static const struct {
+  const char *name;
+  shape shape;
+} shapes[] = {
+    {"a_square_product", {1, 70, 67, 260}}, {"a_thin_product", {1, 5, 130, 300}},
+    {"a_long_product", {1, 3, 18, 5003}},   {"a_product_with_a_vector", {2, 75, 1, 516}},
+    {"a_short_product", {2, 66, 65, 3}},    {"a_batch_of_small_products", {37, 4, 3, 5}},
+};
+
+TEST_EACH(row, shapes) {
+  const shape s = row->shape;
+  FOR_EACH(devbuf_type, type, DEVBUF_F16, DEVBUF_BF16, DEVBUF_F32, DEVBUF_F64) {
+    /* Transposed or not, and with rows that can be loaded in packets or not. */
+    for (int order = 0; order < 3; order++) {
+      note("%s, order %d", devbuf_type_name(type), order);
+      const int64_t pitch = order ? (s.k + 3) / 4 * 4 : s.k | 1;
+      const devbuf_pattern normal = devbuf_normal(0, 1);
+      assert_product(
+          fixed_view(matrices(type, s.batch, s.m, s.k, order == 2 ? -s.m : pitch), normal),
+          fixed_view(matrices(type, s.batch, s.k, s.n, order == 2 ? s.n : -pitch),
+                     devbuf_uniform(-1, 1)),
+          s, s.k > 256);
+      release_all();
+    }
+  }
+}
+
+TEST(a_product_reads_every_type) {
+  FOR_EACH_TYPE(type) {
+    if (devbuf_format_of(type).parts == 2) continue;
+    note("%s", devbuf_type_name(type));
+    const shape s = {1, type % 2 ? 50 : 7, 49, 36};
+    assert_product(random_view(matrices(type, 1, s.m, s.k, s.k)),
+                   random_view(matrices(type % 3 ? type : DEVBUF_F16, 1, s.k, s.n, s.n)), s, false);
+    release_all();
+  }
+}
+
+TEST(a_product_takes_numbers_and_coordinates_as_factors) {
+  const shape s = {1, 3, 5, 21};
+  const devbuf_ref a = devbuf_value_of(make_view(matrix(DEVBUF_F32, s.m, s.k), devbuf_constant(2)));
+  const devbuf_ref terms = devbuf_broadcast_to(devbuf_coordinate(a, 1), 2, AT(s.n, s.k));
+  const evaluated got = evaluate(devbuf_matmul(a, devbuf_transposed(terms)), s);
+  for (int e = 0; e < s.m * s.n; e++) assert_exactly(got.value[e], 20 * 21);
+}
+
+/* In f64, the roundings of the sum are nothing beside these. */
+TEST(a_product_carries_the_errors_of_either_factor) {
+  FOR_EACH(shape, s, {1, 66, 50, 300}, {2, 3, 9, 1100}) {
+    const devbuf_view a =
+        fixed_view(matrices(DEVBUF_F64, s.batch, s.m, s.k, s.k), devbuf_normal(0, 9));
+    const devbuf_view b =
+        fixed_view(matrices(DEVBUF_BF16, s.batch, s.k, s.n, s.n), devbuf_uniform(-1, 1));
+    const double *x = values_of(a), *y = values_of(b);
+    for (int side = 0; side < 2; side++) {
+      devbuf_ref factor[] = {devbuf_value_of(a), devbuf_value_of(b)};
+      const devbuf_ref size = devbuf_abs(factor[side]);
+      factor[side] = devbuf_with_error(factor[side], devbuf_mul(size, devbuf_number(0x1p-20)),
+                                       devbuf_mul(size, devbuf_number(0x1p-10)));
+      const evaluated got = evaluate(devbuf_matmul(factor[0], factor[1]), s);
+      for (int64_t e = 0; e < s.batch * s.m * s.n; e++) {
+        const plain_sums want = sum_plainly(x, y, s, e);
+        assert_near(got.drift[e] / (0x1p-10 * want.magnitude), 1.01, 0.011);
+        const double deviation = got.deviation[e] / (0x1p-20 * sqrt(want.squares));
+        assert_true(deviation > 0.99 && (deviation < 1.02 || side == 1)); /* B's values repeat */
+      }
+    }
+    release_all();
+  }
+}
+
+/* The first term of each row is huge and meets a zero, so the rest is all that counts. */
+TEST(a_product_sees_terms_that_are_minute_beside_their_line) {
+  FOR_EACH(devbuf_type, type, DEVBUF_F32, DEVBUF_F64) {
+    const shape s = {1, 9, 10, 600};
+    const double huge = type == DEVBUF_F32 ? 1e37 : 1e300;
+    const devbuf_view a = fixed_view(matrices(type, 1, s.m, s.k, s.k), devbuf_normal(0, 1e-9));
+    const devbuf_view b = fixed_view(matrices(type, 1, s.k, s.n, s.n), devbuf_uniform(-1, 1));
+    assert_ok(devbuf_fill(devbuf_slice(a, 2, 0, 1, 1), devbuf_constant(huge), NULL));
+    assert_ok(devbuf_fill(devbuf_slice(b, 1, 0, 1, 1), devbuf_constant(0), NULL));
+    assert_product(a, b, s, true);
+  }
+}
+
+/* The accumulator holds 2,048, so one term more may round. */
+TEST(a_product_knows_to_the_last_term_whether_it_can_round) {
+  FOR_EACH(int64_t, k, 2047, 2049) {
+    const shape s = {1, 2, 3, k};
+    const devbuf_view a = make_view(matrices(DEVBUF_F16, 1, s.m, k, k), devbuf_constant(1));
+    const devbuf_view b = make_view(matrices(DEVBUF_F16, 1, k, s.n, s.n), devbuf_constant(-1));
+    const devbuf_ref product = devbuf_matmul(devbuf_value_of(a), devbuf_value_of(b));
+    const evaluated got =
+        evaluate(devbuf_claiming(product, (devbuf_claims){.accumulator = DEVBUF_F16}), s);
+    assert_int_equal(got.deviation[0] + got.drift[0] > 0, k > 2048);
+  }
+}
+
+TEST(an_infinity_spoils_only_its_own_row) {
+  const shape s = {1, 3, 4, 300};
+  const devbuf_view a = fixed_view(matrices(DEVBUF_F32, 1, s.m, s.k, s.k), devbuf_normal(0, 1));
+  const devbuf_view b = fixed_view(matrices(DEVBUF_F32, 1, s.k, s.n, s.n), devbuf_uniform(1, 2));
+  assert_ok(devbuf_set(a, AT(0, 1, 7), (double[]){-INFINITY}));
+  const evaluated got = evaluate(devbuf_matmul(devbuf_value_of(a), devbuf_value_of(b)), s);
+  for (int e = 0; e < s.m * s.n; e++) {
+    const double reach = got.deviation[e] + got.drift[e];
+    if (e / s.n == 1)
+      assert_true(got.value[e] == -INFINITY && reach == 0);
+    else
+      assert_true(reach > 0 && reach < 0.01);
+  }
+}
+
+/* A verdict may come from sums in floats. They must be as good as exact, and have the same limit.
+ */
+static void assert_judged_as_evaluated(devbuf_view a, devbuf_view b, shape s) {
+  const devbuf_ref product = devbuf_matmul(devbuf_value_of(a), devbuf_value_of(b));
+  const evaluated want = evaluate(product, s);
+  const devbuf_view got = blank_view(matrices(DEVBUF_F64, s.batch, s.m, s.n, s.n));
+  assert_ok(devbuf_evaluate(product, got, NULL, NULL));
+  const int64_t last = s.batch * s.m * s.n - 1;
+  const double reach = 7 * want.deviation[last] + want.drift[last];
+  FOR_EACH(double, share, 0, 0.95, -0.95, 1.15, -1.15) {
+    assert_ok(devbuf_set(got, AT(s.batch - 1, s.m - 1, s.n - 1),
+                         (double[]){want.value[last] + share * reach}));
+    devbuf_report report;
+    assert_ok(devbuf_judge(got, product, &report));
+    assert_int_equal(report.mismatches, fabs(share) > 1);
+    if (share == 0) assert_true(report.verdict == DEVBUF_PASS && report.model.whole.rms < 0.05);
+  }
+  release_all();
+}
+
+static const struct {
+  const char *name;
+  devbuf_type type;
+  double low, high;
+} narrow_data[] = {
+    {"a_verdict_on_f16_is_as_fine_as_in_doubles", DEVBUF_F16, -1, 1},
+    {"a_verdict_on_large_f16_of_one_sign", DEVBUF_F16, 0, 65000},
+    {"a_verdict_on_subnormal_f16", DEVBUF_F16, -6e-5, 6e-5},
+    {"a_verdict_on_small_bf16", DEVBUF_BF16, -1e-12, 1e-12},
+    {"a_verdict_on_bf16_whose_products_overflow_a_float", DEVBUF_BF16, -1e30, 1e30},
+    {"a_verdict_on_fp8", DEVBUF_E4M3, -4, 4},
+};
+
+TEST_EACH(row, narrow_data) {
+  const devbuf_pattern values = devbuf_uniform(row->low, row->high);
+  FOR_EACH(shape, s, {1, 65, 50, 512}, {2, 40, 41, 531}) {
+    const bool as_rows = s.batch == 1;
+    assert_judged_as_evaluated(
+        fixed_view(matrices(row->type, s.batch, s.m, s.k, as_rows ? s.k : -s.m), values),
+        fixed_view(matrices(row->type, s.batch, s.k, s.n, as_rows ? s.n : -s.k), values), s);
+  }
+}
