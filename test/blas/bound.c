@@ -318,7 +318,8 @@ TEST(a_large_result_is_reported_in_its_own_coordinates) {
     assert_ok(devbuf_gemm_check(&gemm, &report));
     devbuf_usage usage;
     assert_ok(devbuf_memory_usage(device, &usage));
-    assert_true(usage.pooled < 16 << 20);
+    /* One chunk, and the weights of the checksums. */
+    assert_true(usage.pooled < (16 << 20) + 32 * d.extent[d.rank - 1]);
     assert_int_equal(report.elements, devbuf_count(d));
     assert_int_equal(report.mismatches, 1);
     assert_memory_equal(report.first[0].at, at, d.rank * sizeof *at);
