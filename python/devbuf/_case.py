@@ -14,7 +14,7 @@ from typing import Any
 
 from . import _native as native
 from ._checks import is_reference, site_of_caller, tolerance_for
-from ._devices import handle_of, pytorch_name
+from ._devices import dlpack_place, handle_of, pytorch_name
 from ._errors import DeviceLost, Failure, Report
 from ._expression import Operand, Ref
 from ._patterns import Pattern, normal, poison, unwrap
@@ -93,6 +93,9 @@ class Buffer(Tensor):
     @functools.cached_property
     def _handle(self) -> Any:
         return native.value(self._buffer)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return dlpack_place(self._device)
 
     def _borrow(self) -> Borrowed:
         owner = self._case if self._case.has_begun else _Loan(self._case, self._buffer)

@@ -37,6 +37,13 @@ def handle_at(dlpack_type: int, index: int) -> int:
     return _shared(native.open_dlpack(dlpack_type, index))
 
 
+@functools.cache
+def dlpack_place(handle: int) -> tuple[int, int]:
+    """Of the device's own memory."""
+    kind, index = native.dlpack_device(native.view(device=handle))
+    return kind, index
+
+
 def pytorch_name(handle: int) -> str:
     info = native.info(handle)
     return "cpu" if info.vendor == native.CPU else f"cuda:{info.index}"

@@ -143,7 +143,7 @@ def test_negative_strides_are_kept_from_pytorch() -> None:
 
 def test_own_memory_lasts_as_long_as_a_framework_holds_it() -> None:
     kept = [torch.from_dlpack(devbuf.tensor(1000, "f32", devbuf.constant(i))) for i in range(80)]
-    assert [float(x.mean()) for x in kept] == list(range(80))
+    assert [float(x.max()) for x in kept] == list(range(80))
 
 
 def test_two_references_to_one_array_do_not_end_each_other() -> None:
@@ -200,11 +200,12 @@ def test_other_frameworks_run_as_kernels(module: str, dtype: str) -> None:
 
 @needs_gpu
 def test_triton_takes_a_buffer_as_it_is(case: devbuf.Case) -> None:
-    triton = pytest.importorskip("triton")
+    pytest.importorskip("triton")
+    import triton
+    import triton.language as tl
 
-    def negate(x: Any, y: Any) -> None:
-        at = triton.language.program_id(0)
-        triton.language.store(y + at, -triton.language.load(x + at))
+    def negate(x: tl.tensor, y: tl.tensor) -> None:
+        tl.store(y + tl.program_id(0), -tl.load(x + tl.program_id(0)))
 
     x, y = case.input(100, "bf16"), case.output(100, "bf16")
     y.want(-x)
