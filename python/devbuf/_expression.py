@@ -217,7 +217,7 @@ def as_ref(x: Operand) -> Ref:
     if isinstance(x, Ref):
         return x
     if isinstance(x, numbers.Real):
-        return Ref(native.number(x))
+        return Ref(native.number(x), (), 0 if isinstance(x, numbers.Integral) else native.F32)
     if isinstance(x, complex):
         return Ref(native.complex(native.number(x.real), native.number(x.imag)))
     return leaf(native.value_of, x)

@@ -91,6 +91,11 @@ def normalize(x: Ref, p: float = 2, dim: int = 1, eps: float = 1e-12) -> Ref:
     return x / ref.maximum(x.norm(p, dim, keepdim=True), eps)
 
 
+def cosine_similarity(x: Ref, x2: Operand, dim: int = 1, eps: float = 1e-8) -> Ref:
+    cosine: Ref = (normalize(x, 2, dim, eps) * normalize(as_ref(x2), 2, dim, eps)).sum(dim)
+    return cosine
+
+
 def _pooled(
     axes: int,
     takes_max: bool,
@@ -169,7 +174,7 @@ _ACTIVATIONS: dict[str, Callable[..., Ref]] = {
 }
 _OTHERS: Sequence[Callable[..., Ref]] = (
     *(softplus, glu, layer_norm, rms_norm, group_norm, batch_norm, normalize),
-    *(nll_loss, cross_entropy, mse_loss),
+    *(cosine_similarity, nll_loss, cross_entropy, mse_loss),
 )
 FUNCTIONS: dict[str, Any] = {
     **{name: _not_in_place(function) for name, function in _ACTIVATIONS.items()},

@@ -53,11 +53,11 @@ def scaled_mm(
     use_fast_accum: bool = False,
 ) -> Ref:
     a, b, scale_a, scale_b = map(as_ref, (x, mat2, scale_a, scale_b))
-    scales = scale_a * scale_b if scale_a.ndim != 1 != scale_b.ndim else None
-    if math.prod(scale_a.shape) == math.prod(scale_b.shape) == 1:
-        scales = squeeze(scale_a) * squeeze(scale_b)
-    if scales is None or scale_result is not None:
+    is_single = math.prod(scale_a.shape) == math.prod(scale_b.shape) == 1
+    by_row = (scale_a.shape, scale_b.shape) == ((len(a), 1), (1, b.shape[-1]))
+    if not (is_single or by_row) or scale_result is not None:
         raise NotImplementedError("block scales and scale_result; see devbuf.Scaled")
+    scales = scale_a * scale_b
     product = ref.claiming(ref.matmul(a, b), accumulator_bits=14 * use_fast_accum) * scales
     result: Ref = (product if bias is None else product + bias).to(dtype=out_dtype)
     return result

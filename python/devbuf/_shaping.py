@@ -168,6 +168,15 @@ def index_select(x: Ref, dim: int, index: Operand) -> Ref:
     return ref.reshaped(taken, _replacing(x.shape, axis, *index.shape))
 
 
+def embedding(
+    x: Ref, weight: Operand, padding_idx: Any = None, max_norm: Any = None, *_: Any, **__: Any
+) -> Ref:
+    """The other options matter only to gradients."""
+    if max_norm is not None:
+        raise NotImplementedError("max_norm")
+    return index_select(as_ref(weight), 0, x)
+
+
 def getitem(x: Ref, key: Any) -> Ref:
     keys = list(key) if isinstance(key, tuple) else [key]
     spare = x.ndim - sum(k is not None and k is not Ellipsis for k in keys)
@@ -227,7 +236,7 @@ FUNCTIONS: dict[str, Any] = {
     "t": lambda x: x.T,
     "narrow": lambda x, dim, start, length: ref.sliced(x, dim, start % x.shape[dim], length),
     "unfold": lambda x, dimension, size, step: ref.windows(x, dimension, size, step),
-    "embedding": lambda x, weight, *_, **__: index_select(as_ref(weight), 0, x),
+    "embedding": embedding,
     "size": lambda x, dim=None: x.shape if dim is None else x.shape[dim],
     "dim": lambda x: x.ndim,
     "numel": lambda x: math.prod(x.shape),

@@ -17,6 +17,16 @@ from ._types import DType, bits_of, format_of, type_of
 Function = Callable[..., Any]
 
 _SYNONYMS = {"axis": "dim", "keepdims": "keepdim"}
+_OTHER_NAMES = {
+    "multiply": "mul",
+    "divide": "div",
+    "true_divide": "div",
+    "subtract": "sub",
+    "negative": "neg",
+    "clip": "clamp",
+    "special_erf": "erf",
+    "special_expit": "sigmoid",
+}
 _FIRST_PARAMETERS = "condition", "input", "query", "tensors"
 
 
@@ -63,7 +73,7 @@ def _converted(x: Ref, dtype: DType) -> Ref:
     if x._stored == type_ or (form.bits >= 32 and form.exponent and was.bits <= form.bits):
         made = x._rearranged(x._handle)
     elif not form.exponent:
-        return ref.cast(_trunc(x) if format_of(x._type).exponent else x, dtype)
+        return ref.cast(_trunc(x), dtype)
     elif bits_of(type_) < 16:
         return ref.cast(x, dtype)
     else:
@@ -101,9 +111,10 @@ def _round(x: Ref) -> Ref:
 
 def div(x: Operand, other: Operand, *, rounding_mode: str | None = None) -> Ref:
     quotient = ref.div(x, other)
+    of_integers = not format_of(quotient._type).exponent
     if rounding_mode is None:
-        return quotient
-    if not format_of(quotient._type).exponent:  # integers divide exactly
+        return _converted(quotient, "f32") if of_integers else quotient
+    if of_integers:  # they divide exactly
         quotient = ref.as_exact(quotient)
     return (ref.floor if rounding_mode == "floor" else _trunc)(quotient)
 
@@ -225,6 +236,10 @@ def var(
     return _reduced(along, x, dim, keepdim)
 
 
+def var_mean(x: Ref, dim: Any = None, *, keepdim: bool = False, **options: Any) -> tuple[Ref, Ref]:
+    return var(x, dim, keepdim=keepdim, **options), _reduced(ref.mean, x, dim, keepdim)
+
+
 def norm(x: Ref, p: Any = 2, dim: Any = None, keepdim: bool = False, dtype: DType = None) -> Ref:
     orders: dict[Any, Function] = {1: ref.norm1, 2: ref.norm2, "fro": ref.norm2}
     orders[math.inf] = lambda x, axis: ref.max(abs(x), axis)
@@ -249,6 +264,8 @@ FUNCTIONS: dict[str, Function] = {
     **_products.FUNCTIONS,
     **_layers.FUNCTIONS,
     **dict.fromkeys(["contiguous", "clone", "detach", "cpu", "cuda"], _unchanged),
+    "is_contiguous": lambda x: True,
+    "is_floating_point": lambda x: format_of(x._type).exponent > 0,
     "to": to,
     "type": to,
     "type_as": to,
@@ -268,7 +285,6 @@ FUNCTIONS: dict[str, Function] = {
     "rsub": lambda x, other: ref.sub(other, x),
     "mul": lambda x, other: ref.mul(x, other),
     "div": div,
-    "true_divide": div,
     "rdiv": lambda x, other: div(other, x),
     "floor_divide": functools.partial(div, rounding_mode="floor"),
     "remainder": lambda x, other: ref.sub(x, div(x, other, rounding_mode="floor") * other),
@@ -300,7 +316,6 @@ FUNCTIONS: dict[str, Function] = {
     "maximum": lambda x, other: ref.maximum(x, other),
     "minimum": lambda x, other: ref.minimum(x, other),
     "clamp": clamp,
-    "clip": clamp,
     "clamp_min": lambda x, min: clamp(x, min),
     "clamp_max": lambda x, max: clamp(x, None, max),
     "where": lambda condition, input, other: ref.where(condition, input, other),
@@ -328,9 +343,11 @@ FUNCTIONS: dict[str, Function] = {
     "max": _extreme(ref.max, ref.maximum),
     "min": _extreme(ref.min, ref.minimum),
     "var": var,
+    "var_mean": var_mean,
     "std": lambda *args, **options: ref.sqrt(var(*args, **options)),
     "norm": norm,
     "linalg_vector_norm": lambda x, ord=2, *args, **options: norm(x, ord, *args, **options),
     "softmax": _along_one(ref.softmax),
     "log_softmax": _along_one(ref.log_softmax),
 }
+FUNCTIONS.update({other: FUNCTIONS[name] for other, name in _OTHER_NAMES.items()})

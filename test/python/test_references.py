@@ -55,6 +55,10 @@ EXPRESSIONS = """
     torch.view_as_real(torch.view_as_complex(x.reshape(4, 3, 2)) * 1j); torch.complex(x, y).imag
     x.log().isnan(); (1 / x.floor()).isinf(); x.log().isfinite(); x.roll(2, 1); x.roll(-4, 0)
     F.hardsigmoid(x * 3); F.hardswish(x * 3); F.logsigmoid(x * 30)
+    (i / 2).long(); (i * 0.7).long(); (i / 2) // 0.75
+    F.scaled_dot_product_attention(q, q, q, torch.where(w[:5] > -1, 0.0, -9.0).double())
+    torch.stack(torch.var_mean(x, 1, keepdim=True, correction=0)); F.cosine_similarity(x, y)
+    torch.special.erf(x).multiply(y).negative(); x * x.is_contiguous() * x.is_floating_point()
     F.relu(x); F.relu6(x * 9); F.gelu(x); F.gelu(x, approximate="tanh"); F.silu(x); F.mish(x)
     F.leaky_relu(x, 0.2); F.elu(x); F.hardtanh(x); F.softplus(x * 20); F.glu(x); F.normalize(x)
     F.dropout(x, 0.5, False); F.layer_norm(x, (6,), v, v); F.layer_norm(m, (7, 6), eps=0.1)
@@ -93,6 +97,7 @@ def test_a_reference_has_the_values_of_pytorch(expression: str) -> None:
         (lambda x: torch.ones(2, 3).add_(x), "add_"),
         (lambda x: x.max(0).indices, "top_indices"),
         (lambda x: x[x > 0], "where"),
+        (lambda x: F.embedding(torch.tensor([1]), x, max_norm=1), "max_norm"),
         (lambda x: x.cumsum(0), "cumsum"),
     ],
 )
@@ -165,6 +170,16 @@ def test_claims_allow_what_they_name() -> None:
     got, want = a.bfloat16().float() @ b.bfloat16().float(), ref.matmul(a, b)
     assert not devbuf.compare(got, want)
     assert devbuf.compare(got, ref.claiming(want, multiplier=torch.bfloat16))
+
+
+def test_scaled_mm_takes_one_scale_or_one_for_each_row() -> None:
+    a, b = torch.randn(2, 32, 32).to(torch.float8_e4m3fn)
+    for of_a, of_b in torch.rand(2), (torch.rand(32, 1), torch.rand(1, 32)):
+        want = torch._scaled_mm(devbuf.view(a), b, of_a, of_b, out_dtype=torch.float32)
+        assert devbuf.compare(a.float() @ b.float() * of_a * of_b, want)
+        assert not devbuf.compare(a.float() @ b.float() * of_a, want)
+    with pytest.raises(NotImplementedError, match="block scales"):
+        torch._scaled_mm(devbuf.view(a), b, torch.rand(32, 32), torch.rand(32, 32))
 
 
 def test_formulas_take_their_options() -> None:

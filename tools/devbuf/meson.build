@@ -11,4 +11,4 @@ devbuf_command = executable('devbuf',
                             'selftest/conversions.c', 'selftest/operations.c', 'selftest/selftest.c',
                             dependencies: [devbuf_dep, libpng],
                             link_args: beside_library, install: true, kwargs: in_package,
-                            install_rpath: '$ORIGIN' / library_from_command.stdout().strip())
+                            install_rpath: is_wheel ? '' : '$ORIGIN' / library_from_command.stdout().strip())
