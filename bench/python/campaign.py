@@ -13,7 +13,6 @@ import math
 import multiprocessing
 import random
 import sys
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -161,15 +160,22 @@ def triangular_solve(run: Run) -> None:
         x.take(torch.linalg.solve_triangular(a.torch(), b.torch(), upper=False))
 
 
+def allow_coarse_products(allowed: bool) -> None:
+    """Whether cuBLAS may multiply f32 in tf32, and add the parts of a split sum in 16 bits."""
+    settings = torch.backends.cuda.matmul
+    settings.allow_tf32 = allowed
+    settings.allow_fp16_reduced_precision_reduction = allowed
+    settings.allow_bf16_reduced_precision_reduction = allowed
+
+
 def linear(run: Run) -> None:
     m, n, k = run.size(512), run.size(512), run.size(8192)
     inputs = run.input(m, k), run.input(n, k), run.input(n)
-    tf32 = torch.backends.cuda.matmul.allow_tf32 = run.pick(False, run.dtype == torch.float32)
-    claims = {"multiplier": "tf32"} if tf32 else {}
-    try:
-        run.check("linear", F.linear, *inputs[: run.pick(2, 3)], **claims)
-    finally:
-        torch.backends.cuda.matmul.allow_tf32 = False
+    is_coarse, is_f32 = run.pick(False, True), run.dtype == torch.float32
+    claims = {"multiplier": "tf32"} if is_f32 else {"partial": run.dtype, "splits": 32}
+    allow_coarse_products(is_coarse)
+    name = "linear" + (", in tf32" if is_f32 else ", split in 16 bits") * is_coarse
+    run.check(name, F.linear, *inputs[: run.pick(2, 3)], **(claims if is_coarse else {}))
 
 
 def convolution(run: Run) -> None:
@@ -294,32 +300,44 @@ FAMILIES: list[Callable[[Run], None]] = [
 ]
 
 
-# PyTorch otherwise lets cuBLAS add the parts of a split sum in the type of the output.
-torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
-torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
-
-
-def run_seed(seed: int) -> tuple[str, str]:
-    """The kernel's name and the outcome. What is not as it should be is printed."""
-    outcome, message = "passed", ""
+def attempt(seed: int) -> tuple[Run, str, str]:
+    """Gives the outcome, and the message that goes with it."""
     run = Run(seed, devbuf.Case(seed))
+    allow_coarse_products(False)
     try:
         with run.case:
             FAMILIES[seed % len(FAMILIES)](run)
     except devbuf.Failure as failure:
         doubted = failure.report is not None and failure.report.verdict == "inconclusive"
-        outcome, message = "inconclusive" if doubted else "failed", str(failure)
+        return run, "inconclusive" if doubted else "failed", str(failure)
     except Exception as error:
-        outcome, message = "error", f"{type(error).__name__}: {error}"
-    if outcome != ("failed" if run.bug else "passed"):
-        lines = message.splitlines()[: 1 if outcome == "inconclusive" else 12]
-        title = f"seed {seed} {outcome}: {run.name}; {'; '.join(run.notes)}"
-        print("\n  ".join([title, *lines]), flush=True)
-    return run.name, outcome
+        return run, "error", f"{type(error).__name__}: {error}"
+    return run, "passed", ""
 
 
-def run_seeds(seeds: range, deadline: float) -> list[tuple[str, str]]:
-    return [run_seed(seed) for seed in seeds if time.monotonic() < deadline]
+def uses_winograd(seed: int) -> bool:
+    """cuDNN chooses it unasked, and its transforms lose far more than a sum of products does."""
+    with torch.profiler.profile(acc_events=True) as profile:
+        attempt(seed)
+    return any("winograd" in event.name for event in profile.events())
+
+
+def run_seed(seed: int) -> tuple[str, str, bool]:
+    """The kernel's name, the outcome, and whether that is amiss. All but the usual is printed."""
+    run, outcome, message = attempt(seed)
+    if outcome == ("failed" if run.bug else "passed"):
+        return run.name, outcome, False
+    is_known = outcome == "failed" and run.name.startswith("conv") and uses_winograd(seed)
+    name = run.name + ", by Winograd's algorithm" * is_known
+    lines = message.splitlines()[: 1 if outcome == "inconclusive" else 12]
+    print(
+        "\n  ".join([f"seed {seed} {outcome}: {name}; {'; '.join(run.notes)}", *lines]), flush=True
+    )
+    return name, outcome, not is_known and outcome != "inconclusive"
+
+
+def run_seeds(seeds: range) -> list[tuple[str, str, bool]]:
+    return list(map(run_seed, seeds))
 
 
 def main() -> int:
@@ -327,24 +345,21 @@ def main() -> int:
     parser.add_argument("--runs", type=int, default=2400)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--processes", type=int, default=1)
-    parser.add_argument("--seconds", type=float, default=math.inf, help="start no case after this")
     options = parser.parse_args()
     seeds = range(options.first, options.first + options.runs)
     # Each share has one family, so that a process loads few kernels.
     shares = [seeds[i :: len(FAMILIES)] for i in range(len(FAMILIES))]
-    work = functools.partial(run_seeds, deadline=time.monotonic() + options.seconds)
     context = multiprocessing.get_context("fork")
     with concurrent.futures.ProcessPoolExecutor(options.processes, context) as pool:
-        counts = collections.Counter(row for rows in pool.map(work, shares) for row in rows)
+        rows = [row for share in pool.map(run_seeds, shares) for row in share]
+    counts = collections.Counter((name, outcome) for name, outcome, _ in rows)
 
     outcomes = "passed", "failed", "inconclusive", "error"
-    print(
-        f"\n{counts.total():,} cases: {torch.cuda.get_device_name()}, PyTorch {torch.__version__}"
-    )
+    print(f"\n{len(rows):,} cases: {torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
     print("\n| kernel |", " | ".join(outcomes), "|\n|---|--:|--:|--:|--:|")
     for name in sorted({name for name, _ in counts}):
         print(f"| {name} |", " | ".join(str(counts[name, outcome]) for outcome in outcomes), "|")
-    return any(o in ("error", "passed" if ", which" in n else "failed") for n, o in counts)
+    return any(is_amiss for _, _, is_amiss in rows)
 
 
 if __name__ == "__main__":

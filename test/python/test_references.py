@@ -54,7 +54,7 @@ EXPRESSIONS = """
     F.scaled_dot_product_attention(q, q, q, w[:5] > -1)
     torch.view_as_real(torch.view_as_complex(x.reshape(4, 3, 2)) * 1j); torch.complex(x, y).imag
     x.log().isnan(); (1 / x.floor()).isinf(); x.log().isfinite(); x.roll(2, 1); x.roll(-4, 0)
-    F.hardsigmoid(x * 3); F.hardswish(x * 3); F.logsigmoid(x * 30)
+    F.hardsigmoid(x.cpu() * 3); F.hardswish(x.cpu() * 3); F.logsigmoid(x * 30)
     (i / 2).long(); (i * 0.7).long(); (i / 2) // 0.75
     F.scaled_dot_product_attention(q, q, q, torch.where(w[:5] > -1, 0.0, -9.0).double())
     torch.stack(torch.var_mean(x, 1, keepdim=True, correction=0)); F.cosine_similarity(x, y)
