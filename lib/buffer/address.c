@@ -9,14 +9,6 @@ static devbuf_status finish_writes(ledger *l) {
   return devbuf_stream(l->device) ? DEVBUF_OK : wait_for(l->device);
 }
 
-/* For the calls that have no status to return. */
-static void keep_for_check(ledger *l, devbuf_status status) {
-  if (!status) return;
-  lock_ledger(l);
-  note_trouble(l, status);
-  unlock_ledger(l, DEVBUF_OK);
-}
-
 devbuf_view devbuf_view_of(const devbuf_buffer *buffer) {
   buffer_state *b = holder_of((uintptr_t)buffer);
   if (!b)

@@ -136,7 +136,7 @@ static void release_parts(buffer_state *b) {
   clear_zones(&b->margins);
   free(b->host_tables);
   free(b->rows);
-  give_memory(b->ledger->device, &b->first_data);
+  give_memory(b->ledger->device, &b->first.copy);
   give_memory(b->ledger->device, &b->tables);
   give_memory(b->ledger->device, &b->memory);
 }
@@ -305,7 +305,7 @@ devbuf_status devbuf_realloc(devbuf_buffer *buffer, devbuf_layout layout) {
 /* ---- Freeing ---- */
 
 static int64_t held_bytes(const buffer_state *b) {
-  return b->memory.bytes + b->tables.bytes + b->first_data.bytes + b->frozen.copy.bytes;
+  return b->memory.bytes + b->tables.bytes + b->first.copy.bytes + b->frozen.copy.bytes;
 }
 
 static void move_to_freed(buffer_state *b) {

@@ -41,11 +41,20 @@ typedef struct zone_list {
 /* A frozen buffer has a copy of its memory, or else a checksum and a way to make the copy. */
 typedef struct frozen_state {
   bool is_frozen;
+  bool is_generated; /* when it was frozen, its history made its data */
   zone_list elements;
   allocation copy;
   devbuf_digest checksum;
   int writers; /* devbuf's own writes under way, during which checks pass over the elements */
 } frozen_state;
+
+/* What an in-out held before its first trial. Data that can be made again is put in the copy only
+ * when something reads it there. */
+typedef struct first_data {
+  allocation copy;
+  bool is_in_copy;
+  history origin;
+} first_data;
 
 /* What the latest inspection of a buffer found. */
 typedef struct inspection {
@@ -86,7 +95,7 @@ typedef struct buffer_state {
   atomic_bool was_viewed;    /* so the user has its address, though not for a launch as a rule */
   uint64_t writes;           /* by devbuf, at the user's request */
   former_spot former[SPOTS];
-  allocation first_data;
+  first_data first;
   int64_t *rows;
   int64_t unused_row_zones; /* the last of the margins */
 } buffer_state;
@@ -144,6 +153,11 @@ static inline devbuf_view byte_view(const buffer_state *b, char *base, int64_t b
   return devbuf_wrap(b->ledger->device, b->options.memory, base, devbuf_flat(DEVBUF_U8, bytes));
 }
 
+/* A twin is memory with the offsets of the buffer's own. */
+static inline char *low_in_twin(const buffer_state *b, const allocation *twin) {
+  return twin->base + (b->at.low - b->memory.base);
+}
+
 /* ---- registry.c ---- */
 
 /* A token stands for a buffer until it is revoked, and never for another. 0 means no memory. */
@@ -169,6 +183,9 @@ devbuf_status find_ledger(devbuf_device *device, ledger **found);
 /* devbuf_close, less the cases; and the same with no check. */
 devbuf_status check_and_close(devbuf_device *device);
 void discard_handle(devbuf_device *device);
+
+/* note_trouble with the lock taken, for the calls that have no status to return. */
+void keep_for_check(ledger *l, devbuf_status status);
 
 /* Closes the handle if the user has, and no buffer is left. Releases the lock. */
 void unlock_and_retire(ledger *l);
@@ -238,8 +255,14 @@ bool wants_line(const buffer_state *b);
 
 /* Whether a new buffer's first fill should be held back. Needs no lock. */
 bool can_hold_fill(const buffer_state *b);
+
+/* Holds a fill of the buffer with its margins, or of a twin that has its offsets. */
 devbuf_status hold_fill(buffer_state *b, const fill_job *prepared);
+devbuf_status hold_fill_of_twin(buffer_state *b, const allocation *twin);
+
+/* The second starts one more job after them, which may share their launch. */
 devbuf_status start_held_fills(ledger *l);
+devbuf_status start_held_fills_and(ledger *l, const any_job *last);
 
 /* ---- zones.c ---- */
 
@@ -287,6 +310,9 @@ devbuf_status accept_elements(buffer_state *b);
 devbuf_status watch_with_copy(buffer_state *b);
 devbuf_status watch_with_checksum(buffer_state *b);
 
+/* Whichever is cheaper, for elements that are as the history makes them. */
+devbuf_status watch_generated(buffer_state *b);
+
 devbuf_status freeze_buffer(buffer_state *b);
 void unfreeze(buffer_state *b);
 
@@ -295,7 +321,18 @@ void unfreeze(buffer_state *b);
 /* After devbuf has written a view of the buffer, with data of this history. */
 void record_write(buffer_state *b, const devbuf_view *view, const history *written);
 
-/* Whether a view of the buffer is the buffer's own. Needs no lock. */
+/* These need no lock. */
+
+/* Whether a view of the buffer is the buffer's own. */
 bool is_whole_buffer(const buffer_state *b, const devbuf_view *view);
+
+/* Whether the user may have reached the data other than through devbuf. */
+bool may_be_touched(const buffer_state *b);
+
+/* The buffer's view as it would be with its lowest address at `low`, in that kind of memory. */
+devbuf_view view_moved_to(const buffer_state *b, char *low, devbuf_memory memory);
+
+/* The fill of a history that can be repeated, for the buffer's layout. */
+devbuf_status prepare_repeat(const buffer_state *b, const history *origin, fill_job *job);
 
 #endif

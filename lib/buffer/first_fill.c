@@ -11,25 +11,41 @@ bool can_hold_fill(const buffer_state *b) {
          !devbuf_stream(b->ledger->device);
 }
 
-devbuf_status hold_fill(buffer_state *b, const fill_job *prepared) {
+static devbuf_status hold(buffer_state *b, const fill_job *prepared, const devbuf_view *view,
+                          int zones) {
   ledger *l = b->ledger;
   if (l->held == HELD_FILLS) TRY(start_held_fills(l));
   fill_job *job = &l->held_fill[l->held];
   job->recipe = prepared->recipe;
-  plan_fill(job, &b->at.view, NULL, b->margins.zones, (int)b->margins.count);
+  plan_fill(job, view, NULL, b->margins.zones, zones);
   b->fill_is_held = true;
   l->held_for[l->held++] = b;
   return DEVBUF_OK;
 }
 
+devbuf_status hold_fill(buffer_state *b, const fill_job *prepared) {
+  return hold(b, prepared, &b->at.view, (int)b->margins.count);
+}
+
+devbuf_status hold_fill_of_twin(buffer_state *b, const allocation *twin) {
+  const devbuf_view view = view_moved_to(b, low_in_twin(b, twin), twin->memory);
+  fill_job job;
+  TRY(prepare_repeat(b, &b->history, &job));
+  return hold(b, &job, &view, 0);
+}
+
 /* After a failure they stay held, so that every use of their buffers fails or tries again. */
-devbuf_status start_held_fills(ledger *l) {
+devbuf_status start_held_fills_and(ledger *l, const any_job *last) {
   const int count = l->held;
-  if (!count) return DEVBUF_OK;
-  any_job jobs[HELD_FILLS] = {0};
+  any_job jobs[HELD_FILLS + 1] = {0};
   for (int i = 0; i < count; i++) jobs[i] = (any_job){JOB_FILL, .fill = &l->held_fill[i]};
-  TRY(submit(l->device, jobs, count));
+  if (last) jobs[count] = *last;
+  TRY(submit(l->device, jobs, count + (last != NULL)));
   for (int i = 0; i < count; i++) l->held_for[i]->fill_is_held = false;
   l->held = 0;
   return DEVBUF_OK;
+}
+
+devbuf_status start_held_fills(ledger *l) {
+  return l->held ? start_held_fills_and(l, NULL) : DEVBUF_OK;
 }

@@ -1,11 +1,11 @@
 /* Frozen buffers. Data that devbuf can make again is watched by a checksum, and made again only if
- * that changes, to see where. Other data is watched by a copy. */
+ * that changes, to see where. Other data is watched by a copy. So is a small buffer whose fill is
+ * still held, since the same launch can make the copy. */
 #include "buffer.h"
 
-#include "base/float_mode.h"
 #include "runtime/pool.h"
 
-/* A twin has the offsets of the buffer's own memory, in which a case's buffer may move. */
+/* A case's buffer may move anywhere in its memory. */
 static allocation twin_for(const buffer_state *b, devbuf_memory memory) {
   const int64_t used = b->at.low - b->memory.base + b->at.bytes + b->at.rear;
   return (allocation){.bytes = b->owner ? b->memory.bytes : used, .memory = memory};
@@ -33,14 +33,9 @@ static devbuf_status run_in_twin(const buffer_state *b, const allocation *twin, 
 }
 
 static devbuf_status regenerate(const buffer_state *b, const allocation *twin) {
-  USE_DEFAULT_FLOAT_MODE();
-  devbuf_view view = twin->memory == b->options.memory ? b->at.view : view_for_host(b);
-  view.data = twin->base + ((char *)view.data - b->memory.base);
-  view.memory = twin->memory;
-  devbuf_shard whole;
+  const devbuf_view view = view_moved_to(b, low_in_twin(b, twin), twin->memory);
   fill_job job;
-  TRY(resolve_shard(&view.layout, NULL, &whole));
-  TRY(prepare_fill(&job, &view.layout, &whole, &b->history.pattern, &b->history.rng));
+  TRY(prepare_repeat(b, &b->history, &job));
   TRY(run_fill(&view, &job, NULL, NULL, 0));
   return run_in_twin(b, twin, JOB_PAINT, &b->margins, NULL);
 }
@@ -88,8 +83,7 @@ devbuf_status explain_checksum(buffer_state *b) {
 
 static devbuf_status refresh_copy(buffer_state *b) {
   const devbuf_view live = byte_view(b, b->at.low, b->at.bytes),
-                    copy = byte_view(b, b->frozen.copy.base + (b->at.low - b->memory.base),
-                                     b->at.bytes);
+                    copy = byte_view(b, low_in_twin(b, &b->frozen.copy), b->at.bytes);
   set_twin(&b->frozen.elements, b->frozen.copy.base);
   return transfer(&copy, &live, false);
 }
@@ -126,6 +120,18 @@ devbuf_status watch_with_checksum(buffer_state *b) {
                          &b->frozen.checksum);
 }
 
+devbuf_status watch_generated(buffer_state *b) {
+  allocation copy = twin_for(b, b->options.memory);
+  if (b->fill_is_held && !b->frozen.copy.base && !take_memory(b->ledger->device, &copy))
+    b->frozen.copy = copy;
+  if (!b->fill_is_held || !b->frozen.copy.base) {
+    TRY(start_held_fills(b->ledger));
+    return watch_with_checksum(b);
+  }
+  set_twin(&b->frozen.elements, b->frozen.copy.base);
+  return hold_fill_of_twin(b, &b->frozen.copy);
+}
+
 devbuf_status accept_elements(buffer_state *b) {
   if (b->owner) return DEVBUF_OK; /* its case puts the data back */
   if (b->frozen.copy.base) return refresh_copy(b);
@@ -142,9 +148,8 @@ devbuf_status accept_elements(buffer_state *b) {
  * room to look, but a checksum then still tells whether it changes. */
 static devbuf_status holds_its_origin(buffer_state *b, bool *holds) {
   *holds = b->history.is_repeatable;
-  /* A case will make the data again for each trial, so it must be surer. */
-  const bool reached = b->exposed || (b->owner && b->was_viewed);
-  if (!*holds || (!reached && (b->owner || is_random(&b->history.pattern)))) return DEVBUF_OK;
+  if (!*holds || b->fill_is_held) return DEVBUF_OK;
+  if (!may_be_touched(b) && (b->owner || is_random(&b->history.pattern))) return DEVBUF_OK;
   allocation twin = twin_for(b, b->options.memory);
   devbuf_status status = take_buffer_memory(b->ledger, &twin);
   if (status == DEVBUF_OUT_OF_MEMORY && !b->owner) return DEVBUF_OK;
@@ -163,11 +168,10 @@ static devbuf_status start_watching(buffer_state *b) {
   devbuf_device *device = b->ledger->device;
   const bool contended = is_contended(&view);
   TRY(list_elements(b, &view, &b->frozen.elements));
-  TRY(start_held_fills(b->ledger));
   if (contended || host_can_see(&view)) TRY(wait_for_kernels(device));
-  bool generated;
-  TRY(holds_its_origin(b, &generated));
-  TRY(generated ? watch_with_checksum(b) : watch_with_copy(b));
+  TRY(holds_its_origin(b, &b->frozen.is_generated));
+  if (!b->frozen.is_generated) TRY(start_held_fills(b->ledger));
+  TRY(b->frozen.is_generated ? watch_generated(b) : watch_with_copy(b));
   return contended ? wait_for(device) : DEVBUF_OK;
 }
 

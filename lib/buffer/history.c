@@ -2,6 +2,8 @@
  * report should name, and how to make a frozen input again. */
 #include "buffer.h"
 
+#include "base/float_mode.h"
+
 void merge_seeds(seed_record *all, seed_record more) {
   if (more.count == NO_SEED) return;
   if (all->count == NO_SEED)
@@ -34,6 +36,25 @@ bool is_whole_buffer(const buffer_state *b, const devbuf_view *view) {
   const devbuf_view *own = &b->at.view;
   return view->layout.type == own->layout.type && same_shape(&view->layout, &own->layout) &&
          same_places(view, own);
+}
+
+/* A case will make the data again for each trial, so for its buffers even a view counts. */
+bool may_be_touched(const buffer_state *b) {
+  return b->exposed || (b->owner && b->was_viewed);
+}
+
+devbuf_view view_moved_to(const buffer_state *b, char *low, devbuf_memory memory) {
+  devbuf_view view = memory == b->options.memory ? b->at.view : view_for_host(b);
+  view.data = low + ((char *)view.data - b->at.low);
+  view.memory = memory;
+  return view;
+}
+
+devbuf_status prepare_repeat(const buffer_state *b, const history *origin, fill_job *job) {
+  USE_DEFAULT_FLOAT_MODE();
+  devbuf_shard whole;
+  TRY(resolve_shard(&b->at.view.layout, NULL, &whole));
+  return prepare_fill(job, &b->at.view.layout, &whole, &origin->pattern, &origin->rng);
 }
 
 static int64_t distinct_bits(const devbuf_view *view) {

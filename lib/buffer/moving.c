@@ -1,6 +1,5 @@
 #include "moving.h"
 
-#include "base/float_mode.h"
 #include "runtime/pool.h"
 
 #include <stdlib.h>
@@ -27,13 +26,24 @@ void follow_buffer(const buffer_state *b, devbuf_view *view) {
     }
 }
 
+static devbuf_status make_first_data(buffer_state *b) {
+  first_data *first = &b->first;
+  const devbuf_view view = view_moved_to(b, first->copy.base, first->copy.memory);
+  fill_job job;
+  TRY(prepare_repeat(b, &first->origin, &job));
+  TRY(run_fill(&view, &job, NULL, NULL, 0));
+  first->is_in_copy = true;
+  return DEVBUF_OK;
+}
+
 devbuf_view view_before_kernel(devbuf_view view) {
-  const buffer_state *b = holder_of(view.lease);
+  buffer_state *b = holder_of(view.lease);
   if (!b) return view;
   follow_buffer(b, &view);
-  if (!b->first_data.base) return view;
-  view.data = b->first_data.base + ((char *)view.data - b->at.low);
-  view.memory = b->first_data.memory;
+  if (!b->first.copy.base) return view;
+  if (!b->first.is_in_copy) keep_for_check(b->ledger, make_first_data(b));
+  view.data = b->first.copy.base + ((char *)view.data - b->at.low);
+  view.memory = b->first.copy.memory;
   view.lease = 0;
   return view;
 }
@@ -45,27 +55,33 @@ devbuf_status freeze_owned(buffer_state *b) {
 }
 
 static devbuf_view first_bytes(const buffer_state *b) {
-  devbuf_view bytes = byte_view(b, b->first_data.base, b->at.bytes);
-  bytes.memory = b->first_data.memory;
+  devbuf_view bytes = byte_view(b, b->first.copy.base, b->at.bytes);
+  bytes.memory = b->first.copy.memory;
   return bytes;
 }
 
 /* A case that fills the device has no room there for the copy, but the GPU can read pinned memory.
  */
 static devbuf_status take_room_for_data(buffer_state *b) {
-  TRY(start_held_fills(b->ledger));
-  b->first_data = (allocation){.bytes = b->at.bytes, .memory = b->options.memory};
-  const devbuf_status status = take_buffer_memory(b->ledger, &b->first_data);
+  allocation *copy = &b->first.copy;
+  *copy = (allocation){.bytes = b->at.bytes, .memory = b->options.memory};
+  const devbuf_status status = take_buffer_memory(b->ledger, copy);
   if (status != DEVBUF_OUT_OF_MEMORY || host_can_see(&b->at.view)) return status;
-  b->first_data.memory = DEVBUF_PINNED_MEMORY;
-  return take_buffer_memory(b->ledger, &b->first_data);
+  copy->memory = DEVBUF_PINNED_MEMORY;
+  return take_buffer_memory(b->ledger, copy);
 }
 
 devbuf_status remember_data(buffer_state *b) {
+  TRY(LOCKED(b->ledger, take_room_for_data(b)));
+  if (b->history.is_repeatable && !may_be_touched(b) && !b->rows) {
+    b->first.origin = b->history;
+    return DEVBUF_OK;
+  }
+  b->first.is_in_copy = true;
+  TRY(LOCKED(b->ledger, start_held_fills(b->ledger)));
   if (is_contended(&b->at.view) || host_can_see(&b->at.view))
     TRY(wait_for_kernels(b->ledger->device));
   TRY(clear_unused_rows(b));
-  TRY(LOCKED(b->ledger, take_room_for_data(b)));
   const devbuf_view live = byte_view(b, b->at.low, b->at.bytes), copy = first_bytes(b);
   return transfer(&copy, &live, false);
 }
@@ -100,12 +116,9 @@ static devbuf_status move_buffer(buffer_state *b, spot where) {
   return place_again(b);
 }
 
-static devbuf_status fill_again(buffer_state *b, const devbuf_pattern *pattern) {
-  USE_DEFAULT_FLOAT_MODE();
-  devbuf_shard whole;
+static devbuf_status fill_again(buffer_state *b, const history *origin) {
   fill_job job;
-  TRY(resolve_shard(&b->at.view.layout, NULL, &whole));
-  TRY(prepare_fill(&job, &b->at.view.layout, &whole, pattern, &b->history.rng));
+  TRY(prepare_repeat(b, origin, &job));
   if (can_hold_fill(b) && !b->rows) return hold_fill(b, &job);
   return run_fill(&b->at.view, &job, NULL, b->margins.zones, margins_outside_rows(b));
 }
@@ -120,8 +133,9 @@ static devbuf_status reset(buffer_state *b, spot where, const devbuf_pattern *po
   const int64_t old_offset = b->at.low - b->memory.base;
   TRY(move_buffer(b, where));
   TRY(list_zones_again(b));
-  if (poison) return fill_again(b, poison);
-  if (b->frozen.is_frozen && !b->frozen.copy.base) return fill_again(b, &b->history.pattern);
+  if (poison) return fill_again(b, &(history){.pattern = *poison});
+  if (b->frozen.is_generated) return fill_again(b, &b->history);
+  if (b->first.origin.is_repeatable) return fill_again(b, &b->first.origin);
   const devbuf_view kept = b->frozen.is_frozen
                                ? byte_view(b, b->frozen.copy.base + old_offset, b->at.bytes)
                                : first_bytes(b);
@@ -135,8 +149,7 @@ devbuf_status reset_buffer(buffer_state *b, spot where, poison_kind margins,
 }
 
 static devbuf_status watch_again(buffer_state *b) {
-  TRY(start_held_fills(b->ledger));
-  return b->frozen.copy.base ? watch_with_copy(b) : watch_with_checksum(b);
+  return b->frozen.is_generated ? watch_generated(b) : watch_with_copy(b);
 }
 
 devbuf_status finish_reset(buffer_state *b) {

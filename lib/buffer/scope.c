@@ -20,6 +20,13 @@ void note_trouble(ledger *l, devbuf_status status) {
   snprintf(l->trouble_text, sizeof l->trouble_text, "%s", devbuf_error());
 }
 
+void keep_for_check(ledger *l, devbuf_status status) {
+  if (!status) return;
+  lock_ledger(l);
+  note_trouble(l, status);
+  unlock_ledger(l, DEVBUF_OK);
+}
+
 /* Whoever holds the lock, this thread perhaps, will do the same if memory is short. */
 static void reclaim_freed(devbuf_device *device) {
   ledger *l = device->ledger;

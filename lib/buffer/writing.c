@@ -112,9 +112,12 @@ devbuf_status begin_write(writing *w, const devbuf_view *view, const history *wr
   ledger *l = ledger_behind(view);
   if (!l) return DEVBUF_OK;
   buffer_state *b = holder_of(view->lease);
-  REQUIRE(!b || !b->owner || !b->frozen.is_frozen,
-          "%s is an input of a case whose trials have begun, and they all have the same data",
-          QUOTED_NAME(b));
+  if (b && b->owner && b->frozen.is_frozen) {
+    set_error("%s is an input of a case whose trials have begun, and they all have the same data",
+              QUOTED_NAME(b));
+    keep_for_check(l, DEVBUF_INVALID); /* or a test that ignores this would pass on old data */
+    return DEVBUF_INVALID;
+  }
   if (is_contended(view)) TRY(wait_for_kernels(view->device));
   lock_ledger(l);
   const devbuf_status status = add_parts(w, l);

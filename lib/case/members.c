@@ -100,9 +100,7 @@ static member *member_of(const devbuf_buffer *buffer) {
   if (!b) return NULL;
   member *m = b->owner;
   if (m) return m->of->status && !m->of->is_searching ? NULL : m;
-  lock_ledger(b->ledger);
-  note_trouble(b->ledger, FAIL(DEVBUF_INVALID, "%s is no buffer of a case", QUOTED_NAME(b)));
-  unlock_ledger(b->ledger, DEVBUF_OK);
+  keep_for_check(b->ledger, FAIL(DEVBUF_INVALID, "%s is no buffer of a case", QUOTED_NAME(b)));
   return NULL;
 }
 

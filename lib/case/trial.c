@@ -64,11 +64,11 @@ static devbuf_status prepare_trial(devbuf_case *c) {
     for (const member *m = c->members; m; m = m->next) TRY(keep_first_data(m));
   else
     TRY(reset_members(c, false));
-  TRY(LOCKED(l, start_held_fills(l)));
 
   /* Last, since devbuf's own kernels use shared memory too. */
   const uint64_t pattern = any_type_word(setting_of(&c->now, SHARED_MEMORY, NULL).poison);
-  TRY(submit(c->device, &(any_job){JOB_PAINT_SHARED, .pattern = &pattern}, 1));
+  const any_job paint = {JOB_PAINT_SHARED, .pattern = &pattern};
+  TRY(LOCKED(l, start_held_fills_and(l, &paint)));
   for (const member *m = c->members; m; m = m->next) m->buffer->was_asked_for = false;
   return stream ? DEVBUF_OK : wait_for(c->device);
 }
