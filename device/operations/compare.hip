@@ -50,11 +50,11 @@ struct WideScreen : judging<WIDTH, TYPE, VIEWS> {
   }
 };
 
-static totals totals_of(const criterion &c, const screen &part) {
-  return totals_of_screen(&c, &part);
+static void add_part(totals *sum, const criterion &c, const screen &part) {
+  add_screen(sum, &c, &part);
 }
-static totals totals_of(const criterion &, const totals &part) {
-  return part;
+static void add_part(totals *sum, const criterion &, const totals &part) {
+  merge_totals(sum, &part);
 }
 
 /* Walks the views with an operation of either width. */
@@ -64,10 +64,8 @@ static devbuf_status screen_with(queue *q, const compare_job &job, totals *sum, 
   int blocks = 0;
   TRY(find_room(q, MAX_PARTS, &op.parts));
   TRY(walk(op, &blocks));
-  merge_at_wait(q, op.parts, blocks, [sum, c = job.criterion](const auto &part) {
-    const totals more = totals_of(c, part);
-    merge_totals(sum, &more);
-  });
+  merge_at_wait(q, op.parts, blocks,
+                [sum, c = job.criterion](const auto &part) { add_part(sum, c, part); });
   return DEVBUF_OK;
 }
 

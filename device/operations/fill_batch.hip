@@ -1,93 +1,97 @@
-/* Small plain fills and their margins, in batches. A launch costs more than such a fill, so one
- * plain kernel for every type and order beats several quick ones. */
+/* Small plain fills, their margins and the painting of shared memory, in one launch. */
+#include "walkers/small.h"
 #include "zones.h"
 
-enum { BATCH_FILLS = 5, BATCH_ZONES = 12, SMALL_RANK = 3, SMALL_SCALARS = 1 << 18 };
+enum { BATCH_FILLS = 8, BATCH_ZONES = 14 };
 
-/* A thread takes WIDE_LANES scalars of a row. */
 struct small_fill {
   sampler s;
-  void *data;
-  int length;                  /* of a row */
-  uint32_t threads;            /* for all rows */
-  uint32_t extent[SMALL_RANK]; /* in threads */
-  int64_t position, stride[SMALL_RANK];
-  int64_t index, index_stride[SMALL_RANK];
+  small_walk walk; /* the view and the index */
 };
 
-/* Its jobs are the fills, then the zones. */
+/* Its jobs are the fills, then the zones, and then one for any blocks that only paint shared
+ * memory.
+ */
 struct fill_batch {
-  int fills, zones, first_block[BATCH_FILLS + BATCH_ZONES + 1];
+  int fills, zones, jobs, first_block[BATCH_FILLS + BATCH_ZONES + 2];
+  int shared_packets;
+  uint64_t shared_pattern;
   small_fill fill[BATCH_FILLS];
   struct zone zone[BATCH_ZONES];
 };
 
-static DEVICE void fill_lanes(const small_fill &f, uint32_t thread) {
-  const uint32_t row = thread / f.extent[0], item = row / f.extent[1];
-  const uint32_t at[SMALL_RANK] = {(thread - row * f.extent[0]) * WIDE_LANES,
-                                   row - item * f.extent[1], item};
-  int64_t position = f.position, first_index = f.index, indices[WIDE_LANES];
-  EACH_LANE(axis, SMALL_RANK) {
-    position += at[axis] * f.stride[axis];
-    first_index += at[axis] * f.index_stride[axis];
-  }
-  const int last = LESSER(f.length - (int)at[0], WIDE_LANES) - 1;
-  EACH_LANE(j, WIDE_LANES) indices[j] = first_index + LESSER(j, last) * f.index_stride[0];
-  uint64_t codes[WIDE_LANES];
-  sample_at(&f.s, indices, codes, WIDE_LANES);
-  EACH_LANE(j, WIDE_LANES)
-    if (j <= last) store_code(f.data, position + j * f.stride[0], f.s.format.bits, codes[j]);
+static DEVICE void fill_tiles(const small_fill &f, batch_place mine) {
+  walk_small(f.walk, mine, [&](const auto &positions, int lanes) {
+    uint64_t codes[WIDE_LANES];
+    sample_at(&f.s, positions[1], codes, WIDE_LANES);
+    EACH_LANE(j, WIDE_LANES)
+      if (j < lanes) store_code(f.walk.of[0].data, positions[0][j], f.s.format.bits, codes[j]);
+  });
 }
 
 static __global__ BOUNDS(BATCH_RESIDENT) void fills_kernel(const fill_batch arguments) {
   const fill_batch &batch = in_place(arguments);
-  const batch_place mine = place_in_batch(batch.first_block, batch.fills + batch.zones);
-  if (mine.job >= batch.fills) {
+  const batch_place mine = place_in_batch(batch.first_block, batch.jobs);
+  if (mine.job < batch.fills)
+    fill_tiles(batch.fill[mine.job], mine);
+  else if (mine.job < batch.fills + batch.zones)
     paint_tiles(batch.zone[mine.job - batch.fills], mine);
-    return;
-  }
-  const small_fill &f = batch.fill[mine.job];
-  for (uint32_t thread = mine.first * BLOCK_THREADS + threadIdx.x; thread < f.threads;
-       thread += mine.step * BLOCK_THREADS)
-    fill_lanes(f, thread);
+
+  extern __shared__ ulonglong2 shared[];
+  for (int packet = threadIdx.x; packet < batch.shared_packets; packet += BLOCK_THREADS)
+    shared[packet] = make_ulonglong2(batch.shared_pattern, batch.shared_pattern);
 }
 
 static bool is_small_fill(const any_job &j) {
-  if (j.kind != JOB_FILL) return false;
-  const space &walk = j.fill->space;
-  return j.fill->plain && walk.planned && walk.points.count <= SMALL_SCALARS &&
-         walk.plan.rank <= SMALL_RANK && !walk.plan.tabled && !walk.plan.band.limited;
+  return j.kind == JOB_FILL && j.fill->plain && is_small(j.fill->space);
 }
 
-static small_fill small_fill_of(const fill_job &job) {
-  const plan &p = job.space.plan;
-  small_fill f = {job.recipe.sampler, p.of[0].data, (int)p.extent[0], 1, {1, 1, 1}};
-  f.position = p.of[0].offset;
-  f.index = p.of[INDEX].offset;
-  for (int axis = 0; axis < p.rank; axis++) {
-    f.extent[axis] = (uint32_t)ceil_div(p.extent[axis], axis ? 1 : WIDE_LANES);
-    f.threads *= f.extent[axis];
-    f.stride[axis] = p.of[0].stride[axis];
-    f.index_stride[axis] = p.of[INDEX].stride[axis];
+static bool suits_batch(const any_job &j) {
+  return is_small_fill(j) || j.kind == JOB_PAINT_SHARED;
+}
+
+static devbuf_status claim_all_shared(gpu_queue *gpu) {
+  if (gpu->shared_bytes) return DEVBUF_OK;
+  int bytes = 0;
+  HIP_TRY(hipDeviceGetAttribute(&bytes, MOST_SHARED_BYTES, gpu->index));
+  HIP_TRY(hipFuncSetAttribute((const void *)fills_kernel,
+                              hipFuncAttributeMaxDynamicSharedMemorySize, bytes));
+  gpu->shared_bytes = bytes;
+  return DEVBUF_OK;
+}
+
+/* To paint shared memory, each block takes as much as a block may, and there are as many blocks as
+ * then fit the GPU. */
+static devbuf_status launch_batch(gpu_queue *gpu, fill_batch &batch, const uint64_t *pattern) {
+  const int at_once = pattern ? SHARED_RESIDENT * gpu->multiprocessors : resident_blocks(gpu);
+  const auto tiles_of = [&](int j) {
+    return j < batch.fills ? small_tiles(batch.fill[j].walk)
+                           : zone_tiles(&batch.zone[j - batch.fills]);
+  };
+  batch.jobs = batch.fills + batch.zones;
+  deal_blocks(at_once, batch.jobs, tiles_of, batch.first_block);
+  if (pattern) {
+    TRY(claim_all_shared(gpu));
+    batch.shared_pattern = *pattern;
+    batch.shared_packets = gpu->shared_bytes / (int)sizeof(ulonglong2);
+    if (batch.first_block[batch.jobs] < at_once) batch.first_block[++batch.jobs] = at_once;
   }
-  return f;
+  return launch_with_shared(gpu, fills_kernel, batch.first_block[batch.jobs], BLOCK_THREADS,
+                            pattern ? gpu->shared_bytes : 0, batch);
 }
 
 devbuf_status gpu_fills(queue *q, const any_job *jobs, int64_t left, int *taken) {
-  if (left < 2 || !is_small_fill(jobs[0]) || !is_small_fill(jobs[1]))
+  if (jobs[0].kind == JOB_FILL && (left < 2 || !is_small_fill(jobs[0]) || !suits_batch(jobs[1])))
     return gpu_fill(q, jobs[0].fill);
   fill_batch batch = {};
-  for (const any_job *j = jobs; j < jobs + LESSER(left, BATCH_FILLS); j++) {
+  const any_job *j = jobs;
+  for (; j < jobs + LESSER(left, BATCH_FILLS); j++) {
     if (!is_small_fill(*j) || batch.zones + j->fill->zones > BATCH_ZONES) break;
-    batch.fill[batch.fills++] = small_fill_of(*j->fill);
+    batch.fill[batch.fills++] = {j->fill->recipe.sampler,
+                                 small_walk_of(j->fill->space.plan, INDEX)};
     for (int z = 0; z < j->fill->zones; z++) batch.zone[batch.zones++] = j->fill->zone[z];
   }
-  *taken = batch.fills;
-  const int count = batch.fills + batch.zones;
-  const auto tiles_of = [&](int j) {
-    return j < batch.fills ? ceil_div(batch.fill[j].threads, BLOCK_THREADS)
-                           : zone_tiles(&batch.zone[j - batch.fills]);
-  };
-  deal_blocks(q, count, tiles_of, batch.first_block);
-  return launch(q, fills_kernel, batch.first_block[count], BLOCK_THREADS, batch);
+  const bool paints_shared = j < jobs + left && j->kind == JOB_PAINT_SHARED;
+  *taken = batch.fills + paints_shared;
+  return launch_batch(gpu_of(q), batch, paints_shared ? j->pattern : nullptr);
 }

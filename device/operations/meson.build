@@ -16,5 +16,4 @@ device_sources += files(
   'scaling.hip',
   'fill_batch.hip',
   'zones.hip',
-  'shared_memory.hip',
 )

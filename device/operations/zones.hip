@@ -1,4 +1,6 @@
-/* Painting, scanning and hashing zones, in batches. */
+/* Painting, scanning and hashing zones, in batches. The screen of a small comparison may join the
+ * scans, so that one launch judges a trial. */
+#include "walkers/small.h"
 #include "zones.h"
 
 enum { MOST_JOBS = 4096, SHORT_BATCH = 16 };
@@ -16,12 +18,19 @@ union zone_part {
 };
 static_assert(sizeof(changes) == sizeof(devbuf_digest), "each kind sees an array of its own parts");
 
+struct small_screen {
+  struct criterion criterion;
+  small_walk walk;
+  screen *parts;
+};
+
 /* A short batch travels in the kernel's arguments, which are quicker to read than the pinned memory
  * that holds a long one. */
 struct short_batch {
   using held_job = const zone_job &;
   zone_part *parts;
   int count, first_block[SHORT_BATCH + 1];
+  small_screen screening; /* for a job of kind JOB_COMPARE */
   zone_job job[SHORT_BATCH];
 };
 
@@ -32,6 +41,22 @@ struct long_batch {
   const int *first_block;
   const zone_job *job;
 };
+
+/* Lanes past the end of a row hold zeros, which match. */
+static DEVICE void screen_tiles(const small_screen &job, batch_place mine) {
+  const criterion &c = job.criterion;
+  screen found = {};
+  walk_small(job.walk, mine, [&](const auto &positions, int lanes) {
+    uint32_t codes[2][WIDE_LANES];
+    EACH_LANE(v, 2)
+      EACH_LANE(j, WIDE_LANES)
+        codes[v][j] = load_code(job.walk.of[v].data, positions[v][j], v ? c.want.bits : c.got.bits);
+    EACH_LANE(j, WIDE_LANES)
+      if (j >= lanes) codes[0][j] = codes[1][j] = 0;
+    screen_lanes(&c, &found, codes[0], codes[1], nullptr, WIDE_LANES);
+  });
+  merger<screen, merge_screen>::store(found, job.parts);
+}
 
 template <class Batch>
 static __global__ BOUNDS(BATCH_RESIDENT) void zones_kernel(const Batch arguments) {
@@ -44,8 +69,10 @@ static __global__ BOUNDS(BATCH_RESIDENT) void zones_kernel(const Batch arguments
     const changes found = scan_tiles(job.zone, mine);
     if (__syncthreads_or(found.bytes != 0))
       merger<changes, merge_changes>::store(found, &batch.parts->changed);
-  } else {
+  } else if (job.kind == JOB_CHECKSUM) {
     merger<devbuf_digest, merge_hash>::store(checksum_tiles(job.zone, mine), &batch.parts->sum);
+  } else if constexpr (std::is_same_v<Batch, short_batch>) {
+    screen_tiles(batch.screening, mine);
   }
 }
 
@@ -59,38 +86,57 @@ static bool share_launch(job_kind first, job_kind next) {
   return first == JOB_PAINT ? next == JOB_PAINT : next == JOB_SCAN || next == JOB_CHECKSUM;
 }
 
+static bool is_small_screen(const any_job &j) {
+  return j.kind == JOB_COMPARE && !j.compare->exact && !j.compare->wide &&
+         j.compare->space.points.views == 2 && is_small(j.compare->space);
+}
+
 devbuf_status gpu_zones(queue *q, const any_job *jobs, int64_t left, int *taken) {
-  int count = 1;
-  while (count < LESSER(left, MOST_JOBS) && share_launch(jobs[0].kind, jobs[count].kind)) count++;
-  *taken = count;
+  int zones = 1;
+  while (zones < LESSER(left, MOST_JOBS) && share_launch(jobs[0].kind, jobs[zones].kind)) zones++;
+  const bool screens = jobs[0].kind != JOB_PAINT && zones < LESSER(left, SHORT_BATCH) &&
+                       is_small_screen(jobs[zones]);
+  const int count = *taken = zones + screens, most_blocks = resident_blocks(q) + count;
 
   const int64_t job_bytes = count * sizeof(zone_job),
                 table_bytes = round_up(job_bytes + (count + 1) * sizeof(int), ARENA_ALIGNMENT);
   char *room;
-  TRY(find_room(q, table_bytes + most_blocks(q, count) * sizeof(zone_part), &room));
+  TRY(find_room(q, table_bytes + most_blocks * (sizeof(zone_part) + sizeof(screen)), &room));
   zone_job *const job = (zone_job *)room;
   int *const first_block = (int *)(room + job_bytes);
   zone_part *const parts = (zone_part *)(room + table_bytes);
 
-  for (int j = 0; j < count; j++) job[j] = {jobs[j].kind, *jobs[j].zone, jobs[j].result.any};
-  const auto tiles_of = [&](int j) { return zone_tiles(&job[j].zone); };
-  deal_blocks(q, count, tiles_of, first_block);
+  for (int j = 0; j < zones; j++) job[j] = {jobs[j].kind, *jobs[j].zone, jobs[j].result.any};
+  small_screen screening = {};
+  if (screens) {
+    const compare_job *comparison = jobs[zones].compare;
+    job[zones] = {JOB_COMPARE, {}, &jobs[zones].result.findings->tally.totals};
+    screening = {comparison->criterion, small_walk_of(comparison->space.plan, 1)};
+  }
+  const auto tiles_of = [&](int j) {
+    return j < zones ? zone_tiles(&job[j].zone) : small_tiles(screening.walk);
+  };
+  deal_blocks(resident_blocks(q), count, tiles_of, first_block);
   const int blocks = first_block[count];
   memset(parts, 0, blocks * sizeof *parts);
+  screening.parts = (screen *)(parts + blocks);
+
   if (count > SHORT_BATCH) {
     TRY(launch(q, zones_kernel<long_batch>, blocks, BLOCK_THREADS,
                {parts, count, first_block, job}));
   } else {
-    short_batch batch = {parts, count};
+    short_batch batch = {parts, count, {}, screening};
     memcpy(batch.first_block, first_block, (count + 1) * sizeof(int));
     memcpy(batch.job, job, job_bytes);
     TRY(launch(q, zones_kernel<short_batch>, blocks, BLOCK_THREADS, batch));
     if (jobs[0].kind == JOB_PAINT) return DEVBUF_OK; /* which leaves the room free */
   }
-  deliver_at_wait(q, parts + blocks, [=] {
-    for (int j = 0; j < count; j++)
+  deliver_at_wait(q, screening.parts + (screens ? blocks : 0), [=] {
+    for (int j = 0; j < zones; j++)
       for (int block = first_block[j]; block < first_block[j + 1]; block++)
         deliver(job[j], parts[block]);
+    for (int block = first_block[zones]; block < blocks; block++)
+      add_screen((totals *)job[zones].result, &screening.criterion, &screening.parts[block]);
   });
   return DEVBUF_OK;
 }

@@ -83,7 +83,6 @@ static DEVICE int64_t all_threads(void) {
 devbuf_status gpu_zones(queue *q, const any_job *jobs, int64_t left, int *taken);
 devbuf_status gpu_fills(queue *q, const any_job *jobs, int64_t left, int *taken);
 
-devbuf_status gpu_paint_shared(queue *q, uint64_t pattern);
 devbuf_status gpu_fill(queue *q, const fill_job *job);
 devbuf_status gpu_copy(queue *q, const copy_job *job);
 devbuf_status gpu_reference(queue *q, const struct reference_job *job);

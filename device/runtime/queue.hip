@@ -9,8 +9,8 @@ static devbuf_status start(queue *q, const any_job *jobs, int64_t left, int *tak
   case JOB_PAINT:
   case JOB_SCAN:
   case JOB_CHECKSUM: return gpu_zones(q, jobs, left, taken);
-  case JOB_FILL: return gpu_fills(q, jobs, left, taken);
-  case JOB_PAINT_SHARED: return gpu_paint_shared(q, *j.pattern);
+  case JOB_FILL:
+  case JOB_PAINT_SHARED: return gpu_fills(q, jobs, left, taken);
   case JOB_COPY: return gpu_copy(q, j.copy);
   case JOB_COMPARE: return gpu_compare(q, j.compare, j.result.findings);
   case JOB_NORM: return gpu_norm(q, j.norm, j.result.norms);

@@ -21,6 +21,7 @@
 
 #define PINNED_FLAGS (hipHostMallocMapped | hipHostMallocPortable | hipHostMallocCoherent)
 #define MOST_SHARED_BYTES hipDeviceAttributeMaxSharedMemoryPerBlock
+enum { SHARED_RESIDENT = 2 }; /* blocks with that much that a multiprocessor may hold */
 
 /* `resident` blocks should fit a multiprocessor. AMD's compiler is left to choose, so that it never
  * spills to scratch memory. */
@@ -100,6 +101,7 @@ static DEVICE float settled(float value) {
 
 #define PINNED_FLAGS (hipHostMallocMapped | hipHostMallocPortable)
 #define MOST_SHARED_BYTES cudaDevAttrMaxSharedMemoryPerBlockOptin
+enum { SHARED_RESIDENT = 1 };
 #define BOUNDS(resident) __launch_bounds__(BLOCK_THREADS, resident)
 
 static DEVICE int64_t unhoisted(int64_t value) {

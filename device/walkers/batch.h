@@ -8,14 +8,15 @@
 
 enum { BATCH_RESIDENT = 3 };
 
-static inline int most_blocks(queue *q, int jobs) {
-  return BATCH_RESIDENT * gpu_of(q)->multiprocessors + jobs;
+static inline int resident_blocks(queue *q) {
+  return BATCH_RESIDENT * gpu_of(q)->multiprocessors;
 }
 
-/* Job j has tiles_of(j). A few large jobs get no more blocks than the GPU holds at once. */
+/* Job j has tiles_of(j). A few large jobs get no more blocks than the GPU holds `at_once`, and
+ * many jobs at most one more each. */
 template <class Tiles>
-static void deal_blocks(queue *q, int jobs, Tiles tiles_of, int *first_block) {
-  const int at_once = most_blocks(q, 0), for_rounding = LESSER(jobs, at_once / 8);
+static void deal_blocks(int at_once, int jobs, Tiles tiles_of, int *first_block) {
+  const int for_rounding = LESSER(jobs, at_once / 8);
   int64_t tiles = 0;
   for (int j = 0; j < jobs; j++) tiles += tiles_of(j);
   const int64_t each = ceil_div(tiles, at_once - for_rounding);

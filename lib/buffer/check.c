@@ -108,7 +108,7 @@ static devbuf_status submit_to(devbuf_device *runner, selection chosen) {
   if (!jobs) return FAIL(DEVBUF_OUT_OF_MEMORY, "no host memory to check %" PRId64 " zones", total);
   EACH_BUFFER(b, chosen)
     if (runner_of(b) == runner) next = list_jobs(b, next);
-  const devbuf_status status = submit(runner, jobs, total);
+  const devbuf_status status = postpone(runner, jobs, total);
   free(jobs);
   return status;
 }

@@ -73,7 +73,9 @@ static devbuf_status find_mismatches(comparison *c, const operands *o, findings 
     if (accepts_screen(c, o, &found->tally.totals)) return DEVBUF_OK;
     make_plan(walk, WHOLE_INDEX, c->job.geometry.band);
   }
-  return run_pass(c, true, found);
+  TRY(run_pass(c, true, found));
+  found->tally.totals.needed_atol = found->tally.totals.max_abs;
+  return DEVBUF_OK;
 }
 
 static devbuf_status measure_spread(const comparison *c, const operands *o,
@@ -270,8 +272,9 @@ static devbuf_status check_whole_items(const devbuf_report *r, const devbuf_layo
   return DEVBUF_OK;
 }
 
-devbuf_status compare_once(devbuf_view got, devbuf_view want, const devbuf_shard *shard,
-                           const devbuf_tolerance *tolerance, devbuf_report *report) {
+/* A comparison is large, so its members are set one by one. */
+static devbuf_status run_comparison(comparison *c, devbuf_view got, devbuf_view want,
+                                    const devbuf_shard *shard, const devbuf_tolerance *tolerance) {
   REQUIRE(same_shape(&got.layout, &want.layout), "the shapes %s and %s differ",
           TUPLE(got.layout.rank, got.layout.extent), TUPLE(want.layout.rank, want.layout.extent));
   got.layout.batched = want.layout.batched = got.layout.batched || want.layout.batched;
@@ -279,20 +282,43 @@ devbuf_status compare_once(devbuf_view got, devbuf_view want, const devbuf_shard
   if (tolerance->rule == DEVBUF_RULE_BOUND) TRY(add_bound(&o, tolerance->bound));
   TRY(resolve_shard(&got.layout, shard, &o.shard));
 
-  comparison c; /* large, so its members are set one by one */
-  c.runner = runner_for(o.view, o.count);
-  c.found = (findings){empty_tally()};
-  TRY(make_criterion(&c.job.criterion, got.layout.type, want.layout.type, tolerance));
-  TRY(effective_band(o.view, 2, &o.shard, tolerance->triangle, &c.job.geometry.band));
-  c.job.wide = false;
+  c->runner = runner_for(o.view, o.count);
+  c->found = (findings){empty_tally()};
+  TRY(make_criterion(&c->job.criterion, got.layout.type, want.layout.type, tolerance));
+  TRY(effective_band(o.view, 2, &o.shard, tolerance->triangle, &c->job.geometry.band));
+  c->job.wide = false;
   for (int v = 0; v < o.count; v++)
-    c.job.wide |= !devbuf_fits_f32(devbuf_format_of(o.view[v].layout.type)) ||
-                  o.view[v].layout.type == DEVBUF_UE8M0;
-  start_report(&c, &o, tolerance);
-  TRY(check_whole_items(&c.report, &got.layout));
+    c->job.wide |= !devbuf_fits_f32(devbuf_format_of(o.view[v].layout.type)) ||
+                   o.view[v].layout.type == DEVBUF_UE8M0;
+  start_report(c, &o, tolerance);
+  TRY(check_whole_items(&c->report, &got.layout));
 
-  if (layout_count(&got.layout)) TRY(compare_anywhere(&c, &o));
-  conclude(&c.report, &c.job.criterion, &c.found);
+  if (layout_count(&got.layout)) TRY(compare_anywhere(c, &o));
+  conclude(&c->report, &c->job.criterion, &c->found);
+  return DEVBUF_OK;
+}
+
+devbuf_status compare_once(devbuf_view got, devbuf_view want, const devbuf_shard *shard,
+                           const devbuf_tolerance *tolerance, devbuf_report *report) {
+  comparison c;
+  TRY(run_comparison(&c, got, want, shard, tolerance));
+  *report = c.report;
+  return DEVBUF_OK;
+}
+
+/* The scale is known only after the pass. Another is needed only if that makes some pair fail. */
+static devbuf_status compare_scaled(devbuf_view got, devbuf_view want, const devbuf_shard *shard,
+                                    const devbuf_tolerance *tolerance, devbuf_report *report) {
+  comparison c;
+  TRY(run_comparison(&c, got, want, shard, tolerance));
+  const devbuf_tolerance scaled = scaled_tolerance(&c.report);
+  if (scaled.atol < tolerance->atol) {
+    if (c.found.tally.totals.needed_atol > scaled.atol)
+      return compare_once(got, want, shard, &scaled, report);
+    c.report.tolerance = scaled;
+    c.job.criterion.atol = scaled.atol;
+    conclude(&c.report, &c.job.criterion, &c.found);
+  }
   *report = c.report;
   return DEVBUF_OK;
 }
@@ -314,13 +340,7 @@ devbuf_status report_match(devbuf_device *runner, devbuf_layout got, devbuf_type
 
 devbuf_status compare_views(devbuf_view got, devbuf_view want, const devbuf_shard *shard,
                             const devbuf_tolerance *tolerance, devbuf_report *report) {
-  TRY(compare_once(got, want, shard, tolerance, report));
-  const devbuf_tolerance scaled = scaled_tolerance(report);
-  if (scaled.atol < tolerance->atol) {
-    report->tolerance = scaled;
-    if (report->doubt || report->max_abs_error > scaled.atol)
-      TRY(compare_once(got, want, shard, &scaled, report));
-  }
+  TRY(compare_scaled(got, want, shard, tolerance, report));
   if (!may_be_biased(report)) return DEVBUF_OK;
   TRY(measure_bias(got, want, shard, report));
   if (is_biased(report)) {

@@ -95,6 +95,7 @@ devbuf_status make_criterion(criterion *c, devbuf_type got, devbuf_type want,
           devbuf_type_name(got), devbuf_type_name(want));
   *c = (criterion){.rule = t->rule,
                    .equal_nan = t->equal_nan,
+                   .scales_atol = t->scaled_atol > 0,
                    .atol = t->atol,
                    .rtol = t->rtol,
                    .ulps = t->ulps,

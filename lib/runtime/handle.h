@@ -19,6 +19,10 @@ struct devbuf_device {
   queue *queue;
   _Atomic(void *) stream; /* the queue's, for those who do not hold the lock */
   atomic_bool busy;       /* jobs have been submitted since the last wait */
+  struct {
+    any_job *jobs;
+    int64_t count, capacity;
+  } postponed;
 };
 
 devbuf_status open_handle(const char *name, devbuf_device **device);
@@ -40,6 +44,10 @@ static inline const char *device_name(const devbuf_device *device) {
 
 /* Starts jobs. Their results must stay in place until a wait, which may be another thread's. */
 devbuf_status submit(devbuf_device *device, const any_job *jobs, int64_t count);
+
+/* Likewise, but a GPU starts them with its next list, whose launch they may share, or at its next
+ * wait. What they read must last until then. */
+devbuf_status postpone(devbuf_device *device, const any_job *jobs, int64_t count);
 
 /* Submits jobs, and waits for their results. */
 devbuf_status run_jobs(devbuf_device *device, const any_job *jobs, int64_t count);

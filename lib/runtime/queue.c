@@ -4,6 +4,9 @@
 
 #include "base/float_mode.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 static const backend *enter(devbuf_device *device) {
   if (is_gpu(device)) pthread_mutex_lock(&device->lock);
   return device->runtime->backend;
@@ -15,21 +18,57 @@ static devbuf_status leave(devbuf_device *device, devbuf_status status) {
 }
 
 /* A wait merges the results of jobs, in floats. */
-static devbuf_status finish(devbuf_device *device, wait_scope scope) {
+static devbuf_status deliver(devbuf_device *device, wait_scope scope) {
   USE_DEFAULT_FLOAT_MODE();
   const devbuf_status status = device->runtime->backend->wait(device->queue, scope);
   device->busy = false;
   return status;
 }
 
+static devbuf_status add_postponed(devbuf_device *device, const any_job *jobs, int64_t count) {
+  const int64_t total = device->postponed.count + count;
+  if (total > device->postponed.capacity) {
+    any_job *more = realloc(device->postponed.jobs, (size_t)total * sizeof *more);
+    if (!more) return FAIL(DEVBUF_OUT_OF_MEMORY, "no host memory to list %" PRId64 " jobs", total);
+    device->postponed.jobs = more;
+    device->postponed.capacity = total;
+  }
+  if (count) memcpy(device->postponed.jobs + total - count, jobs, (size_t)count * sizeof *jobs);
+  device->postponed.count = total;
+  device->busy = true;
+  return DEVBUF_OK;
+}
+
+static devbuf_status start_all(devbuf_device *device, const any_job *jobs, int64_t count) {
+  if (device->postponed.count) {
+    TRY(add_postponed(device, jobs, count));
+    jobs = device->postponed.jobs;
+    count = device->postponed.count;
+    device->postponed.count = 0;
+  }
+  return device->runtime->backend->submit(device->queue, jobs, count);
+}
+
 /* After a failure nothing is left in flight, so callers may free what the jobs would have used. */
 static devbuf_status start(devbuf_device *device, const any_job *jobs, int64_t count) {
   if (is_gpu(device)) device->busy = true;
-  const devbuf_status status = device->runtime->backend->submit(device->queue, jobs, count);
+  const devbuf_status status = start_all(device, jobs, count);
   if (!status) return DEVBUF_OK;
   const saved_error cause = save_error();
-  finish(device, THE_STREAM);
+  device->postponed.count = 0;
+  deliver(device, THE_STREAM);
   return FAIL(status, "%s", cause.text);
+}
+
+static devbuf_status finish(devbuf_device *device, wait_scope scope) {
+  if (device->postponed.count) TRY(start(device, NULL, 0));
+  return deliver(device, scope);
+}
+
+devbuf_status postpone(devbuf_device *device, const any_job *jobs, int64_t count) {
+  if (!is_gpu(device)) return submit(device, jobs, count);
+  enter(device);
+  return leave(device, add_postponed(device, jobs, count));
 }
 
 devbuf_status submit(devbuf_device *device, const any_job *jobs, int64_t count) {

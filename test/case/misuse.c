@@ -238,7 +238,7 @@ TEST(an_input_is_not_written_once_the_trials_have_begun) {
     assert_int_equal(devbuf_upload(t.x, 0, "1234", 4), DEVBUF_INVALID);
     launch_copy(NO_BUG, t.count, devbuf_data(t.x), devbuf_data(t.y));
   }
-  assert_passes(t.c);
+  assert_ends(t.c, DEVBUF_INVALID, "same data");
 }
 
 TEST(an_inconclusive_output_fails_the_case) {

@@ -273,3 +273,25 @@ TEST(a_failure_leaves_its_operands_as_they_were_before_the_kernel) {
   assert_ok(devbuf_load(path, "input 1", loaded));
   assert_matches(loaded, make_view(floats(), devbuf_constant(7)), devbuf_equal_bits());
 }
+
+/* On a GPU a small comparison shares a launch with the scans, and has a walker of its own. */
+TEST(one_wrong_value_fails_a_small_case_of_any_type_and_order) {
+  FOR_EACH(devbuf_type, type, DEVBUF_F32, DEVBUF_BF16, DEVBUF_E4M3, DEVBUF_S4, DEVBUF_CF32) {
+    const devbuf_pattern pattern = devbuf_integer(-3, 3);
+    const devbuf_view want = blank_view(devbuf_row_major(type, 37, 29, 30));
+    devbuf_rng rng = devbuf_seed(1);
+    assert_ok(devbuf_fill(want, pattern, &rng));
+    FOR_EACH(int, wrong, -1, 0, 28, 37 * 29 - 1) {
+      devbuf_case *c = devbuf_case_open_with(device, 1, &(devbuf_case_options){.trials = 1});
+      devbuf_buffer *y = devbuf_in_out(c, devbuf_column_major(type, 37, 29, 40), pattern);
+      devbuf_want_close(y, want, devbuf_equal_values());
+      while (devbuf_next_trial(c))
+        if (wrong >= 0)
+          assert_ok(devbuf_set(devbuf_view_of(y), AT(wrong / 29, wrong % 29), (double[]){4, 4}));
+      if (wrong < 0)
+        assert_passes(c);
+      else
+        assert_ends(c, DEVBUF_FAILED, "mismatch");
+    }
+  }
+}

@@ -11,7 +11,7 @@
 
 typedef struct criterion {
   devbuf_rule rule; /* under a norm rule, any two finite values match */
-  bool equal_nan;
+  bool equal_nan, scales_atol;
   double atol, rtol;
   uint64_t ulps;
   devbuf_format got, want, bound, coarser;

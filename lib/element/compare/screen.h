@@ -50,7 +50,7 @@ ELEMENT uint32_t largest_distance(const criterion *c, uint32_t *g, uint32_t *w, 
 ELEMENT uint32_t doubts(const criterion *c, screen *s, const uint32_t *g, const uint32_t *w,
                         const uint32_t *bound, int n) {
   const float atol = c->screen_atol, rtol = c->screen_rtol, least = c->screen_floor;
-  float excess = 0;
+  float excess = s->needed_atol;
   uint32_t doubt = 0, zeros_fail = 0;
   if (bound) {
     EACH_LANE(j, n) {
@@ -70,11 +70,12 @@ ELEMENT uint32_t doubts(const criterion *c, screen *s, const uint32_t *g, const 
     REDUCING_LANES(omp simd reduction(max : excess))
     EACH_LANE(j, n) {
       const float x = devbuf_bits_f32(g[j]), y = devbuf_bits_f32(w[j]);
-      const float over = fmaf(fabsf(x - y), SCREEN_SCALE, -close_limit_f32(fabsf(y), atol, rtol));
+      const float over = fmaf(fabsf(x - y), SCREEN_SCALE, -close_limit_f32(fabsf(y), 0, rtol));
       excess = MAXIMUM(excess, over);
     }
   }
-  return doubt | (excess > 0);
+  s->needed_atol = excess;
+  return doubt | (excess > atol);
 }
 
 /* Takes decoded values, and uses them up. `bound` is NULL under the other rules. */
@@ -132,7 +133,13 @@ DEVBUF_INLINE totals totals_of_screen(const criterion *c, const screen *s) {
               !(s->max_rel <= FLT_MAX);
   if (!t.suspect && !devbuf_is_float(c->coarser)) t.max_ulp = (uint64_t)rintf(s->max_abs);
   t.suspect |= too_many_ulps(c, t.max_ulp);
+  t.needed_atol = (double)s->needed_atol * (1 + 0x1p-20) / (double)SCREEN_SCALE;
   return t;
+}
+
+DEVBUF_INLINE void add_screen(totals *sum, const criterion *c, const screen *s) {
+  const totals more = totals_of_screen(c, s);
+  merge_totals(sum, &more);
 }
 
 #endif

@@ -11,14 +11,16 @@ typedef struct totals {
   double max_abs, max_rel, max_want;
   uint64_t max_ulp;
   devbuf_squares error, want;
-  bool zeros_fail; /* an output of zeros would fail, for a reason that max_want does not show */
-  bool suspect;    /* some pair is not plainly a match, so the exact pass must run */
+  bool zeros_fail;    /* an output of zeros would fail, for a reason that max_want does not show */
+  bool suspect;       /* some pair is not plainly a match, so the exact pass must run */
+  double needed_atol; /* the pairs would pass the close rule with this much; only screens keep it */
 } totals;
 
 /* The same in f32, as the screen keeps them. */
 typedef struct screen {
   float max_abs, max_rel, max_want, error, want;
   uint32_t max_ulp, zeros_fail, suspect;
+  float needed_atol; /* times SCREEN_SCALE */
 } screen;
 
 /* Adds x * factor or its square. The outer ranges are kept times 2^600 and 2^-600. */
@@ -54,6 +56,7 @@ DEVBUF_INLINE void merge_float(float *sum, const float *more) {
     merge_squares(&t->want, &more->want);                                                          \
     t->zeros_fail |= more->zeros_fail;                                                             \
     t->suspect |= more->suspect;                                                                   \
+    t->needed_atol = GREATER(t->needed_atol, more->needed_atol);                                   \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 DEFINE_MERGE(totals, merge_ranged)

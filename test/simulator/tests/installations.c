@@ -155,6 +155,40 @@ TEST(child_adds_one_call_to_a_wait) {
   assert_int_equal(sim_calls(NULL) - before, 2);
 }
 
+static long launches(void) {
+  return sim_calls("hipLaunchKernel");
+}
+
+TEST(a_small_trial_takes_one_launch_to_prepare_and_one_to_judge) {
+  const devbuf_layout layout = devbuf_flat(DEVBUF_F16, 1000);
+  const devbuf_view want = make_view(layout, devbuf_constant(1));
+  assert_ok(devbuf_synchronize(device));
+  const long before = launches();
+  devbuf_case *c = devbuf_case_open(device, 1);
+  devbuf_input(c, layout, devbuf_uniform(-1, 1));
+  devbuf_input(c, layout, devbuf_normal(0, 1));
+  devbuf_want_close(devbuf_in_out(c, layout, devbuf_constant(1)), want, devbuf_equal_values());
+  for (int done = 0; devbuf_next_trial(c); done++)
+    assert_int_equal(launches() - before, 2 * done + 1);
+  assert_ok(devbuf_case_close(c));
+  assert_int_equal(launches() - before, 6);
+}
+
+TEST(a_tolerance_is_scaled_to_tiny_values_in_one_pass) {
+  FOR_EACH(devbuf_type, precise, DEVBUF_F32, DEVBUF_F64) {
+    const devbuf_view want = fixed_view(devbuf_flat(precise, 1000), devbuf_uniform(-1e-3, 1e-3)),
+                      got = blank_view(devbuf_flat(DEVBUF_BF16, 1000));
+    assert_ok(devbuf_copy(got, want));
+    const devbuf_tolerance usual = devbuf_tolerance_for(DEVBUF_BF16);
+    devbuf_report report;
+    const long before = launches();
+    assert_ok(devbuf_compare(got, want, usual, &report));
+    assert_int_equal(launches() - before, 1);
+    assert_int_equal(report.verdict, DEVBUF_PASS);
+    assert_true(report.tolerance.atol < usual.atol / 100);
+  }
+}
+
 /* ROCm 7 keeps an error on the record until it is read. Earlier releases keep the last call's. */
 static const struct program {
   const char *name;
