@@ -14,7 +14,7 @@ struct small_fill {
  */
 struct fill_batch {
   int fills, zones, jobs, first_block[BATCH_FILLS + BATCH_ZONES + 2];
-  int shared_packets;
+  int shared_words;
   uint64_t shared_pattern;
   small_fill fill[BATCH_FILLS];
   struct zone zone[BATCH_ZONES];
@@ -37,9 +37,9 @@ static __global__ BOUNDS(BATCH_RESIDENT) void fills_kernel(const fill_batch argu
   else if (mine.job < batch.fills + batch.zones)
     paint_tiles(batch.zone[mine.job - batch.fills], mine);
 
-  extern __shared__ ulonglong2 shared[];
-  for (int packet = threadIdx.x; packet < batch.shared_packets; packet += BLOCK_THREADS)
-    shared[packet] = make_ulonglong2(batch.shared_pattern, batch.shared_pattern);
+  extern __shared__ uint64_t shared[];
+  for (int word = threadIdx.x; word < batch.shared_words; word += BLOCK_THREADS)
+    ((volatile uint64_t *)shared)[word] = batch.shared_pattern; /* which nothing here reads */
 }
 
 static bool is_small_fill(const any_job &j) {
@@ -73,7 +73,7 @@ static devbuf_status launch_batch(gpu_queue *gpu, fill_batch &batch, const uint6
   if (pattern) {
     TRY(claim_all_shared(gpu));
     batch.shared_pattern = *pattern;
-    batch.shared_packets = gpu->shared_bytes / (int)sizeof(ulonglong2);
+    batch.shared_words = gpu->shared_bytes / 8;
     if (batch.first_block[batch.jobs] < at_once) batch.first_block[++batch.jobs] = at_once;
   }
   return launch_with_shared(gpu, fills_kernel, batch.first_block[batch.jobs], BLOCK_THREADS,

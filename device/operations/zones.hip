@@ -92,7 +92,7 @@ static bool is_small_screen(const any_job &j) {
 }
 
 devbuf_status gpu_zones(queue *q, const any_job *jobs, int64_t left, int *taken) {
-  int zones = 1;
+  int zones = 0;
   while (zones < LESSER(left, MOST_JOBS) && share_launch(jobs[0].kind, jobs[zones].kind)) zones++;
   const bool screens = jobs[0].kind != JOB_PAINT && zones < LESSER(left, SHORT_BATCH) &&
                        is_small_screen(jobs[zones]);

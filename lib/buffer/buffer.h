@@ -108,6 +108,7 @@ typedef struct ledger {
   /* All from here on starts afresh when the handle is opened. */
   atomic_bool is_open;
   _Atomic uint64_t opening; /* counts the handle's reuses */
+  atomic_bool gave_address; /* of any buffer, in a view or alone */
   devbuf_guard_page guard_page;
   devbuf_site site; /* of the test, if a fixture has said */
 

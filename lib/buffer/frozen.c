@@ -108,7 +108,8 @@ devbuf_status watch_with_copy(buffer_state *b) {
   return start_copy(b, copy);
 }
 
-/* The checksum arrives with the next wait, which is before anyone looks at it. */
+/* The checksum arrives with the next wait, which is before anyone looks at it. Several share a
+ * launch while no kernel can start: before a trial, or before the user has any address. */
 devbuf_status watch_with_checksum(buffer_state *b) {
   const zone_list *elements = &b->frozen.elements;
   if (b->frozen.copy.base) {
@@ -116,8 +117,8 @@ devbuf_status watch_with_checksum(buffer_state *b) {
     drop_copy(b);
   }
   b->frozen.checksum = (devbuf_digest){{0}};
-  return submit_on_zones(runner_of(b), JOB_CHECKSUM, elements->zones, elements->count,
-                         &b->frozen.checksum);
+  TRY(postpone_checksum(runner_of(b), elements->zones, elements->count, &b->frozen.checksum));
+  return b->owner || !b->ledger->gave_address ? DEVBUF_OK : start_postponed(runner_of(b));
 }
 
 devbuf_status watch_generated(buffer_state *b) {

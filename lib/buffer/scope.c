@@ -86,6 +86,7 @@ devbuf_status devbuf_open(const char *name, devbuf_device **device) {
   lock_ledger(l);
   l->opening++;
   l->is_open = true;
+  l->gave_address = false;
   l->guard_page = guard_page;
   l->site = (devbuf_site){0};
   l->serial = l->next_tag = 0;

@@ -54,7 +54,7 @@ static devbuf_status reset_members(devbuf_case *c, bool inputs_only) {
 
 devbuf_status restore_inputs(devbuf_case *c) {
   TRY(reset_members(c, true));
-  return LOCKED(c->device->ledger, start_held_fills(c->device->ledger));
+  return devbuf_synchronize(c->device);
 }
 
 static devbuf_status prepare_trial(devbuf_case *c) {

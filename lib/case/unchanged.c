@@ -75,8 +75,9 @@ static devbuf_status report_any(const member *m, const differences *found, const
 }
 
 devbuf_status check_unwanted_part(const member *m) {
-  const devbuf_view got = m->buffer->at.view, before = view_before_kernel(got);
   const want *w = &m->want;
+  if (!has_mask(w) && !w->tolerance.triangle) return DEVBUF_OK;
+  const devbuf_view got = m->buffer->at.view, before = view_before_kernel(got);
   differences found = {0};
   if (has_mask(w)) TRY(differ_where(got, before, unjudged_of(w->reference), true, &found));
   if (w->tolerance.triangle) TRY(differ_off_triangle(got, before, w->tolerance.triangle, &found));

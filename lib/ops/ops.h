@@ -54,14 +54,12 @@ devbuf_status run_fill(const devbuf_view *view, fill_job *job, const devbuf_shar
 
 /* ---- zone_jobs.c: as submit and run_jobs, with one result for all the zones ---- */
 
-devbuf_status submit_on_zones(devbuf_device *runner, job_kind kind, const zone *zones,
-                              int64_t count, void *result);
 devbuf_status run_on_zones(devbuf_device *runner, job_kind kind, const zone *zones, int64_t count,
                            void *result);
 
-static inline devbuf_status paint_zones(devbuf_device *runner, const zone *zones, int64_t count) {
-  return submit_on_zones(runner, JOB_PAINT, zones, count, NULL);
-}
+devbuf_status paint_zones(devbuf_device *runner, const zone *zones, int64_t count);
+devbuf_status postpone_checksum(devbuf_device *runner, const zone *zones, int64_t count,
+                                devbuf_digest *sum);
 
 /* ---- copy.c ---- */
 

@@ -48,6 +48,7 @@ devbuf_status submit(devbuf_device *device, const any_job *jobs, int64_t count);
 /* Likewise, but a GPU starts them with its next list, whose launch they may share, or at its next
  * wait. What they read must last until then. */
 devbuf_status postpone(devbuf_device *device, const any_job *jobs, int64_t count);
+devbuf_status start_postponed(devbuf_device *device);
 
 /* Submits jobs, and waits for their results. */
 devbuf_status run_jobs(devbuf_device *device, const any_job *jobs, int64_t count);

@@ -71,6 +71,12 @@ devbuf_status postpone(devbuf_device *device, const any_job *jobs, int64_t count
   return leave(device, add_postponed(device, jobs, count));
 }
 
+devbuf_status start_postponed(devbuf_device *device) {
+  if (!device->busy) return DEVBUF_OK;
+  enter(device);
+  return leave(device, device->postponed.count ? start(device, NULL, 0) : DEVBUF_OK);
+}
+
 devbuf_status submit(devbuf_device *device, const any_job *jobs, int64_t count) {
   if (!count) return DEVBUF_OK;
   enter(device);
