@@ -163,7 +163,8 @@ typedef struct devbuf_report {
 
   devbuf_model_findings model;
   double bias; /* how much too large the values are on average, if that had to be measured */
-  uint64_t reserved[18];
+  int64_t shard_shift; /* how far below the diagonal of the whole a shard begins */
+  uint64_t reserved[17];
 } devbuf_report;
 
 /* A mismatch is a result, not an error. Either view may be in plain host memory. Views of the

@@ -45,6 +45,20 @@ static const char *word_for(choices words, unsigned value) {
 
 #define NUMBER(type, code) devbuf_scalar_text(type, (uint64_t)(code), (char[DEVBUF_SCALAR_TEXT]){0})
 
+/* A dump is read as a whole tensor, so a triangle that is not a shard's own becomes a band. */
+static devbuf_status find_compared_part(const devbuf_view *views, const devbuf_report *report,
+                                        devbuf_triangle *triangle, devbuf_band *band) {
+  *triangle = report->tolerance.triangle;
+  TRY(effective_band(views, 2, &(devbuf_shard){{0}}, DEVBUF_FULL, band));
+  const int64_t shift = report->shard_shift;
+  if (!shift || !*triangle) return DEVBUF_OK;
+  const int64_t all = layout_count(&views->layout);
+  *band = intersect_bands(*band, *triangle == DEVBUF_UPPER ? (devbuf_band){true, -shift, all}
+                                                           : (devbuf_band){true, all, shift});
+  *triangle = DEVBUF_FULL;
+  return DEVBUF_OK;
+}
+
 /* `errors` is NULL, or the deviation and the drift of a reference. */
 static devbuf_status write_dump(const char *path, devbuf_view got, devbuf_view want,
                                 const devbuf_view *errors, const devbuf_report *report,
@@ -53,15 +67,16 @@ static devbuf_status write_dump(const char *path, devbuf_view got, devbuf_view w
   const devbuf_tolerance *tolerance = &report->tolerance;
   const char *verdict = word_for(verdicts, report->verdict),
              *rule = word_for(rules, tolerance->rule);
-  const char *triangle = word_for(triangles, tolerance->triangle);
   const char *trust = word_for(trusts, tolerance->trust);
-  REQUIRE(verdict && rule && triangle, "the report is not one that a comparison made");
+  REQUIRE(verdict && rule && word_for(triangles, tolerance->triangle),
+          "the report is not one that a comparison made");
   TRY(check_live_view(&got));
   TRY(check_live_view(&want));
   REQUIRE(same_shape(&got.layout, &want.layout), "the shapes of the views differ");
   devbuf_view views[4] = {got, want};
+  devbuf_triangle triangle;
   devbuf_band band;
-  TRY(effective_band(views, 2, &(devbuf_shard){{0}}, DEVBUF_FULL, &band));
+  TRY(find_compared_part(views, report, &triangle, &band));
   const char *const pairs[][2] = {
       {VERSION_KEY, errors ? REFERENCE_VERSION : VERSION},
       {"verdict", verdict},
@@ -75,7 +90,7 @@ static devbuf_status write_dump(const char *path, devbuf_view got, devbuf_view w
       {"ulps", NUMBER(DEVBUF_U64, tolerance->ulps)},
       {"equal_nan", booleans[tolerance->equal_nan]},
       {"limits_bias", tolerance->limits_bias ? booleans[true] : NULL},
-      {"triangle", triangle},
+      {"triangle", triangles[triangle]},
       {"trust", trust},
       {"truncates", errors ? booleans[report->model.may_truncate] : NULL},
       {"batched", booleans[got.layout.batched || want.layout.batched]},

@@ -35,6 +35,11 @@ static int64_t count_up_to(int64_t rows, int64_t columns, __int128 diagonal) {
   return (int64_t)(triangle_of(k + rows) - triangle_of(k) - triangle_of(k + rows - columns));
 }
 
+static int64_t shift_of(const operands *o) {
+  const int rank = o->view[GOT].layout.rank;
+  return rank < 2 ? 0 : o->shard.origin[rank - 2] - o->shard.origin[rank - 1];
+}
+
 /* The scalars that lie within the band. */
 static int64_t count_compared(const comparison *c, const operands *o) {
   const devbuf_layout *layout = &o->view[GOT].layout;
@@ -42,7 +47,7 @@ static int64_t count_compared(const comparison *c, const operands *o) {
   const int64_t all = layout_count(layout) * c->job.criterion.got.parts;
   if (!band.limited || !all) return all;
   const int64_t rows = layout->extent[layout->rank - 2], columns = layout->extent[layout->rank - 1];
-  const __int128 shift = o->shard.origin[layout->rank - 2] - o->shard.origin[layout->rank - 1];
+  const __int128 shift = shift_of(o);
   const int64_t inside = GREATER(count_up_to(rows, columns, shift + band.above) -
                                      count_up_to(rows, columns, shift - band.below - 1),
                                  0);
@@ -235,6 +240,7 @@ static void start_report(comparison *c, const operands *o, const devbuf_toleranc
                        .rank = layout->rank,
                        .tolerance = *tolerance,
                        .elements = count_compared(c, o),
+                       .shard_shift = shift_of(o),
                        .map.extent = {1, 1, 1},
                        .spread = {empty_spread(), empty_spread()},
                        .coverage = coverage_of(layout->rank, o->shard.origin, layout->extent)};

@@ -148,6 +148,7 @@ static devbuf_status add_part(devbuf_report *total, const devbuf_report *part) {
   findings all = findings_of(total);
   const findings more = findings_of(part);
   merge_findings(&all, &more);
+  total->shard_shift = 0;
   total->elements += part->elements;
   total->failed_items += part->failed_items;
   total->norm_error = fmax(total->norm_error, part->norm_error);

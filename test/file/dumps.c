@@ -94,6 +94,29 @@ TEST(a_slice_of_band_storage_keeps_its_diagonals) {
   devbuf_free(dense);
 }
 
+/* The values differ everywhere, so the mismatches count what was compared. */
+TEST(a_shard_keeps_its_part_of_the_triangle) {
+  const devbuf_layout layout = devbuf_row_major(DEVBUF_F32, 4, 5, 5);
+  devbuf_buffer *got = filled(layout, devbuf_constant(1)),
+                *want = filled(layout, devbuf_constant(2));
+  dump_into("shards", "all");
+  for (int k = 0; k < 18; k++) {
+    const devbuf_shard shard = {.whole = {12, 12}, .origin = {k % 3 * 3, k / 3 % 3 * 3}};
+    const devbuf_tolerance part = {.triangle = k < 9 ? DEVBUF_UPPER : DEVBUF_LOWER};
+    devbuf_report r;
+    assert_ok(devbuf_compare_shard(devbuf_view_of(got), devbuf_view_of(want), &shard, part, &r));
+    assert_ok(devbuf_dump(devbuf_view_of(got), devbuf_view_of(want), &r, "shard", dump_path,
+                          sizeof dump_path));
+    assert_int_equal(DIFF(dump_path, "--json"), r.verdict != DEVBUF_PASS);
+    char words[64];
+    snprintf(words, sizeof words, "\"mismatches\": %" PRId64 ",", r.mismatches);
+    assert_contains(contents("out"), words);
+    unlink(dump_path);
+  }
+  devbuf_free(got);
+  devbuf_free(want);
+}
+
 TEST(a_norm_sees_whole_items_that_are_larger_than_a_chunk) {
   enum { N = 2100 };
   devbuf_buffer *got = filled(devbuf_row_major(DEVBUF_F16, N, N, N), devbuf_constant(1));
