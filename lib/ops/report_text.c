@@ -183,9 +183,11 @@ size_t devbuf_report_text(const devbuf_report *r, char *data, size_t size) {
     append_model(t, r);
   else
     append_rule(t, &r->tolerance);
-  append_text(t, "\n  errors  at most %.3g absolute, %.3g relative, %" PRIu64 " ULP; norm %.3g%s\n",
-              r->max_abs_error, r->max_rel_error, r->max_ulp, r->norm_error,
-              r->nans || r->infinities ? ", where finite" : "");
+  append_text(t, "\n");
+  if (r->nans + r->infinities < r->elements)
+    append_text(t, "  errors  at most %.3g absolute, %.3g relative, %" PRIu64 " ULP; norm %.3g%s\n",
+                r->max_abs_error, r->max_rel_error, r->max_ulp, r->norm_error,
+                r->nans || r->infinities ? ", where finite" : "");
   const int64_t written_nans = r->nans - (devbuf_format_of(r->got_type).nan ? r->never_written : 0);
   if (r->nans || r->infinities || r->never_written)
     append_text(t, "  got     %" PRId64 " NaN, %" PRId64 " infinite, %" PRId64 " never written\n",
@@ -202,6 +204,7 @@ size_t devbuf_report_text(const devbuf_report *r, char *data, size_t size) {
 
   for (int i = 0; i < r->listed; i++) append_mismatch(t, r, i ? "" : "first", &r->first[i]);
   append_mismatch(t, r, "worst", &r->worst);
+  if (r->mismatches == r->elements && !r->tolerance.triangle) return out.length;
   append_text(t, "  box     ");
   if (r->map.extent[1] > 1) append_range(t, "rows ", r->low[1], r->high[1]), append_text(t, ", ");
   append_range(t, r->map.extent[1] > 1 ? "columns " : "indices ", r->low[2], r->high[2]);
