@@ -312,6 +312,7 @@ int main(int argc, char **argv) {
       cmocka_unit_test(every_rule_and_storage_gives_the_same_result_again),
       cmocka_unit_test(the_default_tolerance_scales_and_sees_a_bias_again),
       cmocka_unit_test(a_slice_of_band_storage_keeps_its_diagonals),
+      cmocka_unit_test(a_shard_keeps_its_part_of_the_triangle),
       cmocka_unit_test(a_norm_sees_whole_items_that_are_larger_than_a_chunk),
       cmocka_unit_test(poison_and_nans_are_judged_the_same_again),
       cmocka_unit_test(what_was_known_of_the_reference_is_known_again),
