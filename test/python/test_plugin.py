@@ -4,6 +4,8 @@ import os
 
 import pytest
 
+import devbuf
+
 TESTS = """
 import os
 import numpy, pytest, devbuf
@@ -52,3 +54,33 @@ def test_a_test_gets_the_same_data_until_the_seed_changes(pytester: pytest.Pytes
         return next(line for line in lines if line.startswith("ran 3 trials"))
 
     assert data() == data() != data("--devbuf-seed=1")
+
+
+STRAY_LOAD = """
+import torch, triton, triton.language as tl
+
+@triton.jit
+def copy_and_read_on(x, y):
+    at = tl.program_id(0)
+    tl.store(y + at, tl.load(x + at))
+    tl.load(x + at + 1, volatile=True)
+
+def test_copy(case):
+    x, y = case.input(64, "f32"), case.output(64, "f32")
+    y.want(x)
+    for _ in case.trials():
+        copy_and_read_on[(64,)](x, y)
+        torch.cuda.synchronize()
+"""
+
+
+def test_a_fault_that_pytorch_reports_first_still_names_its_trial(
+    pytester: pytest.Pytester,
+) -> None:
+    if devbuf.Case().device == "cpu":
+        pytest.skip("the device is the CPU")
+    pytest.importorskip("triton")
+    pytester.makepyfile(test_kernels=STRAY_LOAD)
+    result = pytester.runpytest_subprocess()
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["E *Failure: trial 3 of 3*", "*ends against unmapped memory*"])
