@@ -128,6 +128,17 @@ def activation(run: Run) -> None:
     run.check(name, functions[name], run.input(run.size(1 << 20, 16)))
 
 
+def composition(run: Run) -> None:
+    """Several of PyTorch's kernels in a row, each of which rounds its result."""
+    functions: dict[str, Callable[..., Any]] = {
+        "SwiGLU": lambda a, b: F.silu(a) * b,
+        "RMSNorm": lambda a, b: a * torch.rsqrt(a.pow(2).mean(-1, keepdim=True) + 1e-5) * b[0],
+        "attention": lambda a, b: torch.softmax(a @ b.T / a.shape[1] ** 0.5, -1) @ b,
+    }
+    name, shape = run.pick(*functions), (run.size(512, 2), run.size(256, 8))
+    run.check(f"{name}, spelled out", functions[name], run.input(*shape), run.input(*shape))
+
+
 def top_k(run: Run) -> None:
     run.name, x = "topk", run.input(run.size(64), run.size(8192, 2))
     k = run.size(min(x.shape[1], 64))
@@ -294,8 +305,8 @@ def blas(run: Run) -> None:
 
 
 FAMILIES: list[Callable[[Run], None]] = [
-    *(softmax, norm, norm, reduction, activation, top_k, blas, convolution, convolution),
-    *(scaled_mm, attention, attention),
+    *(softmax, norm, norm, reduction, activation, composition, top_k),
+    *(blas, convolution, convolution, scaled_mm, attention, attention),
     *(triton_softmax, triton_rms_norm, triton_matmul, triton_attention),
 ]
 

@@ -16,18 +16,18 @@ from . import _native as native
 from ._checks import is_reference, site_of_caller, tolerance_for
 from ._devices import dlpack_place, handle_of, pytorch_name
 from ._errors import DeviceLost, Failure, Report
-from ._expression import Operand, Ref
-from ._patterns import Pattern, normal, poison, unwrap
+from ._expression import Leaf, Operand, Ref
+from ._patterns import Pattern, default_for, poison, unwrap
 from ._scaled import Scaled, Scaling, unwrap_scaling
-from ._tensor import Tensor, fill
-from ._types import DType, Shape, as_shape, layout_of, shape_of, type_of
+from ._tensor import Tensor, digest_of_view, fill
+from ._types import DType, Shape, as_shape, exchanged, layout_of, shape_of, type_of
 from ._views import Borrowed, borrow, borrow_to_keep, refuse_if_moved
 
 __tracebackhide__ = True
 
 _opening = threading.Lock()  # a case takes its site from a handle that all threads share
 _NO_SITE = native.site()
-_NORMAL = normal(0, 1)
+_POISON = poison()
 
 
 class _Handle:
@@ -124,11 +124,12 @@ class Buffer(Tensor):
         """In a trial, takes what the kernel has returned as this output."""
         source = borrow(result)
         layout = source.view.layout
-        if (layout.type, shape_of(layout)) != (self._type, self.shape):
+        if (exchanged(layout.type), shape_of(layout)) != (exchanged(self._type), self.shape):
             name, type_ = native.name(self._buffer), native.type_name(self._type)
             returned = f"{native.type_name(layout.type)} {shape_of(layout)}"
             raise Failure(f'the kernel returned {returned} for "{name}" of {type_} {self.shape}')
-        self._case.call(native.copy, native.view_of(self._buffer), source.view)
+        target = native.reinterpret(native.view_of(self._buffer), layout.type)
+        self._case.call(native.copy, target, source.view)
         self._case.results.append(result)
 
     def set_rows(self, rows: Sequence[int]) -> None:
@@ -166,7 +167,7 @@ def _poison_spare_memory(results: list[Any]) -> None:
             blocks.append(empty_like(blocks[-1]))
     for block in blocks:
         if borrow(block).writable:
-            fill(block, poison())
+            fill(block, _POISON)
 
 
 class Case:
@@ -199,6 +200,7 @@ class Case:
         options = native.case_options(trials=trials or 0, same_bits=same_bits)
         self._handle = _Handle(handle_of(device), seed, options, site_of_caller(1, name))
         self._wanted: dict[int, tuple[object, ...]] = {}  # the owners of what judges each buffer
+        self._digests: dict[Leaf, str] = {}
 
     @property
     def device(self) -> str:
@@ -216,18 +218,18 @@ class Case:
         role: int,
         shape: Shape,
         dtype: DType,
-        strides: Sequence[int] | None = None,
+        pattern: Pattern | None,
         *,
+        strides: Sequence[int] | None = None,
         name: str | None = None,
         alignment: int = 0,
         misalignment: int = 0,
         guard_bytes: int = 0,
-        fill: Any = native.poison(),
     ) -> Buffer:
         shape, type_, case = as_shape(shape), type_of(dtype), self._handle
         options = native.options(
             name=name,
-            fill=fill,
+            fill=unwrap(default_for(type_) if pattern is None else pattern),
             alignment=alignment,
             misalignment=misalignment,
             guard_bytes=guard_bytes,
@@ -255,24 +257,27 @@ class Case:
         return ScaledBuffer(values, scales, scaling, *rest)
 
     def input(
-        self, shape: Shape, dtype: DType, pattern: Pattern = _NORMAL, **options: Any
+        self, shape: Shape, dtype: DType, pattern: Pattern | None = None, **options: Any
     ) -> Buffer:
-        """A buffer that holds the pattern, and must stay unchanged."""
-        return self._add(native.INPUT, shape, dtype, fill=unwrap(pattern), **options)
+        """A buffer that holds the pattern, and must stay unchanged.
+
+        By default floats are `normal(0, 1)`, and integers of up to 16 bits span their type.
+        """
+        return self._add(native.INPUT, shape, dtype, pattern, **options)
 
     def output(self, shape: Shape, dtype: DType, **options: Any) -> Buffer:
         """A buffer that starts poisoned, and must become what is wanted."""
-        return self._add(native.OUTPUT, shape, dtype, **options)
+        return self._add(native.OUTPUT, shape, dtype, _POISON, **options)
 
     def in_out(
-        self, shape: Shape, dtype: DType, pattern: Pattern = _NORMAL, **options: Any
+        self, shape: Shape, dtype: DType, pattern: Pattern | None = None, **options: Any
     ) -> Buffer:
         """A buffer that starts each trial with the pattern, and must become what is wanted."""
-        return self._add(native.IN_OUT, shape, dtype, fill=unwrap(pattern), **options)
+        return self._add(native.IN_OUT, shape, dtype, pattern, **options)
 
     def workspace(self, shape: Shape, dtype: DType = "u8", **options: Any) -> Buffer:
         """A buffer that starts poisoned, and may end in any state."""
-        return self._add(native.WORKSPACE, shape, dtype, **options)
+        return self._add(native.WORKSPACE, shape, dtype, _POISON, **options)
 
     def input_from(self, data: Any, name: str | None = None) -> Buffer:
         """An input with a copy of an array, and its strides."""
@@ -296,12 +301,28 @@ class Case:
         layout = layout_of(as_shape(shape), type_of(dtype), strides)
         return self._add_scaled(native.scaled_output, layout, scaling)
 
+    def _refuse_if_changed(self, owner: Any) -> None:
+        """The library watches only its own buffers, and reads other arrays after the kernel."""
+        refuse_if_moved(owner)
+        is_input = isinstance(owner, Leaf) and owner.is_input
+        if not is_input or isinstance(owner.owner, (_Handle, _Loan)):
+            return
+        now = digest_of_view(owner.view)
+        if self._digests.setdefault(owner, now) != now:
+            raise Failure(
+                f"an array of shape {shape_of(owner.view.layout)} that the reference reads has "
+                "changed in a trial; if the kernel may write it, use case.in_out_from"
+            )
+
     def _judge(self, function: Callable[[int], Any]) -> Any:
         """Calls a function that may read what is wanted. It needs the lock."""
         for buffer, owners in self._wanted.items():
             try:
-                refuse_if_moved(*owners)
-            except ValueError:
+                for owner in owners:
+                    self._refuse_if_changed(owner)
+            except DeviceLost:  # the case says more of it
+                break
+            except (ValueError, Failure):
                 native.want(buffer, native.ref())  # after an error the case reads nothing more
                 raise
         return function(self._handle.address)
@@ -345,6 +366,7 @@ class Case:
             finally:
                 case.results.clear()
                 self._wanted.clear()
+                self._digests.clear()
 
     def __enter__(self) -> Case:
         return self

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import collections
+import contextvars
 import importlib
 import numbers
 import threading
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -18,8 +20,13 @@ from ._views import Borrowed, borrow, borrow_to_keep, refuse_if_moved
 
 Operand = Any  # a reference, a number, or anything that `devbuf.view` takes
 
+_HALF_A_BF16_STEP = 1 << 15  # in ULP of f32
 
-class _Leaf:
+# True inside a function of PyTorch, or one of Python's operators.
+translating = contextvars.ContextVar("translating", default=False)
+
+
+class Leaf:
     """Keeps borrowed memory alive while references read it, and then has them forgotten.
 
     The library stores equal leaves once, so their users are counted. The collector may run at any
@@ -32,7 +39,8 @@ class _Leaf:
     parts: tuple[Any, ...] = ()
 
     def __init__(self, make: Callable[[Any], Any], borrowed: Borrowed) -> None:
-        self.owner = borrowed.owner
+        self.view, self.owner, _ = borrowed
+        self.is_input = make is native.value_of
         with self.lock:
             while self.dropped:
                 part = self.dropped.popleft()
@@ -58,10 +66,9 @@ def _torch() -> Any:
     return importlib.import_module("._torch", __package__)
 
 
-def _operator(name: str, reflected: bool = False) -> Callable[[Ref, Operand], Ref]:
-    def operate(self: Ref, other: Operand) -> Ref:
-        operands = (other, self) if reflected else (self, other)
-        result: Ref = _torch().FUNCTIONS[name](*operands)
+def _operator(name: str, reflected: bool = False) -> Callable[..., Ref]:
+    def operate(*operands: Operand) -> Ref:
+        result: Ref = _torch().translate(name, *(operands[::-1] if reflected else operands))
         return result
 
     return operate
@@ -83,6 +90,9 @@ class Ref:
     _type: int = 0  # the dtype that PyTorch would give it
     _stored: int = 0  # it has been loaded from this type or rounded to it, and not computed since
     _rounding: int = 0  # a rounding that is not yet in the handle, since it may be the output's
+    _eager: int = 0  # PyTorch would have rounded it, which counts only in PyTorch's own functions
+
+    _aliases: weakref.WeakValueDictionary[int, Ref] | None = None  # with the same memory there
 
     def __init__(self, handle: Any, kept: tuple[object, ...] = (), type_: int = 0) -> None:
         layout = native.layout()
@@ -90,18 +100,40 @@ class Ref:
         self.shape, self._handle, self._kept, self._type = shape_of(layout), handle, kept, type_
 
     def _operand(self) -> Any:
-        return native.rounded(self._handle, self._rounding) if self._rounding else self._handle
+        rounding = self._rounding or (self._eager if translating.get() else 0)
+        if rounding == native.BF16 and self.shape[-1:] == (1,):
+            # A row will share this error. Its bound is then tighter than seven deviations of it.
+            return native.approximate(self._handle, _HALF_A_BF16_STEP)
+        return native.rounded(self._handle, rounding) if rounding else self._handle
 
     def _wanted_as(self, type_: int) -> Any:
         """The verdict allows for the output's own rounding, which must not count twice."""
         refuse_if_moved(*self._kept)
         return self._handle if self._rounding == type_ else self._operand()
 
-    def _rearranged(self, handle: Any) -> Ref:
+    def _copied(self, handle: Any) -> Ref:
         """Another reference to the same elements."""
         made = Ref(handle, self._kept, self._type)
-        made._device, made._stored, made._rounding = self._device, self._stored, self._rounding
+        made._device, made._stored = self._device, self._stored
+        made._rounding, made._eager = self._rounding, self._eager
         return made
+
+    def _rearranged(self, handle: Any) -> Ref:
+        """The same, where PyTorch might make a view."""
+        made = self._copied(handle)
+        made._aliases = self._aliases = self._aliases or weakref.WeakValueDictionary()
+        made._aliases.update({id(self): self, id(made): made})
+        return made
+
+    def _overwrite(self, result: Ref) -> Ref:
+        """What PyTorch does in place. No other reference would follow the change."""
+        if type(self) is not Ref or len(self._aliases or ()) > 1:
+            raise NotImplementedError("a buffer or a view cannot change in place; clone() it first")
+        if result.shape != self.shape:
+            raise ValueError(f"the shape {self.shape} cannot become {result.shape} in place")
+        self._handle, self._kept, self._device = result._handle, result._kept, result._device
+        self._stored, self._rounding, self._eager = result._stored, result._rounding, result._eager
+        return self
 
     def _borrow(self) -> Borrowed:
         raise TypeError(
@@ -157,23 +189,18 @@ class Ref:
     __lt__, __le__ = _operator("lt"), _operator("le")
     __gt__, __ge__ = _operator("gt"), _operator("ge")
     __eq__, __ne__ = _operator("eq"), _operator("ne")  # type: ignore[assignment]
+    __iadd__, __isub__ = _operator("add_"), _operator("sub_")
+    __imul__, __itruediv__ = _operator("mul_"), _operator("div_")
+    __ifloordiv__, __imod__ = _operator("floor_divide_"), _operator("remainder_")
+    __ipow__, __iand__, __ior__ = _operator("pow_"), _operator("and_"), _operator("or_")
+    __neg__, __abs__, __invert__ = _operator("neg"), _operator("abs"), _operator("bitwise_not")
     __getitem__ = _operator("getitem")
     __hash__ = object.__hash__
     __array_priority__ = 1000  # so that NumPy and CuPy leave their operators to this class
     __array_ufunc__ = None
 
-    def __neg__(self) -> Ref:
-        return apply(native.neg, self)
-
     def __pos__(self) -> Ref:
         return self
-
-    def __abs__(self) -> Ref:
-        return apply(native.abs, self)
-
-    def __invert__(self) -> Ref:
-        inverted: Ref = _torch().FUNCTIONS["bitwise_not"](self)
-        return inverted
 
     def __bool__(self) -> bool:
         raise TypeError("a reference has no truth value; use ref.where, or devbuf.assert_close")
@@ -188,8 +215,10 @@ class Ref:
         return numpy.asarray(evaluate(self)[0], dtype)
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name not in _torch().FUNCTIONS:
-            raise AttributeError(f"devbuf's references have no attribute {name!r}")
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if not _torch().is_supported(name):
+            raise AttributeError(_torch().refusal(name, f"torch.Tensor.{name}"))
         return _torch().method(self, name)
 
     @classmethod
@@ -207,7 +236,7 @@ class Ref:
 
 def leaf(make: Callable[[Any], Any], array: Any) -> Ref:
     borrowed = borrow_to_keep(array)
-    kept = _Leaf(make, borrowed)
+    kept = Leaf(make, borrowed)
     made = Ref(kept.handle, (kept,), borrowed.view.layout.type)
     made._device, made._stored = borrowed.view.device, made._type
     return made

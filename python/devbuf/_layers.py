@@ -12,11 +12,6 @@ from ._shaping import chunk, flatten, gather, index_select, movedim, pad, unflat
 from ._types import as_shape, for_each_axis, format_of
 
 
-def _not_in_place(function: Callable[..., Ref]) -> Callable[..., Ref]:
-    """A reference cannot change, and callers that ask for it use the result too."""
-    return lambda *args, inplace=False, **options: function(*args, **options)
-
-
 def softplus(x: Ref, beta: float = 1, threshold: float = 20) -> Ref:
     return ref.where(x * beta > threshold, x, ref.log(ref.exp(x * beta) + 1) / beta)
 
@@ -125,6 +120,12 @@ def _loss(losses: Ref, reduction: str, counts: Ref | None = None) -> Ref:
     return total / count if chosen({"mean": True, "sum": False}, reduction) else total
 
 
+def one_hot(x: Ref, num_classes: int) -> Ref:
+    each = x[..., None]
+    classes = ref.coordinate(ref.broadcast_to(each, (*x.shape, num_classes)), -1)
+    return ref.cast(each == classes, "s64")
+
+
 def nll_loss(
     x: Ref,
     target: Operand,
@@ -174,10 +175,10 @@ _ACTIVATIONS: dict[str, Callable[..., Ref]] = {
 }
 _OTHERS: Sequence[Callable[..., Ref]] = (
     *(softplus, glu, layer_norm, rms_norm, group_norm, batch_norm, normalize),
-    *(cosine_similarity, nll_loss, cross_entropy, mse_loss),
+    *(cosine_similarity, one_hot, nll_loss, cross_entropy, mse_loss),
 )
 FUNCTIONS: dict[str, Any] = {
-    **{name: _not_in_place(function) for name, function in _ACTIVATIONS.items()},
+    **_ACTIVATIONS,
     **{function.__name__: function for function in _OTHERS},
     "gelu": lambda x, approximate="none": chosen(_GELUS, approximate)(x),
     **{f"max_pool{n}d": functools.partial(_pooled, n, True) for n in (1, 2, 3)},

@@ -7,6 +7,7 @@ Every constructor also takes the modifiers of `devbuf_pattern` as keywords, such
 from typing import Any
 
 from . import _native as native
+from ._types import format_of
 
 TRIANGLES = {None: native.FULL, "upper": native.UPPER, "lower": native.LOWER}
 _SYMMETRIES = {None: native.GENERAL, "symmetric": native.SYMMETRIC, "hermitian": native.HERMITIAN}
@@ -90,6 +91,17 @@ def cosine(**modifiers: Any) -> Pattern:
 def diagonal(on: float = 1, off: float = 0, **modifiers: Any) -> Pattern:
     """One value on the diagonal and another off it; by default the identity."""
     return Pattern(native.diagonal(on, off), modifiers)
+
+
+def default_for(type_: int) -> Pattern:
+    """Normal values that are rounded to integers would leave most of their bits untested."""
+    form = format_of(type_)
+    if form.exponent:
+        return normal(0, 1)
+    if form.bits > 16:
+        name = native.type_name(type_)
+        raise ValueError(f"no data suits every use of {name}; give a pattern, as devbuf.integer")
+    return random_bits()
 
 
 def poison() -> Pattern:

@@ -167,6 +167,7 @@ FUNCTIONS: dict[str, Any] = {
     "baddbmm": lambda x, batch1, batch2, **factors: addmm(x, batch1, batch2, **factors),
     "addmv": lambda x, mat, vec, *, beta=1, alpha=1: ref.gemv(alpha, mat, vec, beta, x),
     "linear": linear,
+    "_int_mm": lambda x, mat2: ref.cast(ref.matmul(x, mat2), "s32"),
     "_scaled_mm": scaled_mm,
     "einsum": einsum,
     **dict.fromkeys(["conv1d", "conv2d", "conv3d"], convolution),

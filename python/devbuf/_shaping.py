@@ -198,8 +198,10 @@ def getitem(x: Ref, key: Any) -> Ref:
         elif selects:
             index = as_ref(k)
             x, axis = index_select(x, axis, index), axis + index.ndim
+        elif not -x.shape[axis] <= k < x.shape[axis]:
+            raise IndexError(f"there is no index {k} among {x.shape[axis]}")
         else:
-            x = squeeze(ref.sliced(x, axis, range(x.shape[axis])[k], 1), axis)
+            x = squeeze(ref.sliced(x, axis, k % x.shape[axis], 1), axis)
     return x
 
 

@@ -13,7 +13,17 @@ from . import _native as native
 from ._devices import handle_of, handles
 from ._expression import Ref, leaf
 from ._patterns import Pattern, unwrap
-from ._types import DType, Shape, as_shape, bits_of, layout_of, numpy_dtype, shape_of, type_of
+from ._types import (
+    DType,
+    Shape,
+    as_shape,
+    bits_of,
+    exchanged,
+    layout_of,
+    numpy_dtype,
+    shape_of,
+    type_of,
+)
 from ._views import (
     Borrowed,
     borrow,
@@ -23,6 +33,8 @@ from ._views import (
     refuse_if_moved,
     reinterpreted,
 )
+
+_OTHER_WAYS = "In Python, x.storage() is the raw memory, and devbuf.view(x, dtype) another type"
 
 
 class Tensor(Ref):
@@ -96,10 +108,12 @@ class Tensor(Ref):
         is_versioned = max_version is not None and max_version[0] >= 1
         if not writable and not is_versioned:
             raise BufferError("only DLPack 1 can say that a tensor is read-only")
+        if exchanged(self._type) != self._type:
+            view = native.reinterpret(view, exchanged(self._type))
         try:
             return native.to_capsule(view, owner, writable, is_versioned)
         except NotImplementedError as error:
-            raise BufferError(str(error)) from None
+            raise BufferError(f"{error}. {_OTHER_WAYS}") from None
 
     def torch(self) -> Any:
         """As `torch.from_dlpack`, and quicker."""
@@ -196,8 +210,13 @@ def copy(to: Any, source: Any, *, saturate: bool = False) -> None:
 
 def digest(array: Any) -> str:
     """A 128-bit hash of the type, shape and bits, the same for every layout and device."""
-    borrowed, result = borrow(array), native.digest()
-    native.digest_of(borrowed.view, result)
+    borrowed = borrow(array)
+    return digest_of_view(borrowed.view)
+
+
+def digest_of_view(view: Any) -> str:
+    result = native.digest()
+    native.digest_of(view, result)
     return "{:016x}{:016x}".format(*result.word)
 
 

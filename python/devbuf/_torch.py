@@ -1,17 +1,18 @@
 """PyTorch's functions and tensor methods, by name, spelled in those of `ref`.
 
 A function here has PyTorch's parameters, but for the first, which `_call` makes a reference. It
-means the exact operation, in the kernel's arithmetic and not in the dtype of its operands.
+means the exact operation. `translate` then lets the kernel round a 16-bit result as PyTorch does.
 """
 
 import functools
 import math
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from . import _layers, _products, _shaping, ref
 from . import _native as native
-from ._expression import Operand, Ref, as_ref, derived
+from ._expression import Operand, Ref, as_ref, derived, translating
 from ._types import DType, bits_of, format_of, type_of
 
 Function = Callable[..., Any]
@@ -29,6 +30,45 @@ _OTHER_NAMES = {
 }
 _FIRST_PARAMETERS = "condition", "input", "query", "tensors"
 
+# These give elements of their operands, and so nothing that could be rounded.
+_SELECTIONS = {
+    *_shaping.FUNCTIONS,
+    *"neg abs sign floor ceil trunc round where masked_fill tril triu nan_to_num".split(),
+    *"maximum minimum amax amin clamp clamp_min clamp_max relu relu6 hardtanh".split(),
+    *"max min max_pool1d max_pool2d max_pool3d zeros_like ones_like".split(),
+}
+_FOR_KERNELS = "a kernel takes x.torch(), and not x"
+_ADVICE = {
+    **dict.fromkeys(["topk", "argmax", "argmin", "sort", "argsort"], "use devbuf.ref.top_indices"),
+    **dict.fromkeys(["copy_", "fill_", "zero_", "empty_like", "setitem"], _FOR_KERNELS),
+}
+
+
+def is_supported(name: str) -> bool:
+    return name.removesuffix("_") in FUNCTIONS
+
+
+def refusal(name: str, full_name: str) -> str:
+    advice = f"; {_ADVICE[name]}" if name in _ADVICE else ""
+    return f"devbuf's references do not support {full_name}{advice}"
+
+
+def translate(name: str, *args: Any, inplace: bool = False, **kwargs: Any) -> Any:
+    """A name that ends in an underscore works in place. The functions may call each other, and only
+    the outermost result is one that PyTorch would store."""
+    plain, is_outermost = name.removesuffix("_"), not translating.get()
+    token = translating.set(True)
+    try:
+        result = FUNCTIONS[plain](*args, **kwargs)
+    finally:
+        translating.reset(token)
+    if is_outermost and plain not in _SELECTIONS:
+        for part in result if isinstance(result, tuple) else [result]:
+            is_computed = isinstance(part, Ref) and not part._stored
+            if is_computed and part._type in (native.F16, native.BF16):
+                part._eager = part._stored = part._type
+    return args[0]._overwrite(result) if inplace or plain != name else result
+
 
 def method(x: Ref, name: str) -> Function:
     return lambda *args, **kwargs: _call(name, f"torch.Tensor.{name}", (x, *args), kwargs)
@@ -42,15 +82,19 @@ def dispatch(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
 
 
 def _call(name: str, full_name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    if name not in FUNCTIONS:
-        raise NotImplementedError(f"devbuf's references do not support {full_name}")
+    if not is_supported(name):
+        raise NotImplementedError(refusal(name, full_name))
     kwargs = {_SYNONYMS.get(k, k): v for k, v in kwargs.items() if k != "out" or v is not None}
     try:
+        if "out" in kwargs:
+            raise NotImplementedError(f"they have no `out`; {_FOR_KERNELS}")
         first, *rest = args or [kwargs.pop(next(k for k in _FIRST_PARAMETERS if k in kwargs))]
         if full_name == "torch.Tensor.where":
             first, rest[0] = rest[0], first
+        if name.endswith("_") and not isinstance(first, Ref):
+            raise NotImplementedError("a tensor cannot hold one; start from torch.zeros_like(x)")
         first = first if isinstance(first, (str, list, tuple)) else as_ref(first)
-        return FUNCTIONS[name](first, *rest, **kwargs)
+        return translate(name, first, *rest, **kwargs)
     except (TypeError, NotImplementedError, StopIteration) as error:
         cause = f"devbuf's references do not support this use of {full_name}: {error}"
         raise NotImplementedError(cause) from None
@@ -71,7 +115,8 @@ def _converted(x: Ref, dtype: DType) -> Ref:
     if type_ == native.BOOL:
         return x != 0
     if x._stored == type_ or (form.bits >= 32 and form.exponent and was.bits <= form.bits):
-        made = x._rearranged(x._handle)
+        made = (x._rearranged if x._type == type_ else x._copied)(x._handle)
+        made._rounding, made._eager = x._rounding or x._eager, 0
     elif not form.exponent:
         return ref.cast(_trunc(x), dtype)
     elif bits_of(type_) < 16:
@@ -256,14 +301,27 @@ def _along_one(function: Function) -> Function:
 
 
 def _unchanged(x: Ref, *_: Any, **__: Any) -> Ref:
-    return x
+    return x._rearranged(x._handle)
+
+
+def cumsum(x: Ref, dim: int, *, dtype: DType = None) -> Ref:
+    windows = ref.windows(ref.padded(x, dim, x.shape[dim] - 1, 0), dim, x.shape[dim])
+    return to(ref.sum(windows)[..., 0], dtype=dtype)
+
+
+def nan_to_num(x: Ref, nan: float = 0, posinf: Any = None, neginf: Any = None) -> Ref:
+    largest = sys.modules["torch"].finfo(x.dtype).max
+    high, low = (largest if posinf is None else posinf), (-largest if neginf is None else neginf)
+    finite = ref.where(x == math.inf, high, ref.where(x == -math.inf, low, x))
+    return ref.where(x == x, finite, nan)
 
 
 FUNCTIONS: dict[str, Function] = {
     **_shaping.FUNCTIONS,
     **_products.FUNCTIONS,
     **_layers.FUNCTIONS,
-    **dict.fromkeys(["contiguous", "clone", "detach", "cpu", "cuda"], _unchanged),
+    **dict.fromkeys(["contiguous", "detach", "cpu", "cuda"], _unchanged),
+    "clone": lambda x, **_: x._copied(x._handle),
     "is_contiguous": lambda x: True,
     "is_floating_point": lambda x: format_of(x._type).exponent > 0,
     "to": to,
@@ -320,6 +378,7 @@ FUNCTIONS: dict[str, Function] = {
     "clamp_max": lambda x, max: clamp(x, None, max),
     "where": lambda condition, input, other: ref.where(condition, input, other),
     "masked_fill": lambda x, mask, value: ref.where(mask, value, x),
+    "nan_to_num": nan_to_num,
     "tril": lambda x, diagonal=0: _triangle(x, -1, diagonal),
     "triu": lambda x, diagonal=0: _triangle(x, 1, diagonal),
     "lt": lambda x, other: _as_bool(ref.less(x, other)),
@@ -336,6 +395,7 @@ FUNCTIONS: dict[str, Function] = {
     **dict.fromkeys(["bitwise_not", "logical_not"], _logical(lambda x: ref.equal(x, 0))),
     # Along axes
     "sum": _reduction(ref.sum),
+    "cumsum": cumsum,
     "mean": _reduction(ref.mean),
     "amax": _reduction(ref.max),
     "amin": _reduction(ref.min),

@@ -30,8 +30,14 @@ def bits_of(type_: int) -> int:
     return int(native.type_bits(type_))
 
 
+@functools.cache
+def exchanged(type_: int) -> int:
+    """Frameworks lack these two, and hold their codes in a type that has them all."""
+    return int({native.TF32: native.F32, native.UE4M3: native.E4M3}.get(type_, type_))
+
+
 def numpy_dtype(type_: int) -> Any:
-    name = native.type_long_name(native.F32 if type_ == native.TF32 else type_)
+    name = native.type_long_name(exchanged(type_))
     module = numpy if hasattr(numpy, name) else importlib.import_module("ml_dtypes")
     if not hasattr(module, name):
         raise TypeError(f"NumPy has no type for {native.type_name(type_)}")
@@ -40,7 +46,7 @@ def numpy_dtype(type_: int) -> Any:
 
 def framework_dtype(type_: int) -> DType:
     """PyTorch's dtype if that is loaded and has one, else devbuf's name."""
-    name = native.type_long_name(type_).rstrip("_")
+    name = native.type_long_name(exchanged(type_)).rstrip("_")
     return getattr(sys.modules.get("torch"), name, native.type_name(type_))
 
 

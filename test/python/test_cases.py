@@ -144,6 +144,37 @@ def test_an_input_may_hold_your_data(write: str) -> None:
             y.take(x.torch().exp())
 
 
+def test_an_array_that_the_reference_reads_must_not_change() -> None:
+    def run(kernel: Kernel) -> None:
+        weight = torch.randn(100)
+        with devbuf.Case() as case:
+            x, y = case.input(100, "f32"), case.output(100, "f32")
+            y.want(x + weight)
+            for _ in case.trials():
+                y.take(kernel(x.torch(), weight))
+
+    run(lambda x, weight: x + weight)
+    with pytest.raises(devbuf.Failure, match="has changed in a trial"):
+        run(lambda x, weight: x + weight.zero_())
+
+
+def test_narrow_integers_span_their_type_by_default() -> None:
+    def run(kernel: Kernel) -> None:
+        with devbuf.Case() as case:
+            a, b = case.input((17, 100), "s8"), case.input((100, 19), "u8")
+            c = case.output((17, 19), "s32")
+            c.want(torch._int_mm(a, b))
+            for _ in case.trials():
+                c.take(kernel(a.torch().double(), b.torch().double()))
+
+    run(lambda a, b: (a @ b).int())
+    with pytest.raises(devbuf.Failure):
+        run(lambda a, b: (a @ b).int().short().int())
+    assert set(devbuf.Case().input(100, "bool").numpy()) == {False, True}
+    with pytest.raises(ValueError, match="give a pattern"):
+        devbuf.Case().input(4, "s64")
+
+
 def test_an_in_out_starts_afresh_and_a_workspace_poisoned() -> None:
     def run(clears: bool) -> None:
         with devbuf.Case() as case:

@@ -99,10 +99,14 @@ def test_parameters_and_lazy_conjugates_are_read_as_their_values() -> None:
 
 
 def test_a_type_that_dlpack_lacks_goes_as_another() -> None:
-    own = devbuf.tensor(4, "tf32", devbuf.sequence())
-    with pytest.raises(BufferError, match="tf32"):
-        torch.from_dlpack(own)
-    assert devbuf.view(own, "f32").torch().tolist() == [0, 1, 2, 3]
+    for name, dtype in ("tf32", torch.float32), ("ue4m3", torch.float8_e4m3fn):
+        with devbuf.Case() as case:
+            x, y = case.input(4, name, devbuf.sequence()), case.output(4, name)
+            y.want(x)
+            for _ in case.trials():
+                y.take(x.torch().clone())
+        assert y.torch().dtype == y.dtype == dtype and y.torch().float().tolist() == [0, 1, 2, 3]
+        assert numpy.asarray(y).tolist() == [0, 1, 2, 3]
 
 
 @pytest.mark.parametrize("hold", [devbuf.view, devbuf.ref.exp, lambda x: devbuf.view(x).torch()])

@@ -59,6 +59,8 @@ EXPRESSIONS = """
     F.scaled_dot_product_attention(q, q, q, torch.where(w[:5] > -1, 0.0, -9.0).double())
     torch.stack(torch.var_mean(x, 1, keepdim=True, correction=0)); F.cosine_similarity(x, y)
     torch.special.erf(x).multiply(y).negative(); x * x.is_contiguous() * x.is_floating_point()
+    x.cumsum(0); m.cumsum(-1); x.log().nan_to_num(2); (1 / x.floor()).nan_to_num(); F.one_hot(i, 7)
+    x.clone().mul_(x).clamp_(max=1); F.relu(x + y, inplace=True)
     F.relu(x); F.relu6(x * 9); F.gelu(x); F.gelu(x, approximate="tanh"); F.silu(x); F.mish(x)
     F.leaky_relu(x, 0.2); F.elu(x); F.hardtanh(x); F.softplus(x * 20); F.glu(x); F.normalize(x)
     F.dropout(x, 0.5, False); F.layer_norm(x, (6,), v, v); F.layer_norm(m, (7, 6), eps=0.1)
@@ -90,15 +92,17 @@ def test_a_reference_has_the_values_of_pytorch(expression: str) -> None:
     "function, words",
     [
         (lambda x: torch.fft.fft(x), "torch.fft.fft"),
-        (lambda x: torch.cumsum(x, 0), "torch.cumsum"),
+        (lambda x: torch.argmax(x, 0), "torch.argmax.*top_indices"),
         (lambda x: F.interpolate(x, 2), "torch.nn.functional.interpolate"),
         (lambda x: F.dropout(x, 0.5), "dropout in training"),
         (lambda x: torch.exp(x, out=torch.empty(2, 3)), "torch.exp.*out"),
         (lambda x: torch.ones(2, 3).add_(x), "add_"),
+        (lambda x: x.add_(1), "clone"),
+        (lambda x: F.relu(x.T, inplace=True), "clone"),
         (lambda x: x.max(0).indices, "top_indices"),
         (lambda x: x[x > 0], "where"),
         (lambda x: F.embedding(torch.tensor([1]), x, max_norm=1), "max_norm"),
-        (lambda x: x.cumsum(0), "cumsum"),
+        (lambda x: x.cumprod(0), "cumprod"),
     ],
 )
 def test_what_is_not_supported_is_named(function: Callable[[Any], Any], words: str) -> None:
@@ -130,6 +134,53 @@ def test_a_rounding_on_the_way_is_allowed_only_where_the_reference_has_it() -> N
     assert passes(rounds_once(*inputs), rounds_twice, *inputs)
     assert passes(rounds_once(*inputs), rounds_once, *inputs)
     assert not passes(rounds_twice(*inputs), rounds_once, *inputs)
+
+
+def swiglu(a: Any, b: Any) -> Any:
+    return F.silu(a) * b
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize(
+    "function",
+    [
+        swiglu,
+        lambda a, b: -(a * b) + torch.cat([-a[:, 32:], a[:, :32]], -1) * b.T,
+        lambda a, b: torch.softmax(a @ b.T / 8, -1) @ b,
+        lambda a, b: a * torch.rsqrt(a.pow(2).mean(-1, keepdim=True) + 1e-5) * b,
+        lambda a, b: (a @ b).float(),
+    ],
+)
+def test_a_function_in_16_bits_passes_as_its_own_kernel(function: Any, dtype: Any) -> None:
+    a, b = torch.randn(2, 64, 64).to(dtype)
+    assert passes(function(a, b), function, a, b)
+    assert passes(function(a.float(), b.float()).to(function(a, b).dtype), function, a, b)
+    assert not passes(function(a, b) * 1.1, function, a, b)
+
+
+def test_roundings_in_16_bits_are_refused_after_float_and_by_ref() -> None:
+    a, b = torch.randn(2, 64, 64).bfloat16()
+    assert not passes(swiglu(a, b), lambda a, b: swiglu(a.float(), b), a, b)
+    assert not passes(swiglu(a, b), lambda a, b: ref.silu(a) * b, a, b)
+    assert not passes((a @ b).tanh(), lambda a, b: ref.tanh(a @ b), a, b)
+    assert not passes((a @ b).T.float(), lambda a, b: (a @ b).T, a, b)
+
+
+def test_work_in_place_changes_the_reference_under_all_its_names() -> None:
+    def function(x: Any) -> Any:
+        first = second = x.float() * 2
+        first += 1
+        F.relu(first, inplace=True)
+        first.masked_fill_(x > 1, 5)
+        return second
+
+    x = torch.randn(64, 64).half()
+    assert passes(function(x), function, x) and not passes(x.float() * 2, function, x)
+    whole = devbuf.view(x) * 2
+    part = whole[0]
+    for changed in whole, part:
+        with pytest.raises(NotImplementedError, match="clone"):
+            changed.add_(1)
 
 
 def test_a_last_conversion_does_not_loosen_the_verdict() -> None:

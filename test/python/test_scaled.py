@@ -97,7 +97,7 @@ def test_devbufs_own_quantiser_goes_both_ways(dtype: str, scaling: devbuf.Scalin
 
 def test_swizzled_scales_go_to_a_kernel_as_their_storage() -> None:
     own = devbuf.scaled_tensor((128, 128), "e4m3", devbuf.mx(order="cublaslt"))
-    with pytest.raises(BufferError):
+    with pytest.raises(BufferError, match="storage"):
         own.scales.torch()
     tile = own.scales.storage().torch()
     assert tile.dtype == torch.float8_e8m0fnu and tile.data_ptr() == own.scales.data_ptr()
