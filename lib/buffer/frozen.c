@@ -1,6 +1,6 @@
 /* Frozen buffers. Data that devbuf can make again is watched by a checksum, and made again only if
- * that changes, to see where. Other data is watched by a copy. So is a small buffer whose fill is
- * still held, since the same launch can make the copy. */
+ * that changes, to see where. Other data is watched by a copy. So is a case's small input, since
+ * the launch that fills it can make the copy too. */
 #include "buffer.h"
 
 #include "runtime/pool.h"
@@ -123,9 +123,10 @@ devbuf_status watch_with_checksum(buffer_state *b) {
 
 devbuf_status watch_generated(buffer_state *b) {
   allocation copy = twin_for(b, b->options.memory);
-  if (b->fill_is_held && !b->frozen.copy.base && !take_memory(b->ledger->device, &copy))
+  const bool fills_copy = b->owner && b->fill_is_held;
+  if (fills_copy && !b->frozen.copy.base && !take_memory(b->ledger->device, &copy))
     b->frozen.copy = copy;
-  if (!b->fill_is_held || !b->frozen.copy.base) {
+  if (!fills_copy || !b->frozen.copy.base) {
     TRY(start_held_fills(b->ledger));
     return watch_with_checksum(b);
   }
