@@ -74,7 +74,8 @@ typedef enum devbuf_doubt {
   DEVBUF_DOUBT_ZEROS = 3,     /* zeros would have matched a reference that is not zero */
   DEVBUF_DOUBT_SATURATED = 4, /* the values are all infinite, or at the limits of their type */
   DEVBUF_DOUBT_CONSTANT = 5,  /* one constant would have matched a reference that varies */
-  DEVBUF_DOUBT_UNBOUNDED = 6  /* a right kernel could write anything in some elements */
+  DEVBUF_DOUBT_UNBOUNDED = 6, /* a right kernel could write anything in some elements */
+  DEVBUF_DOUBT_LOOSE = 7      /* a reference allows errors far beyond the precision of its types */
 } devbuf_doubt;
 
 typedef struct devbuf_mismatch {

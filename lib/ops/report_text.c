@@ -16,6 +16,10 @@ static void append_doubt(text *t, const devbuf_report *r) {
     else
       append_text(t, ", since the reference lets all hold anything");
     break;
+  case DEVBUF_DOUBT_LOOSE:
+    append_text(t, ", but the reference allows them to be %.2g%% too large or too small",
+                100 * r->model.whole.scale_limit);
+    break;
   case DEVBUF_DOUBT_COVERAGE:
     append_text(t, ", but the shards do not cover the tensor exactly once");
     break;
@@ -200,6 +204,9 @@ size_t devbuf_report_text(const devbuf_report *r, char *data, size_t size) {
   if (r->doubt == DEVBUF_DOUBT_SATURATED || r->doubt == DEVBUF_DOUBT_CONSTANT)
     append_text(t, "  hint    choose data that decides; if this is meant, %s\n",
                 r->model.used ? "claim `meant`" : "set `trust` to DEVBUF_TRUST_MEANT");
+  if (r->doubt == DEVBUF_DOUBT_LOOSE)
+    append_text(t, "  hint    limits widen with each product in a chain, and where terms cancel; "
+                   "test fewer stages at once, centre the data, or claim `meant`\n");
   if (!r->mismatches) return out.length;
 
   for (int i = 0; i < r->listed; i++) append_mismatch(t, r, i ? "" : "first", &r->first[i]);

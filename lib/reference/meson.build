@@ -12,6 +12,7 @@ library_sources += files(
   'formulas/rows.c',
   'formulas/scaled.c',
   'graph/axes.c',
+  'graph/divisors.c',
   'graph/elementwise.c',
   'graph/operands.c',
   'graph/table.c',

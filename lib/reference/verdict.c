@@ -219,6 +219,22 @@ static bool is_mostly_saturated(const devbuf_report *r, const judge_totals *all)
          all->plain.at_limits >= 0.98 * (double)r->elements;
 }
 
+/* Whether most elements may all be off by a share that no user would take for rounding. Each
+ * product multiplies the drift of its factors, so a long chain is held to the precision of its
+ * types. A few elements may all have cancelled by chance. */
+static bool is_too_loose(const judging *j, const fit_sums *s) {
+  enum { LEAST_ELEMENTS = 8, LONG_CHAIN = 3 };
+  const node want = look_up(j->want);
+  const bool is_long = want.products >= LONG_CHAIN;
+  const double step = lattice_of(j->got.layout.type).epsilon;
+  if (step == 0 || (want.stated && !is_long) || s->count < LEAST_ELEMENTS ||
+      2 * s->count < (double)j->report.elements)
+    return false;
+  const double coarsest = want.narrowest ? fmax(step, lattice_of(want.narrowest).epsilon) : step;
+  const double share = is_long ? fmin(fmax(16 * coarsest, 0.001), 0.05) : 0.05;
+  return s->drift > s->size * fmax(share, 4 * coarsest);
+}
+
 /* The reasons why a match proves nothing that an ordinary comparison does not see. */
 static devbuf_status find_model_doubt(const judging *j, const judge_totals *all,
                                       devbuf_doubt *doubt) {
@@ -234,6 +250,7 @@ static devbuf_status find_model_doubt(const judging *j, const judge_totals *all,
       layout_count(layout) > columns)
     TRY(is_flat_by_row(j->want, layout->type, &flat));
   if (flat) *doubt = DEVBUF_DOUBT_CONSTANT;
+  if (!*doubt && is_too_loose(j, &all->sums)) *doubt = DEVBUF_DOUBT_LOOSE;
   return DEVBUF_OK;
 }
 

@@ -42,7 +42,12 @@ devbuf_ref devbuf_matmul(devbuf_ref a, devbuf_ref b) {
   n.extent[n.rank++] = right.extent[right.rank - 1];
   n.terms = (double)left.extent[left.rank - 1];
   n.exact = false;
-  return n.terms > 0 ? add_node(&n) : filled(&n, 0);
+  n.products++;
+  if (!(n.terms > 0)) return filled(&n, 0);
+  const devbuf_ref scale = take_out_divisor(&n.operand[0]);
+  OPERAND(factor, n.operand[0]);
+  n.depth = GREATER(n.depth, factor.depth + 1);
+  return devbuf_mul(add_node(&n), scale);
 }
 
 devbuf_ref devbuf_gather(devbuf_ref x, int axis, devbuf_ref indices) {

@@ -238,6 +238,7 @@ devbuf_ref devbuf_with_error(devbuf_ref x, devbuf_ref deviation, devbuf_ref drif
   const devbuf_ref given = BINARY(OP_SET_DRIFT, BINARY(OP_SET_DEVIATION, x, deviation), drift);
   node n = look_up(given);
   n.partial = true; /* the drift may be infinite */
+  n.stated = true;
   return n.kind == NODE_PROBLEM ? given : add_node(&n);
 }
 
@@ -262,6 +263,7 @@ devbuf_ref devbuf_claiming(devbuf_ref x, devbuf_claims claims) {
   n.claims = claims;
   n.truncates |= claims.truncates;
   n.meant |= claims.meant;
+  n.stated = true;
   n.terms = from.terms;
   return add_for_each_part(&n);
 }

@@ -41,7 +41,8 @@ typedef struct node {
   bool doubles;          /* f64 takes part */
   bool partial;          /* devbuf_anything does */
   bool truncates, meant; /* so do these claims */
-  int depth;
+  bool stated;           /* so does any claim, or an error that the user gave */
+  int depth, products;   /* the most operations that follow each other, and the most products */
   devbuf_type narrowest; /* of the float types that it came from, if any */
   double terms;          /* if it is a sum or a multiple of one */
 
@@ -127,6 +128,12 @@ static inline int64_t count_of(int rank, const int64_t *extent) {
 
 int bits_of_number(double value);
 void infer_from_operands(node *n);
+
+/* ---- divisors.c ---- */
+
+/* Takes the error of a divisor of its rows out of a product's first factor. Gives ones that have
+ * that error, by which the product must be multiplied. */
+devbuf_ref take_out_divisor(devbuf_ref *factor);
 
 /* ---- elementwise.c ---- */
 

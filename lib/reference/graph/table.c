@@ -173,6 +173,8 @@ node node_on(node_kind kind, devbuf_ref a, devbuf_ref b, devbuf_ref c) {
     n.partial |= from.partial;
     n.truncates |= from.truncates;
     n.meant |= from.meant;
+    n.stated |= from.stated;
+    n.products = GREATER(n.products, from.products);
     n.depth = GREATER(n.depth, from.depth + 1);
     if (!n.narrowest || (from.narrowest && devbuf_format_of(from.narrowest).mantissa <
                                                devbuf_format_of(n.narrowest).mantissa))

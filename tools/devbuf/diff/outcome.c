@@ -101,6 +101,7 @@ static const char *doubt_name(devbuf_doubt doubt) {
   case DEVBUF_DOUBT_COVERAGE: return "coverage";
   case DEVBUF_DOUBT_UNWRITTEN: return "unwritten";
   case DEVBUF_DOUBT_UNBOUNDED: return "unbounded";
+  case DEVBUF_DOUBT_LOOSE: return "loose";
   case DEVBUF_DOUBT_ZEROS: return "zeros";
   case DEVBUF_DOUBT_SATURATED: return "saturated";
   case DEVBUF_DOUBT_CONSTANT: return "constant";
