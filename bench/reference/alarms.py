@@ -11,10 +11,10 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-import library as devbuf
+import devbuf
 import torch
 import torch.nn.functional as F
-from library import Claims, ref
+from devbuf import ref
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 Draw = Callable[..., torch.Tensor]
@@ -49,14 +49,15 @@ def rows(draw: Draw) -> Outcome:
             ("layer_norm", F.layer_norm(x, n), (1e-5,)),
         ]
     )
-    return name, got, ref(name, x, -1, *extra)
+    return name, got, getattr(ref, name)(x, -1, *extra)
 
 
 def activation(draw: Draw) -> Outcome:
     x = draw(size(1 << 20)) * 4
     gelu_tanh = F.gelu(x, approximate="tanh")
-    name, got = random.choice([("gelu", F.gelu(x)), ("gelu_tanh", gelu_tanh), ("silu", F.silu(x))])
-    return name, got, ref(name, x)
+    results = {"gelu": F.gelu(x), "gelu_tanh": gelu_tanh, "silu": F.silu(x), "sigmoid": x.sigmoid()}
+    name, got = random.choice(list(results.items()))
+    return name, got, getattr(ref, name)(x)
 
 
 def gemm(draw: Draw) -> Outcome:
@@ -64,13 +65,13 @@ def gemm(draw: Draw) -> Outcome:
     a, b, c = draw(m, k), draw(k, n), draw(n)
     tf32 = a.dtype == torch.float32 and random.random() < 0.3
     torch.backends.cuda.matmul.allow_tf32 = tf32
-    name, got, want = "matmul", a @ b, ref("matmul", a, b)
+    name, got, want = "matmul", a @ b, ref.matmul(a, b)
     if random.random() < 0.5:
-        one = ref("number", 1.0)
-        name, got, want = "addmm", torch.addmm(c, a, b), ref("addmm", one, a, b, one, c)
+        name, got, want = "addmm", torch.addmm(c, a, b), ref.addmm(1, a, b, 1, c)
     torch.backends.cuda.matmul.allow_tf32 = False
-    claims = Claims(multiplier=devbuf.type_named("tf32") if tf32 else 0)
-    return f"{name} {m} x {n} x {k}" + " tf32" * tf32, got, ref("claiming", want, claims)
+    if tf32:
+        want = ref.claiming(want, multiplier="tf32")
+    return f"{name} {m} x {n} x {k}" + " tf32" * tf32, got, want
 
 
 def fp8_gemm(draw: Draw) -> Outcome:
@@ -78,16 +79,16 @@ def fp8_gemm(draw: Draw) -> Outcome:
     a, b = draw(m, k).to(torch.float8_e4m3fn), draw(n, k).to(torch.float8_e4m3fn).t()
     fast, one = random.random() < 0.5, torch.ones(())
     got = torch._scaled_mm(a, b, one, one, out_dtype=torch.float32, use_fast_accum=fast)
-    claims = Claims(accumulator_bits=14 * fast)
-    return f"fp8 K={k} fast={fast}", got, ref("claiming", ref("matmul", a, b), claims)
+    want = ref.claiming(ref.matmul(a, b), accumulator_bits=14 * fast)
+    return f"fp8 K={k} fast={fast}", got, want
 
 
 def blas(draw: Draw) -> Outcome:
     a = draw(size(256), size(65536))
     x, y = draw(a.shape[1]), draw(a.shape[1])
     if random.random() < 0.5:
-        return f"dot {len(x)}", x.dot(y), ref("dot", x, y)
-    return f"gemv {tuple(a.shape)}", a.mv(x), ref("matmul", a, x[:, None])
+        return f"dot {len(x)}", x.dot(y), ref.dot(x, y)
+    return f"gemv {tuple(a.shape)}", a.mv(x), ref.matmul(a, x[:, None])
 
 
 def trsm(draw: Draw) -> Outcome:
@@ -95,8 +96,7 @@ def trsm(draw: Draw) -> Outcome:
     a = draw(n, n).float()
     a, b = a / (1 + a.abs().sum(-1, True)) + 2 * torch.eye(n), draw(n, size(64)).float()
     x = torch.linalg.solve_triangular(a, b, upper=False)
-    answer = ref("result_of", devbuf.view(x))
-    return f"trsm {n}", x, ref("trsm", ref("number", 1.0), a, 2, False, b, answer)
+    return f"trsm {n}", x, ref.trsm(1, a, "lower", b, ref.result_of(x))
 
 
 def attention(draw: Draw) -> Outcome:
@@ -107,22 +107,23 @@ def attention(draw: Draw) -> Outcome:
     backend = random.choice(backends)
     with sdpa_kernel(getattr(SDPBackend, backend)):
         got = F.scaled_dot_product_attention(q, k, v, is_causal=causal)
-    return f"attention {backend} {n} x {d} {causal}", got, devbuf.attention(q, k, v, causal)
+    return f"attention {backend} {n} x {d} {causal}", got, ref.attention(q, k, v, causal=causal)
 
 
 def convolution(draw: Draw) -> Outcome:
     groups, stride, taps = random.choice([1, 1, 4]), random.choice([1, 2]), random.choice([1, 3])
     x = draw(size(4), size(128) * groups, size(32), size(32))
     w = draw(size(32) * groups, x.shape[1] // groups, taps, taps)
-    got = devbuf.channels_last(F.conv2d(x, w, None, stride, taps // 2, 1, groups))
-    want = devbuf.convolution(x, w, stride, taps // 2, groups)
+    got = F.conv2d(x, w, None, stride, taps // 2, 1, groups).permute(0, 2, 3, 1)
+    x, w = x.permute(0, 2, 3, 1), w.permute(0, 2, 3, 1)
+    want = ref.convolution(x, w, stride=stride, padding=taps // 2, groups=groups)
     return f"convolution {tuple(x.shape)} {tuple(w.shape)} {stride}", got, want
 
 
 def top_k(draw: Draw) -> Outcome:
     x = draw(size(64), size(4096))
     got = x.topk(size(min(x.shape[1], 64))).indices
-    return "top_k", got, ref("top_indices", x, -1, ref("result_of", devbuf.view(got)))
+    return "top_k", got, ref.top_indices(x, -1, ref.result_of(got))
 
 
 def main() -> int:
@@ -142,10 +143,9 @@ def main() -> int:
             return DATA[data](math.prod(shape)).reshape(shape).to(dtype)
 
         name, got, want = kernel(draw)
-        report = devbuf.judge(got, want)
-        devbuf.OPERANDS.clear()
-        verdicts[kernel.__name__, report.word()] += 1
-        if report.word() == "fail":
+        report = devbuf.compare(got, want)
+        verdicts[kernel.__name__, report.verdict] += 1
+        if report.verdict == "fail":
             print(f"run {seed}: {name}, {dtype}, {data}", *str(report).split("\n")[:6], sep="\n")
     for (name, word), count in sorted(verdicts.items()):
         print(f"{name:12} {word:13} {count}")

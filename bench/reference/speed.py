@@ -1,7 +1,9 @@
 #!/usr/bin/env python3
-"""Times devbuf_judge against an f64 reference with assert_close in PyTorch, on bf16 outputs.
+"""Times a check by a reference against the same check written out in f64.
 
-usage: speed.py [--kernels]    the option also lists the time of each of devbuf's kernels
+usage: speed.py gpu    bf16 outputs, against PyTorch with assert_close
+       speed.py cpu    f32 outputs, against NumPy with assert_allclose; set DEVBUF_THREADS and
+                       OPENBLAS_NUM_THREADS
 """
 
 import sys
@@ -9,82 +11,146 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-import library as devbuf
-import torch
-import torch.nn.functional as F
-from library import ref
+import devbuf
+import numpy
+from devbuf import ref
+
+Work = Callable[..., Any]
+
+ROW_REFERENCES: dict[str, Work] = {
+    "softmax": ref.softmax,
+    "RMSNorm": ref.rms_norm,
+    "LayerNorm": ref.layer_norm,
+}
 
 
-def milliseconds(work: Callable[[], object], repeats: int) -> float:
+def milliseconds(work: Callable[[], object]) -> float:
+    """The best of four. Both sides wait for their verdict, so nothing is left running."""
     times = []
-    for _ in range(repeats):
-        torch.cuda.synchronize()
+    for _ in range(4):
         start = time.perf_counter()
         work()
-        torch.cuda.synchronize()
         times.append(1000 * (time.perf_counter() - start))
     return min(times)
 
 
-def race(name: str, kernel: Callable[..., Any], want: Any, *operands: torch.Tensor) -> None:
-    got = kernel(*operands)
-
-    def with_torch() -> None:
-        exact = kernel(*(x.double() for x in operands))
-        torch.testing.assert_close(got, exact.to(got.dtype), rtol=0.016, atol=0.02)
-
-    own, peer = milliseconds(lambda: devbuf.judge(got, want), 4), milliseconds(with_torch, 4)
-    verdict = devbuf.judge(got, want).word()
-    print(f"| {name} | {own:.1f} | {peer:.1f} | {peer / own:.2f} | {verdict} |")
-    if "--kernels" in sys.argv:
-        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
-            devbuf.judge(got, want)
-        for event in profile.key_averages():
-            if event.device_time_total:
-                print(f"    {event.device_time_total / 1000:8.2f} {event.count:5} {event.key[:60]}")
-    devbuf.OPERANDS.clear()
+def race(name: str, got: Any, want: Callable[[], Any], peer: Callable[[], object]) -> None:
+    own, other = milliseconds(lambda: devbuf.assert_close(got, want())), milliseconds(peer)
+    print(f"| {name} | {own:.3g} | {other:.3g} | {other / own:.2f} |", flush=True)
 
 
-def normal(*shape: int) -> torch.Tensor:
-    return torch.randn(shape, device="cuda", dtype=torch.bfloat16)
+def times(*shape: int) -> str:
+    return " x ".join(f"{extent:,}" for extent in shape)
 
 
-def causal_attention(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> torch.Tensor:
-    return F.scaled_dot_product_attention(q, k, v, is_causal=True)
+def causal_reference(q: Any, k: Any, v: Any) -> Any:
+    return ref.attention(q, k, v, causal=True)
 
 
-def convolve(x: torch.Tensor, w: torch.Tensor) -> torch.Tensor:
-    return devbuf.channels_last(F.conv2d(x, w, padding=1))
+def on_gpu() -> None:
+    import torch
+    import torch.nn.functional as F
 
+    def normal(*shape: int) -> torch.Tensor:
+        return torch.randn(shape, device="cuda", dtype=torch.bfloat16)
 
-def long_attention() -> None:
-    q, k, v = (normal(1, 1, 32768, 128) for _ in "qkv")
-    got, want = causal_attention(q, k, v), devbuf.attention(q, k, v, True)
-    devbuf.check(devbuf.LIBRARY.devbuf_trim(devbuf.DEVICE))
-    torch.cuda.synchronize()
-    free, start = torch.cuda.mem_get_info()[0], time.perf_counter()
-    verdict = devbuf.judge(got, want).word()
-    seconds, kept = time.perf_counter() - start, (free - torch.cuda.mem_get_info()[0]) >> 20
-    print(
-        f"attention over 32,768 tokens: {verdict} in {seconds:.2f} s; {kept} MiB left in the pool"
-    )
+    def with_torch(name: str, kernel: Work, want: Work, *operands: torch.Tensor) -> None:
+        got = kernel(*operands)
 
+        def peer() -> None:
+            exact = kernel(*(x.double() for x in operands))
+            torch.testing.assert_close(got, exact.to(got.dtype), rtol=0.016, atol=0.02)
 
-def main() -> None:
+        race(name, got, lambda: want(*operands), peer)
+
+    def attend(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> torch.Tensor:
+        return F.scaled_dot_product_attention(q, k, v, is_causal=True)
+
+    def convolve(x: Any, w: Any) -> Any:
+        return F.conv2d(x, w, padding=1).permute(0, 2, 3, 1)
+
+    def convolution_reference(x: torch.Tensor, w: torch.Tensor) -> Any:
+        return ref.convolution(x.permute(0, 2, 3, 1), w.permute(0, 2, 3, 1), padding=1)
+
     print(torch.cuda.get_device_name(), "and PyTorch", torch.__version__)
-    print("| check | devbuf, ms | PyTorch, ms | speed-up | verdict |\n|---|--:|--:|--:|---|")
-    x, n = normal(32768, 4096), (4096,)
-    race("softmax, 32,768 x 4,096", lambda x: x.softmax(-1), ref("softmax", x, -1), x)
-    race("RMSNorm", lambda x: F.rms_norm(x, n, eps=1e-5), ref("rms_norm", x, -1, 1e-5), x)
-    race("LayerNorm", lambda x: F.layer_norm(x, n), ref("layer_norm", x, -1, 1e-5), x)
-    q, k, v = (normal(1, 8, 4096, 128) for _ in "qkv")
-    want = devbuf.attention(q, k, v, True)
-    race("causal attention, 8 x 4,096 x 128", causal_attention, want, q, k, v)
-    x, w = normal(16, 128, 56, 56), normal(128, 128, 3, 3)
-    want = devbuf.convolution(x, w, 1, 1, 1)
-    race("3 x 3 convolution, 16 x 56 x 56 x 128", convolve, want, x, w)
-    long_attention()
+    # This comes while the pool is empty, which then keeps the most that the check has taken.
+    q, k, v = (normal(1, 1, 32768, 128) for _ in "qkv")
+    got = attend(q, k, v)
+    devbuf.assert_close(got[0, 0, 0], ref.value(v[0, 0, 0]))
+    free = torch.cuda.mem_get_info()[0]
+    took = milliseconds(lambda: devbuf.assert_close(got, causal_reference(q, k, v)))
+    extra = (free - torch.cuda.mem_get_info()[0]) >> 20
+    print(f"attention over 32,768 tokens: {took:.0f} ms and {extra} MiB")
+
+    print("| check | devbuf, ms | PyTorch, ms | speed-up |\n|---|--:|--:|--:|")
+    kernels: dict[str, Work] = {
+        "softmax": lambda x: x.softmax(-1),
+        "RMSNorm": lambda x: F.rms_norm(x, x.shape[-1:], eps=1e-5),
+        "LayerNorm": lambda x: F.layer_norm(x, x.shape[-1:]),
+    }
+    for name, kernel in kernels.items():
+        for shape in (32768, 4096), (2670, 50257), (1048576, 128), (64, 512):
+            with_torch(f"{name}, {times(*shape)}", kernel, ROW_REFERENCES[name], normal(*shape))
+    for sizes in (8, 4096, 128), (48, 1000, 64), (4, 128, 64):
+        q, k, v = (normal(1, *sizes) for _ in "qkv")
+        with_torch(f"causal attention, {times(*sizes)}", attend, causal_reference, q, k, v)
+    for items, side, channels in (16, 56, 128), (32, 14, 512), (1, 14, 32):
+        x, w = normal(items, channels, side, side), normal(channels, channels, 3, 3)
+        name = f"3 x 3 convolution, {times(items, side, side, channels)}"
+        with_torch(name, convolve, convolution_reference, x, w)
+
+
+def numpy_softmax(x: Any) -> Any:
+    e = numpy.exp(x - x.max(-1, keepdims=True))
+    return e / e.sum(-1, keepdims=True)
+
+
+def numpy_rms_norm(x: Any) -> Any:
+    return x / numpy.sqrt((x * x).mean(-1, keepdims=True) + 1e-5)
+
+
+def numpy_gelu(x: Any) -> Any:
+    return x / 2 * (1 + numpy.tanh(0.7978845608028654 * (x + 0.044715 * x * x * x)))
+
+
+def numpy_attention(q: Any, k: Any, v: Any) -> Any:
+    scores = q @ k.swapaxes(-1, -2) / q.shape[-1] ** 0.5
+    return numpy_softmax(numpy.where(numpy.tri(q.shape[-2], dtype=bool), scores, -numpy.inf)) @ v
+
+
+def on_cpu() -> None:
+    def normal(*shape: int) -> Any:
+        return generator.standard_normal(shape, numpy.float32)
+
+    def with_numpy(name: str, kernel: Work, want: Work, *operands: Any) -> None:
+        def exact() -> Any:
+            return kernel(*(x.astype(numpy.float64) for x in operands))
+
+        def peer() -> None:
+            numpy.testing.assert_allclose(got, exact(), rtol=1e-5, atol=1e-5)
+
+        got = exact().astype(numpy.float32)
+        race(name, got, lambda: want(*operands), peer)
+
+    generator = numpy.random.default_rng(1)
+    print("| check | devbuf, ms | NumPy, ms | speed-up |\n|---|--:|--:|--:|")
+    kernels: dict[str, Work] = {
+        "softmax": numpy_softmax,
+        "RMSNorm": numpy_rms_norm,
+        "LayerNorm": lambda x: numpy_rms_norm(x - x.mean(-1, keepdims=True)),
+    }
+    for name, kernel in kernels.items():
+        for shape in (1024, 4096), (64, 512):
+            with_numpy(f"{name}, {times(*shape)}", kernel, ROW_REFERENCES[name], normal(*shape))
+    with_numpy(f"GELU by tanh, {times(1024, 4096)}", numpy_gelu, ref.gelu_tanh, normal(1024, 4096))
+    q, k, v = (normal(4, 1024, 64) for _ in "qkv")
+    with_numpy(f"causal attention, {times(*q.shape)}", numpy_attention, causal_reference, q, k, v)
 
 
 if __name__ == "__main__":
-    main()
+    if sys.argv[1:] not in (["gpu"], ["cpu"]):
+        sys.exit(__doc__)
+    if sys.argv[1] == "gpu":
+        on_gpu()
+    else:
+        on_cpu()

@@ -1,8 +1,6 @@
-/* The stages of a reference that run a chain: storing it, reducing its lines, and judging by it.
- * A thread's lanes lie apart, so that neighbouring threads read neighbouring elements. */
+/* The stages of a reference that run a chain: storing it, reducing its lines, and judging by it. */
+#include "reference_chains.h"
 #include "runtime/queue.h"
-
-#include "element/reference/reference.h"
 
 /* Where there is work for many blocks, small ones spend less of their time merging. */
 enum { SMALL_BLOCK = 64, RESIDENT = 2 };
@@ -28,6 +26,14 @@ static DEVICE void merge_over_team(T &value, int size, Merge merge) {
   }
   __syncthreads();
   value = shared[threadIdx.x - member];
+}
+
+/* The lanes of member `member` among `width` threads, which share the places from `first` on. */
+template <class Chain>
+static DEVICE lane_places places_of(int64_t line, int64_t first, int member, int width,
+                                    int64_t end) {
+  return Chain::SIDE_BY_SIDE ? places_before(line, first + member * CHAIN_LANES, 1, end)
+                             : places_before(line, first + member, width, end);
 }
 
 /* ---- Storing values or limits ---- */
@@ -80,58 +86,68 @@ struct teams {
   bool on_cuts; /* a team takes a cut of a line, and only stores its totals */
 };
 
-/* A team takes a line: it passes over all terms, and then each member takes one run of the sample.
- * Both happen in one loop, so that the chain's long code exists once. */
-static __global__ BOUNDS(RESIDENT) void fold_kernel(const reference_job argument,
-                                                    const teams team) {
+/* Each member of the team takes one run of the line's sample. */
+template <class Chain>
+static DEVICE sample_counts sample_line(const Chain &chain, int slot, int64_t line,
+                                        const line_totals &t, int size) {
   static_assert((int)RUN_TERMS <= CHAIN_LANES && (int)MOST_RUNS == BLOCK_THREADS, "a run a thread");
+  const int member = threadIdx.x & (size - 1), runs = runs_of_line(&t);
+  double *sample = (double *)shared_room() + (threadIdx.x - member) * 2 * RUN_TERMS;
+  estimates x;
+  __syncthreads();
+  if (member < runs) {
+    chain.run(slot, {line, start_of_run(&t, runs, member), 1, RUN_TERMS}, &x, RUN_TERMS);
+    chain.settle(&x, RUN_TERMS);
+    keep_run(sample, runs, member, x.value);
+  }
+  __syncthreads();
+  sample_counts counts = {};
+  if (member < runs)
+    count_run(&counts, &t, &chain.job.accumulator, sample, runs, member, x.deviation);
+  merge_over_team(counts, size,
+                  [](sample_counts *into, const sample_counts *more) { merge_counts(into, more); });
+  return counts;
+}
+
+/* A team takes a line: it passes over all terms, and then over a sample. */
+template <class Chain>
+static __global__ BOUNDS(Chain::RESIDENT) void fold_kernel(const reference_job argument,
+                                                           const teams team) {
   const reference_job &job = in_place(argument);
+  const Chain chain(job, (line_totals *)shared_room() + team.size * team.in_block);
   const fold_part &f = job.fold;
   const bool maximum = f.maximum, merges_cuts = f.of_cuts && !team.on_cuts;
   const int member = threadIdx.x & (team.size - 1), stretch = team.size * CHAIN_LANES;
+  const int slot = threadIdx.x / team.size;
   const int64_t count = job.lines.count * (team.on_cuts ? f.cuts : 1);
 
   for (int64_t first = (int64_t)blockIdx.x * team.in_block; first < count;
        first += (int64_t)gridDim.x * team.in_block) {
-    const int64_t wanted = first + threadIdx.x / team.size, share = LESSER(wanted, count - 1);
+    const int64_t wanted = first + slot, share = LESSER(wanted, count - 1);
     const int64_t line = team.on_cuts ? share / f.cuts : share;
     const int64_t begin = team.on_cuts ? (share - line * f.cuts) * f.cut_length : 0;
-    const int64_t end = LESSER(begin + f.cut_length, job.lines.length);
+    const int64_t end = merges_cuts ? 0 : LESSER(begin + f.cut_length, job.lines.length);
+    if (!member) chain.prepare(slot, line);
+    __syncthreads();
+
     line_totals t = empty_line(maximum);
     NOT_UNROLLED for (int cut = member; merges_cuts && cut < f.cuts; cut += team.size)
         merge_line(&t, &f.of_cuts[line * f.cuts + cut], maximum);
-
-    estimates x;
-    int runs = 0;
-    NOT_UNROLLED for (int64_t done = merges_cuts ? f.cut_length : 0;; done += stretch) {
-      const bool samples = done >= f.cut_length;
-      lane_places at = places_before(line, begin + done + member, team.size, end);
-      if (samples) {
-        merge_over_team(t, team.size, [=](line_totals *into, const line_totals *more) {
-          merge_line(into, more, maximum);
-        });
-        runs = team.on_cuts ? 0 : runs_of_line(&t);
-        if (member >= runs) break;
-        at = {line, start_of_run(&t, runs, member), 1, RUN_TERMS};
-      }
-      if (!at.count) continue;
-      run_chain(&job.chain, &job.lines, at, &x, CHAIN_LANES);
-      if (samples) break;
+    NOT_UNROLLED for (int64_t place = begin; place < end; place += stretch) {
+      const lane_places at = places_of<Chain>(line, place, member, team.size, end);
+      if (!at.count) break;
+      if (at.first + 2 * stretch < end) chain.foresee(slot, at.first + 2 * stretch);
+      estimates x;
+      chain.run(slot, at, &x, CHAIN_LANES);
+      chain.settle(&x, CHAIN_LANES);
       fold_lanes(&f, &t, at, &x, CHAIN_LANES);
     }
+    merge_over_team(t, team.size, [=](line_totals *into, const line_totals *more) {
+      merge_line(into, more, maximum);
+    });
 
     sample_counts counts = {};
-    if (!maximum && !team.on_cuts) {
-      double *sample = (double *)shared_room() + (threadIdx.x - member) * 2 * RUN_TERMS;
-      __syncthreads();
-      if (member < runs) keep_run(sample, runs, member, x.value);
-      __syncthreads();
-      if (member < runs)
-        count_run(&counts, sample, runs, member, x.deviation, tie_width(&t, &job.accumulator));
-      merge_over_team(counts, team.size, [](sample_counts *into, const sample_counts *more) {
-        merge_counts(into, more);
-      });
-    }
+    if (!maximum && !team.on_cuts) counts = sample_line(chain, slot, line, t, team.size);
     if (member || wanted != share) continue;
     if (team.on_cuts)
       f.of_cuts[share] = t;
@@ -140,7 +156,8 @@ static __global__ BOUNDS(RESIDENT) void fold_kernel(const reference_job argument
   }
 }
 
-/* A team needs a member for each run of the sample, and has more if the GPU would be idle. */
+/* A team needs a member for each run of a sample, and has more if the GPU would be idle. */
+template <class Chain>
 static devbuf_status start_teams(queue *q, const reference_job &job, bool on_cuts) {
   static_assert(sizeof(line_totals) >= GREATER(sizeof(sample_counts), 2 * RUN_TERMS * 8), "room");
   const int64_t count = job.lines.count * (on_cuts ? job.fold.cuts : 1);
@@ -150,24 +167,27 @@ static devbuf_status start_teams(queue *q, const reference_job &job, bool on_cut
   while (size < BLOCK_THREADS &&
          (size * size < length || (size * count < busy && size * CHAIN_LANES < length)))
     size *= 2;
-  const int threads = GREATER(size, SMALL_BLOCK);
-  return launch_with_shared(q, fold_kernel, ceil_div(count, threads / size), threads,
-                            threads * sizeof(line_totals), job, {size, threads / size, on_cuts});
+  const int threads = GREATER(size, SMALL_BLOCK), in_block = threads / size;
+  const int bytes = threads * sizeof(line_totals) + in_block * Chain::bytes_for(job);
+  return launch_with_shared(q, fold_kernel<Chain>, ceil_div(count, in_block), threads, bytes, job,
+                            {size, in_block, on_cuts});
 }
 
-static devbuf_status start_fold(queue *q, const reference_job &job) {
-  if (job.fold.of_cuts) TRY(start_teams(q, job, true));
-  return start_teams(q, job, false);
+template <class Chain> static devbuf_status start_fold(queue *q, const reference_job &job) {
+  if (job.fold.of_cuts) TRY(start_teams<Chain>(q, job, true));
+  return start_teams<Chain>(q, job, false);
 }
 
 /* ---- Judging ---- */
 
-/* A block takes a tile at a time. */
+/* A block takes a tile at a time, and of that a band of rows at a time. */
+template <class Chain>
 static __global__ BOUNDS(RESIDENT) void judge_kernel(const reference_job argument,
                                                      const int threads, judge_totals *parts) {
   __shared__ judge_totals found; /* for thread 0 */
   __shared__ uint32_t buckets[BUCKETS + 1];
   const reference_job &job = in_place(argument);
+  const Chain chain(job, (fit_sums *)shared_room() + threads);
   plain_totals plain = empty_judge_totals().plain;
   int64_t skipped = 0;
   if (threadIdx.x == 0) found = empty_judge_totals();
@@ -175,16 +195,30 @@ static __global__ BOUNDS(RESIDENT) void judge_kernel(const reference_job argumen
   for (int64_t tile = blockIdx.x; tile < job.judge.tiles; tile += gridDim.x) {
     const judged_tile t = judged_tile_of(&job, tile);
     const unsigned width = (t.columns + CHAIN_LANES - 1) / CHAIN_LANES;
+    const unsigned rows_on = threads / width, members_on = threads % width;
     fit_sums sums = {};
     for (int k = threadIdx.x; k <= BUCKETS; k += threads) buckets[k] = 0;
-    __syncthreads();
-    NOT_UNROLLED for (unsigned n = threadIdx.x; n < t.rows * width; n += threads) {
-      const unsigned row = n / width;
-      const lane_places at =
-          places_before(t.line + row, t.column + n % width, width, t.column + t.columns);
-      estimates x;
-      run_chain(&job.chain, &job.lines, at, &x, CHAIN_LANES);
-      skipped += judge_lanes(&job, t.row + row, at, &x, &plain, &sums, buckets, CHAIN_LANES);
+    NOT_UNROLLED for (int top = 0; top < t.rows; top += Chain::BAND) {
+      const unsigned rows = LESSER(t.rows - top, Chain::BAND);
+      if (top) __syncthreads();
+      if (threadIdx.x < rows) {
+        chain.prepare(threadIdx.x, t.line + top + threadIdx.x);
+        chain.foresee(threadIdx.x, t.column);
+        chain.foresee(threadIdx.x, t.column + t.columns - 1);
+      }
+      __syncthreads();
+      unsigned member = threadIdx.x % width;
+      NOT_UNROLLED for (unsigned slot = threadIdx.x / width; slot < rows; slot += rows_on) {
+        const lane_places at =
+            places_of<Chain>(t.line + top + slot, t.column, member, width, t.column + t.columns);
+        estimates x;
+        double got[CHAIN_LANES];
+        chain.run(slot, at, &x, CHAIN_LANES);
+        chain.meet(slot, t.row + top + slot, at, &x, got);
+        skipped += judge_lanes(&job.judge, at, &x, got, &plain, &sums, buckets, CHAIN_LANES);
+        member += members_on;
+        if (member >= width) member -= width, slot++;
+      }
     }
     __syncthreads();
     for (int k = threadIdx.x; k < BUCKETS; k += threads) add_bucket(&sums, buckets[k]);
@@ -204,26 +238,29 @@ static __global__ BOUNDS(RESIDENT) void judge_kernel(const reference_job argumen
   parts[blockIdx.x] = found;
 }
 
-static devbuf_status start_judge(queue *q, const reference_job &job) {
+template <class Chain> static devbuf_status start_judge(queue *q, const reference_job &job) {
   static_assert(sizeof(fit_sums) >= sizeof(plain_totals), "room");
   const int64_t tiles = job.judge.tiles, multiprocessors = gpu_of(q)->multiprocessors;
   const int threads = tiles >= 8 * multiprocessors ? SMALL_BLOCK : (int)BLOCK_THREADS;
-  const int bytes = threads * sizeof(fit_sums);
+  const int bytes = threads * sizeof(fit_sums) + Chain::BAND * Chain::bytes_for(job);
   int resident = 0;
-  HIP_TRY(hipOccupancyMaxActiveBlocksPerMultiprocessor(&resident, judge_kernel, threads, bytes));
+  HIP_TRY(
+      hipOccupancyMaxActiveBlocksPerMultiprocessor(&resident, judge_kernel<Chain>, threads, bytes));
   const int64_t blocks = LESSER(LESSER(tiles, GREATER(resident, 1) * multiprocessors), MAX_PARTS);
   judge_totals *parts, *found = job.judge.found;
   TRY(find_room(q, blocks, &parts));
-  TRY(launch_with_shared(q, judge_kernel, blocks, threads, bytes, job, threads, parts));
+  TRY(launch_with_shared(q, judge_kernel<Chain>, blocks, threads, bytes, job, threads, parts));
   merge_at_wait(q, parts, blocks,
                 [=](const judge_totals &part) { merge_judge_totals(found, &part); });
   return DEVBUF_OK;
 }
 
 devbuf_status gpu_reference(queue *q, const reference_job *job) {
+  const bool light = light_chain::suits(*job);
   switch (job->stage) {
-  case STAGE_FOLD: return start_fold(q, *job);
-  case STAGE_JUDGE: return start_judge(q, *job);
+  case STAGE_FOLD: return light ? start_fold<light_chain>(q, *job) : start_fold<any_chain>(q, *job);
+  case STAGE_JUDGE:
+    return light ? start_judge<light_chain>(q, *job) : start_judge<any_chain>(q, *job);
   default: return start_map(q, *job);
   }
 }

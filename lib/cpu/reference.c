@@ -74,9 +74,8 @@ VECTORISED static sample_counts sample_line(const reference_job *job, int64_t li
       keep_run(sample, runs, (first + j) / RUN_TERMS, x.value + j);
   }
   sample_counts counts = {0};
-  const double width = tie_width(t, &job->accumulator);
   for (int run = 0; run < runs; run++)
-    count_run(&counts, sample, runs, run, deviations + (ptrdiff_t)run * RUN_TERMS, width);
+    count_run(&counts, t, &job->accumulator, sample, runs, run, deviations + (ptrdiff_t)run * RUN_TERMS);
   return counts;
 }
 
@@ -118,8 +117,10 @@ VECTORISED static void judge_tile(const reference_job *job, int64_t tile, judge_
       const lane_places at = places_before(t.line + row, first, 1, end);
       estimates x;
       evaluate(job, at, &x);
+      WHOLE_VECTORS double got[CHAIN_LANES];
+      meet_output(job, t.row + row, at, &x, got, at.count);
       found->odd.skipped +=
-          judge_lanes(job, t.row + row, at, &x, &found->plain, &sums, buckets, at.count);
+          judge_lanes(&job->judge, at, &x, got, &found->plain, &sums, buckets, at.count);
     }
   for (int k = 0; k < BUCKETS; k++) add_bucket(&sums, buckets[k]);
   finish_tile(job, found, &sums, t);

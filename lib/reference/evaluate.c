@@ -130,10 +130,11 @@ static bool fills_shape(devbuf_ref input, const node *n) {
   return x.rank == n->rank && !memcmp(x.extent, n->extent, (size_t)n->rank * sizeof *n->extent);
 }
 
-/* How much is saved by running a chain through this operand in place of storing it. */
+/* How much is saved by running a chain through this operand in place of storing or repeating it. */
 static int saving_of(devbuf_ref input, const node *n) {
   const node x = look_up(input);
-  return fills_shape(input, n) && (x.kind == NODE_STEP || x.kind == NODE_CLAIM) ? x.depth : 0;
+  if (!fills_shape(input, n)) return 0;
+  return 1 + (x.kind == NODE_STEP || x.kind == NODE_CLAIM ? x.depth : 0);
 }
 
 static located locate_other(evaluation *e, const part *p, const node *n, devbuf_ref other) {

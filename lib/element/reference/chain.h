@@ -52,9 +52,12 @@ ELEMENT void apply_function(operation op, const precision *p, estimates *x, int 
 }
 
 ELEMENT void apply_exp(const precision *p, estimates *x, int n) {
-  double value[CHAIN_LANES];
-  EACH_LANE(j, n) value[j] = exponential(x->value[j]);
-  EACH_LANE(j, n) set_lane(x, j, exp_estimate(p, lane_of(x, j), value[j]));
+  lane_flag extreme = 0;
+  EACH_LANE(j, n) extreme |= !is_modest(lane_of(x, j));
+  if (extreme)
+    EACH_LANE(j, n) set_lane(x, j, exp_estimate(p, lane_of(x, j)));
+  else
+    EACH_LANE(j, n) set_lane(x, j, modest_exp_estimate(p, lane_of(x, j)));
 }
 
 ELEMENT void apply_rounding(const chain_step *s, estimates *x, int n) {
@@ -71,22 +74,30 @@ ELEMENT void apply_rounding(const chain_step *s, estimates *x, int n) {
     EACH_LANE(j, n) set_lane(x, j, maybe_rounded(&l, lane_of(x, j)));
 }
 
-ELEMENT void apply_unary(const chain_step *s, estimates *x, int n) {
+/* The steps of one operand that make no deviation and need few registers. */
+ELEMENT void apply_light_unary(const chain_step *s, estimates *x, int n) {
   const precision p = s->precision;
   const double error = 2 * s->amount * p.unit;
+  if (s->op == OP_APPROXIMATE)
+    EACH_LANE(j, n) x->drift[j] = fma(error, fabs(x->value[j]), x->drift[j]);
+  else if (s->op == OP_EXP)
+    apply_exp(&p, x, n);
+  else if (s->op == OP_NEGATE)
+    EACH_LANE(j, n) x->value[j] = -x->value[j];
+  else
+    EACH_LANE(j, n) x->value[j] = fabs(x->value[j]);
+}
+
+ELEMENT void apply_unary(const chain_step *s, estimates *x, int n) {
+  const precision p = s->precision;
+  const double offset = 2 * s->amount * p.unit;
   switch (s->op) {
   case OP_APPROXIMATE:
-    EACH_LANE(j, n) x->drift[j] = fma(error, fabs(x->value[j]), x->drift[j]);
-    break;
-  case OP_EXP: apply_exp(&p, x, n); break;
-  case OP_OFFSET:
-    EACH_LANE(j, n) x->drift[j] += is_bounded(x->value[j]) ? error : 0;
-    break;
+  case OP_EXP:
   case OP_NEGATE:
-    EACH_LANE(j, n) x->value[j] = -x->value[j];
-    break;
-  case OP_ABS:
-    EACH_LANE(j, n) x->value[j] = fabs(x->value[j]);
+  case OP_ABS: apply_light_unary(s, x, n); break;
+  case OP_OFFSET:
+    EACH_LANE(j, n) x->drift[j] += is_bounded(x->value[j]) ? offset : 0;
     break;
   case OP_SQRT:
     EACH_LANE(j, n) set_lane(x, j, sqrt_estimate(&p, lane_of(x, j)));

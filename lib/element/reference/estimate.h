@@ -111,9 +111,12 @@ ELEMENT estimate settle_errors(estimate x) {
   return either(finite & bounded, x, estimate_of(x.value, finite ? UNBOUNDED : 0, 0));
 }
 
+ELEMENT double power_in(double x) {
+  return devbuf_bits_f64(devbuf_f64_bits(x) & UINT64_C(0x7FF) << 52);
+}
+
 ELEMENT double step_at(const lattice *l, double x) {
-  const double power = devbuf_bits_f64(devbuf_f64_bits(x) & UINT64_C(0x7FF) << 52);
-  return GREATER(power * l->epsilon, l->least_step);
+  return GREATER(power_in(x) * l->epsilon, l->least_step);
 }
 
 ELEMENT double inverse_of_step(double size) {
@@ -310,11 +313,23 @@ ELEMENT estimate maybe_rounded(const lattice *l, estimate x) {
 }
 
 /* Fast exponentials scale their operand first, and lose a rounding of it. */
-ELEMENT estimate exp_estimate(const precision *p, estimate x, double value) {
-  const double reach = reach_of(x);
-  const double slope = reach < 1 ? fma(value, reach, value) : UNBOUNDED;
-  const estimate y = after_roundings(p, estimate_of(value, x.deviation * slope, x.drift * slope),
-                                     fma(2, fabs(x.value), 4));
+ELEMENT estimate exp_with_slope(const precision *p, estimate x, double value, double slope) {
+  return after_roundings(p, estimate_of(value, x.deviation * slope, x.drift * slope),
+                         fma(2, fabs(x.value), 4));
+}
+
+ELEMENT bool is_modest(estimate x) {
+  return (fabs(x.value) < MODEST_EXPONENT) & (reach_of(x) < 1);
+}
+
+ELEMENT estimate modest_exp_estimate(const precision *p, estimate x) {
+  const double value = modest_exponential(x.value);
+  return exp_with_slope(p, x, value, fma(value, reach_of(x), value));
+}
+
+ELEMENT estimate exp_estimate(const precision *p, estimate x) {
+  const double reach = reach_of(x), value = exponential(x.value);
+  const estimate y = exp_with_slope(p, x, value, reach < 1 ? fma(value, reach, value) : UNBOUNDED);
   const bool vanishes = (x.value + reach < -750) | (x.value == -UNBOUNDED);
   return either(vanishes, estimate_of(value, 0, 0), y);
 }

@@ -18,7 +18,7 @@ typedef struct fit_sums {
   double alike;                 /* for each element, the share of its tile that is in its bucket */
   double excess;                /* squares of the error beyond the output's rounding */
   double error, rounding, size; /* got - want, the same for the nearest value, and |want| */
-  double drift, deviation, steps; /* the parts of what is expected, the last from rounding */
+  double drift, deviation, steps; /* the parts of what is expected; the output's steps */
   double squares;                 /* of the random parts */
 } fit_sums;
 
@@ -45,7 +45,7 @@ DEVBUF_INLINE devbuf_fit fit_of(const fit_sums *s, double rows, double columns) 
   fit.rms = sqrt(s->excess / s->count);
   fit.rms_limit = sqrt(1 + 2 * sqrt(tail) + 2 * tail);
   const double noise = sqrt(s->deviation * s->deviation / independent +
-                            s->steps * s->steps * s->alike / s->count + s->squares);
+                            s->steps * s->steps / 12 * s->alike / s->count + s->squares);
   fit.scale = s->error / s->size;
   fit.scale_limit = (DEVIATIONS * noise + s->drift + fabs(s->rounding)) / s->size;
   return fit;

@@ -1,34 +1,29 @@
-/* The functions that most kernels use. The C library's cannot be vectorised, so the CPU has its
- * own, which are good to 1 and 2 ULP. */
+/* The functions that most kernels use. The libraries' cannot be vectorised, or branch for each lane,
+ * so these have none and are good to 1 and 2 ULP. */
 #ifndef ELEMENT_REFERENCE_FUNCTIONS_H
 #define ELEMENT_REFERENCE_FUNCTIONS_H
 
 #include "element/element.h"
 
-#ifdef DEVICE_CODE
-
-ELEMENT double exponential(double x) {
-  return exp(x);
-}
-
-ELEMENT double hyperbolic_tangent(double x) {
-  return tanh(x);
-}
-
 /* To 20 bits, for a normal number. */
 ELEMENT double rough_inverse(double x) {
-#ifdef __HIP__
-  return 1 / x;
-#else
+#if defined(DEVICE_CODE) && !defined(__HIP__)
   asm("rcp.approx.ftz.f64 %0, %0;" : "+d"(x));
   return x;
+#else
+  return 1 / x;
 #endif
 }
 
+/* The greater of |a| and |b|, to 20 bits or more. On a GPU that takes one instruction for four. */
+ELEMENT double rough_greater(double a, double b) {
+#ifdef DEVICE_CODE
+  const uint32_t left = (uint32_t)(devbuf_f64_bits(a) >> 32) & INT32_MAX;
+  const uint32_t right = (uint32_t)(devbuf_f64_bits(b) >> 32) & INT32_MAX;
+  return devbuf_bits_f64((uint64_t)GREATER(left, right) << 32);
 #else
-
-ELEMENT double rough_inverse(double x) {
-  return 1 / x;
+  return GREATER(fabs(a), fabs(b));
+#endif
 }
 
 /* Adding this rounds to a whole number, and leaves that in the low bits. */
@@ -55,6 +50,15 @@ ELEMENT double reduced_exponential(double x, double *whole) {
   return fma(fma(fma(high, fourth, middle), fourth, low), square, r);
 }
 
+/* Below this size, an operand's exponential is a normal number. */
+#define MODEST_EXPONENT 700.0
+
+ELEMENT double modest_exponential(double x) {
+  double whole;
+  const double rest = reduced_exponential(x, &whole), power = power_of_two(whole);
+  return fma(rest, power, power);
+}
+
 /* The power is applied in halves, so that the result can be subnormal or infinite. */
 ELEMENT double exponential(double x) {
   double whole;
@@ -71,5 +75,4 @@ ELEMENT double hyperbolic_tangent(double x) {
   return copysign(less_one / (less_one + 2), x);
 }
 
-#endif
 #endif

@@ -127,14 +127,19 @@ ELEMENT bool is_skipped(estimate x) {
 
 /* ---- The first pass ---- */
 
-/* Makes the lanes that are not judged match exactly, and gives the number of those skipped. */
-ELEMENT int blank_lanes(estimates *x, double *got, int count, int n) {
+/* A blank lane matches exactly, and counts for nothing. */
+ELEMENT void blank_lane(estimates *x, double *got, int j, bool blank) {
+  set_lane(x, j, either(blank, estimate_of(0, -0.0, 0), lane_of(x, j)));
+  got[j] = blank ? 0 : got[j];
+}
+
+/* Blanks the lanes that are not judged, and gives the number of those skipped. */
+ELEMENT int blank_lanes(estimates *x, double *got, bool partial, int count, int n) {
   int skipped = 0;
   EACH_LANE(j, n) {
-    const bool blank = (j >= count) | is_skipped(lane_of(x, j));
+    const bool blank = (j >= count) | (partial & is_skipped(lane_of(x, j)));
     skipped += blank & (j < count);
-    set_lane(x, j, either(blank, estimate_of(0, 0, 0), lane_of(x, j)));
-    got[j] = blank ? 0 : got[j];
+    blank_lane(x, got, j, blank);
   }
   return skipped;
 }
@@ -161,51 +166,66 @@ ELEMENT int count_at_limits(const lattice *l, const estimates *x, int count, int
   return found;
 }
 
-/* Adds the lanes to the totals and to the fit. A lane's bucket is BUCKETS if it has no part in the
- * fit. */
+/* Lanes in which anything is not finite are left to the second pass, and blanked for this one. */
+ELEMENT void set_aside_unbounded(plain_totals *t, estimates *x, double *got, int n) {
+  double total = 0;
+  REDUCING_LANES(omp simd reduction(+ : total))
+  EACH_LANE(j, n) total += got[j] - x->value[j] + reach_of(lane_of(x, j));
+  if (is_bounded(total)) return;
+  t->signs |= SUSPECT;
+  EACH_LANE(j, n) blank_lane(x, got, j, !is_bounded(got[j] - x->value[j] + reach_of(lane_of(x, j))));
+}
+
+/* As step_at, but with another least step. On a GPU, those below 2^-1042 come out as zero. */
+ELEMENT double rough_step_at(const lattice *l, double x, double least) {
+  return rough_greater(power_in(x) * l->epsilon, least);
+}
+
+/* Adds finite lanes to the totals and to the fit. A lane's bucket is BUCKETS if it has no part in
+ * the fit. */
 ELEMENT void screen_estimates(const lattice *type, plain_totals *t, fit_sums *s, const estimates *x,
                               const double *got, int64_t *bucket, int n) {
   const lattice l = *type;
+  const double least_step = GREATER(l.least_step, 0x1p-1000);
+  const double middle = l.lowest / 2 + l.largest / 2, radius = l.largest - middle;
   double max_abs = t->max_abs, max_rel = t->max_rel, max_want = t->max_want, max_ulp = t->max_ulp;
   double error_squares = t->error, want_squares = t->want;
   double excess = s->excess, errors = s->error, rounding = s->rounding, sizes = s->size;
   double drift = s->drift, deviation = s->deviation, steps = s->steps, squares = s->squares;
-  int64_t suspect = 0; /* a narrower type would double the vectors that the loop keeps */
+  lane_flag suspect = 0;
   REDUCING_LANES(omp simd reduction(max : max_abs, max_rel, max_want, max_ulp) reduction(| : suspect) reduction(+ : error_squares, want_squares, excess, errors, rounding, sizes, drift, deviation, steps, squares))
   EACH_LANE(j, n) {
     const estimate e = lane_of(x, j);
     const double size = fabs(e.value), reach = reach_of(e), error = got[j] - e.value;
     /* The step that counts is the one from `got` toward the value. */
-    const double beyond = fma(step_at(&l, fma(error, -0x1p-20, got[j])), -0.5, fabs(error));
-    suspect |= !((beyond <= reach) & is_bounded(reach));
+    const double toward = rough_step_at(&l, fma(error, -0x1p-20, got[j]), l.least_step);
+    const double beyond = fma(toward, -0.5, fabs(error));
+    suspect |= beyond > reach;
 
-    const double step = GREATER(step_at(&l, size), 0x1p-1000), inverse = inverse_of_step(step);
+    const double step = rough_step_at(&l, size, least_step), inverse = inverse_of_step(step);
     const double nearest = rint(e.value * inverse);
-    const double ulps = fabs(fma(got[j], inverse, -nearest));
-    const double relative = size > 0x1p-1000 ? fabs(error) * rough_inverse(size) : 0;
+    const bool has_size = size > 0x1p-1000;
     max_abs = GREATER(max_abs, fabs(error));
-    max_rel = GREATER(max_rel, relative);
+    max_rel = rough_greater(max_rel, has_size ? error * rough_inverse(size) : 0);
     max_want = GREATER(max_want, size);
-    max_ulp = GREATER(max_ulp, ulps);
+    max_ulp = rough_greater(max_ulp, fma(got[j], inverse, -nearest));
     error_squares = fma(error, error, error_squares);
     want_squares = fma(size, size, want_squares);
 
-    const bool counts = (reach >= 0x1p-1000) & (size > 0) & (e.value + reach <= l.largest) &
-                        (e.value - reach >= l.lowest) & is_bounded(got[j]);
+    const bool counts =
+        has_size & (reach >= 0x1p-1000) & (fabs(e.value - middle) + reach <= radius);
     bucket[j] = counts ? (int64_t)(devbuf_f64_bits(e.value) >> 44) & (BUCKETS - 1) : BUCKETS;
-    if (counts) {
-      const double spread = step * ROOT_OF_TWELFTH, noise = e.deviation + spread;
-      const double weight = rough_inverse(noise + e.drift);
-      const double over = GREATER(0, beyond) * rough_inverse(e.deviation + e.drift);
-      excess = fma(over, over, excess);
-      errors = fma(error, copysign(weight, e.value), errors);
-      rounding = fma(fma(fabs(nearest), step, -size), weight, rounding);
-      sizes = fma(size, weight, sizes);
-      drift = fma(e.drift, weight, drift);
-      deviation = fma(e.deviation, weight, deviation);
-      steps = fma(spread, weight, steps);
-      squares = fma(noise * weight, noise * weight, squares);
-    }
+    const double noise = fma(step, ROOT_OF_TWELFTH, e.deviation);
+    const double weight = counts ? rough_inverse(noise + e.drift) : 0;
+    const double over = beyond * (counts & (beyond > 0) ? rough_inverse(e.deviation + e.drift) : 0);
+    excess = fma(over, over, excess);
+    errors = fma(error, copysign(weight, e.value), errors);
+    rounding = fma(fma(fabs(nearest), step, -size), weight, rounding);
+    sizes = fma(size, weight, sizes);
+    drift = fma(e.drift, weight, drift);
+    deviation = fma(e.deviation, weight, deviation);
+    steps = fma(step, weight, steps);
+    squares = fma(noise * weight, noise * weight, squares);
   }
   t->max_abs = max_abs, t->max_rel = max_rel, t->max_want = max_want, t->max_ulp = max_ulp;
   t->error = error_squares, t->want = want_squares;

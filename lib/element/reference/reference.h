@@ -125,15 +125,13 @@ ELEMENT void count_in_bucket(uint32_t *bucket) {
 }
 
 /* `buckets` has one more for the elements that are in none. Gives the number that are skipped. */
-ELEMENT int judge_lanes(const reference_job *job, int64_t row, lane_places at, estimates *x,
+ELEMENT int judge_lanes(const judge_part *p, lane_places at, estimates *x, double *got,
                         plain_totals *t, fit_sums *sums, uint32_t *buckets, int n) {
-  const judge_part *p = &job->judge;
-  double got[CHAIN_LANES];
   int64_t bucket[CHAIN_LANES];
-  meet_output(job, row, at, x, got, n);
   if (~t->signs & (ZEROS_FAIL | ROWS_VARY)) seek_signs(&p->lattice, t, x, n);
   if (p->lattice.epsilon == 0) t->at_limits += count_at_limits(&p->lattice, x, at.count, n);
-  const int skipped = p->partial || at.count < n ? blank_lanes(x, got, at.count, n) : 0;
+  const int skipped = p->partial || at.count < n ? blank_lanes(x, got, p->partial, at.count, n) : 0;
+  set_aside_unbounded(t, x, got, n);
   screen_estimates(&p->lattice, t, sums, x, got, bucket, n);
   EACH_LANE(j, n) count_in_bucket(&buckets[bucket[j]]);
   return skipped;

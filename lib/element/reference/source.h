@@ -10,10 +10,12 @@
 enum { CHAIN_LANES = 8 };
 #define NOT_UNROLLED _Pragma("unroll 1")
 #define WHOLE_VECTORS
+typedef bool lane_flag;
 #else
 enum { CHAIN_LANES = WIDE_LANES };
 #define NOT_UNROLLED
 #define WHOLE_VECTORS _Alignas(64)
+typedef int64_t lane_flag; /* a narrower type would double the vectors that a loop keeps */
 #endif
 
 /* The axes that count lines, fastest first. */
@@ -104,14 +106,19 @@ ELEMENT void find_positions(lane_positions *p, int64_t start, int64_t along, lan
   list_positions(p, start, along, at, n);
 }
 
-ELEMENT double load_value(devbuf_type type, const void *data, int64_t position) {
-  if (type == DEVBUF_F64) return ((const double *)data)[position];
-  uint32_t code = (uint32_t)load_code(data, position, devbuf_format_of(type).bits);
-  decode_lanes(devbuf_format_of(type), &code, 1);
-  return (double)devbuf_bits_f32(code);
+/* These three are for a type that is a constant, and either f64 or fits a float. */
+ELEMENT double value_of_code(devbuf_type type, uint64_t code) {
+  if (type == DEVBUF_F64) return devbuf_bits_f64(code);
+  uint32_t narrow = (uint32_t)code;
+  decode_lanes(devbuf_format_of(type), &narrow, 1);
+  return (double)devbuf_bits_f32(narrow);
 }
 
-/* For a type that is a constant, and either f64 or fits a float. */
+ELEMENT double load_value(devbuf_type type, const void *data, int64_t position) {
+  if (type == DEVBUF_F64) return ((const double *)data)[position];
+  return value_of_code(type, load_code(data, position, devbuf_format_of(type).bits));
+}
+
 ELEMENT void load_as(devbuf_type type, const void *data, const lane_positions *p, double *x,
                      int n) {
   if (p->adjacent)

@@ -202,10 +202,12 @@ ELEMENT void keep_run(double *sample, int runs, int run, const double *values) {
 
 /* Counts one run of the sample. Its terms meet the half of the sample that follows it, so that
  * every run has the same work. */
-ELEMENT void count_run(sample_counts *c, const double *sample, int runs, int run,
-                       const double *deviations, double width) {
+ELEMENT void count_run(sample_counts *c, const line_totals *t, const accumulator *a, const double *sample, int runs, int run,
+                       const double *deviations) {
+  const double width = tie_width(t, a);
   double own[RUN_TERMS], within[RUN_TERMS];
-  int terms = 0, others = 0, ties = 0;
+  const int compared = runs / 2 * RUN_TERMS;
+  int terms = 0, others = compared, ties = 0;
   EACH_LANE(j, RUN_TERMS) {
     own[j] = sample[run * RUN_TERMS + j];
     within[j] = width + 4 * deviations[j];
@@ -215,10 +217,10 @@ ELEMENT void count_run(sample_counts *c, const double *sample, int runs, int run
   }
   const double *following = (const double *)__builtin_assume_aligned(
       sample + (ptrdiff_t)(run + 1) * RUN_TERMS, 2 * sizeof(double));
-  for (int k = 0; k < runs / 2 * RUN_TERMS; k++) {
-    others += following[k] == following[k];
+  for (int k = 0; k < compared; k++)
     EACH_LANE(j, RUN_TERMS) ties += fabs(own[j] - following[k]) <= within[j];
-  }
+  if (t->terms <= (double)(t->last - t->first))
+    for (int k = 0; k < compared; k++) others -= following[k] != following[k];
   c->terms += terms;
   c->pairs += terms * others;
   c->ties += ties;

@@ -1,0 +1,214 @@
+/* The two ways in which a GPU runs a chain. Each is a struct with:
+ *   SIDE_BY_SIDE                 whether a thread's lanes are neighbours, or lie apart
+ *   RESIDENT                     blocks that a multiprocessor should hold in a fold
+ *   BAND                         the most rows of a tile to have in hand
+ *   bytes_for(job)               the shared memory that it wants for each line in hand, its `slot`
+ *   prepare(slot, line)          called by one thread, before any other call for that line
+ *   foresee(slot, place)         asks for memory that will soon be read
+ *   run(slot, at, x, n)          computes lanes; their errors may be left unsettled
+ *   settle(x, n)                 makes up for that
+ *   meet(slot, row, at, x, got)  as meet_output
+ */
+#ifndef DEVICE_OPERATIONS_REFERENCE_CHAINS_H
+#define DEVICE_OPERATIONS_REFERENCE_CHAINS_H
+
+#include "runtime/gpu.h"
+
+#include "element/reference/reference.h"
+#ifndef FOLD_RESIDENT
+#define FOLD_RESIDENT 2
+#endif
+
+/* Runs every chain. Lanes lie apart, so that neighbouring threads read neighbouring doubles. */
+struct any_chain {
+  static constexpr bool SIDE_BY_SIDE = false;
+  static constexpr int RESIDENT = 2, BAND = 4096;
+  const reference_job &job;
+
+  static int bytes_for(const reference_job &) { return 0; }
+  DEVICE any_chain(const reference_job &of, void *) : job(of) {}
+  DEVICE void prepare(int, int64_t) const {}
+  DEVICE void foresee(int, int64_t) const {}
+  DEVICE void run(int, lane_places at, estimates *x, int n) const {
+    run_chain(&job.chain, &job.lines, at, x, n);
+  }
+  DEVICE void settle(estimates *, int) const {}
+  DEVICE void meet(int, int64_t row, lane_places at, estimates *x, double *got) const {
+    meet_output(&job, row, at, x, got, CHAIN_LANES);
+  }
+};
+
+/* Most of the work on a large tensor is in chains that only do arithmetic and take exponentials, of
+ * floats in memory and of values that a whole line shares. Such a light chain has drift but no
+ * deviation, and what depends only on the line is worked out once. */
+struct light_chain {
+  static constexpr bool SIDE_BY_SIDE = true;
+  static constexpr int RESIDENT = FOLD_RESIDENT, BAND = 64;
+
+  /* A source as one line sees it. */
+  struct alignas(16) operand {
+    union {
+      uint64_t address; /* of the line's first element */
+      double value;     /* if all have the same */
+    };
+    double drift;
+  };
+
+  const reference_job &job;
+  operand *operands;
+
+  static bool reads(const source &s) {
+    const devbuf_type type = s.format.scalar;
+    const bool usual =
+        type == DEVBUF_BF16 || type == DEVBUF_F16 || type == DEVBUF_F32 || type == DEVBUF_F64;
+    return !s.along || (s.data && !s.plane && usual);
+  }
+
+  static bool takes(const chain &c, const chain_step &s) {
+    if (s.holds[0] || (s.holds[1] && (s.other < 0 || c.source[s.other].along))) return false;
+    return (is_arithmetic(&s) && s.precision.unit > 0) || s.op == OP_APPROXIMATE ||
+           s.op == OP_EXP || s.op == OP_NEGATE || s.op == OP_ABS;
+  }
+
+  static bool suits(const reference_job &job) {
+    const chain &c = job.chain;
+    bool light = job.lines.length >= CHAIN_LANES && c.source[0].along;
+    for (int k = 0; k < c.sources; k++) light &= reads(c.source[k]);
+    for (int k = 0; k < c.steps; k++) light &= takes(c, c.step[k]);
+    if (job.stage != STAGE_JUDGE) return light;
+    return light && job.judge.got.along && reads(job.judge.got) && !job.judge.partial &&
+           !job.judge.truncates;
+  }
+
+  /* The output comes after the chain's sources. */
+  static int bytes_for(const reference_job &job) {
+    return (job.chain.sources + 1) * (int)sizeof(operand);
+  }
+
+  DEVICE light_chain(const reference_job &of, void *room) : job(of), operands((operand *)room) {}
+
+  DEVICE operand *operands_of(int slot) const { return operands + slot * (job.chain.sources + 1); }
+
+  DEVICE uint64_t address_of(const source &s, int64_t line) const {
+    return (uintptr_t)s.data + start_of_line(&job.lines, &s, line) * (s.format.bits / 8);
+  }
+
+  DEVICE void prepare(int slot, int64_t line) const {
+    const chain &c = job.chain;
+    operand *own = operands_of(slot);
+    own[0].address = address_of(c.source[0], line);
+    if (job.stage == STAGE_JUDGE) own[c.sources].address = address_of(job.judge.got, line);
+    NOT_UNROLLED for (int k = 0; k < c.steps; k++) {
+      const chain_step *s = &c.step[k];
+      if (s->other < 0) continue;
+      const source &from = c.source[s->other];
+      if (from.along) {
+        own[s->other].address = address_of(from, line);
+        continue;
+      }
+      estimate one = load_estimate(&from, start_of_line(&job.lines, &from, line));
+      if (s->holds[1]) one = held(&s->precision, one);
+      own[s->other].value = one.value;
+      own[s->other].drift = reach_of(one);
+    }
+  }
+
+  static DEVICE uint64_t address_at(const source &s, const operand &o, int64_t place) {
+    return o.address + place * s.along * (s.format.bits / 8);
+  }
+
+  DEVICE void foresee(int slot, int64_t place) const {
+    const operand *own = operands_of(slot);
+    prefetch(address_at(job.chain.source[0], own[0], place));
+    if (job.stage == STAGE_JUDGE)
+      prefetch(address_at(job.judge.got, own[job.chain.sources], place));
+  }
+
+  template <devbuf_type TYPE, int BYTES>
+  static DEVICE void load_of_type(uint64_t line, int64_t along, lane_places at, double *x, int n) {
+    const uint64_t first = line + at.first * along * BYTES;
+    if (n == CHAIN_LANES && at.count == n && along == 1 && first % sizeof(uint4) == 0) {
+      constexpr int PACKETS = CHAIN_LANES * BYTES / sizeof(uint4);
+      uint32_t words[4 * PACKETS];
+      EACH_LANE(k, PACKETS) {
+        const uint4 packet = global_pointer<const uint4>(first)[k];
+        words[4 * k] = packet.x, words[4 * k + 1] = packet.y;
+        words[4 * k + 2] = packet.z, words[4 * k + 3] = packet.w;
+      }
+      EACH_LANE(j, n) {
+        const uint32_t *word = words + j * BYTES / 4;
+        x[j] = value_of_code(TYPE, BYTES == 8   ? (uint64_t)word[1] << 32 | *word
+                                   : BYTES == 4 ? *word
+                                                : *word >> j % 2 * 16 & 0xFFFF);
+      }
+      return;
+    }
+    EACH_LANE(j, n)
+      x[j] = load_value(TYPE, global_pointer<const void>(first), j < at.count ? j * along : 0);
+  }
+
+  static DEVICE void load(const source &s, const operand &o, lane_places at, double *x, int n) {
+    if (s.format.scalar == DEVBUF_BF16)
+      load_of_type<DEVBUF_BF16, 2>(o.address, s.along, at, x, n);
+    else if (s.format.scalar == DEVBUF_F16)
+      load_of_type<DEVBUF_F16, 2>(o.address, s.along, at, x, n);
+    else if (s.format.scalar == DEVBUF_F32)
+      load_of_type<DEVBUF_F32, 4>(o.address, s.along, at, x, n);
+    else
+      load_of_type<DEVBUF_F64, 8>(o.address, s.along, at, x, n);
+  }
+
+  /* Adding -0 changes nothing, not even a zero's sign, so the compiler leaves that out. */
+  static constexpr double NO_ERROR = -0.0;
+
+  static DEVICE void drop_deviations(estimates *x, int n) {
+    EACH_LANE(j, n) x->deviation[j] = NO_ERROR;
+  }
+
+  DEVICE void combine(const chain_step *s, const operand *own, lane_places at, estimates *x,
+                      int n) const {
+    estimates y;
+    if (s->other < 0) {
+      EACH_LANE(j, n) set_lane(&y, j, lane_of(x, j));
+    } else if (job.chain.source[s->other].along) {
+      load(job.chain.source[s->other], own[s->other], at, y.value, n);
+      EACH_LANE(j, n) y.drift[j] = 0;
+    } else {
+      const operand o = own[s->other];
+      const estimate one = {o.value, NO_ERROR, o.drift};
+      if (s->rounds) return apply_arithmetic(s, true, x, NULL, one, n);
+      EACH_LANE(j, n) set_lane(&y, j, one);
+    }
+    drop_deviations(&y, n);
+    if (s->rounds)
+      apply_arithmetic(s, true, x, &y, {}, n);
+    else
+      apply_arithmetic(s, false, x, &y, {}, n);
+  }
+
+  DEVICE void run(int slot, lane_places at, estimates *x, int n) const {
+    const chain &c = job.chain;
+    const operand *own = operands_of(slot);
+    load(c.source[0], own[0], at, x->value, n);
+    EACH_LANE(j, n) x->drift[j] = 0;
+    NOT_UNROLLED for (int k = 0; k < c.steps; k++) {
+      const chain_step *s = &c.step[k];
+      drop_deviations(x, n);
+      if (s->op <= OP_MULTIPLY)
+        combine(s, own, at, x, n);
+      else
+        apply_light_unary(s, x, n);
+    }
+    drop_deviations(x, n);
+  }
+
+  DEVICE void settle(estimates *x, int n) const {
+    if (job.chain.steps) settle_lanes(x, n);
+  }
+
+  DEVICE void meet(int slot, int64_t, lane_places at, estimates *, double *got) const {
+    load(job.judge.got, operands_of(slot)[job.chain.sources], at, got, CHAIN_LANES);
+  }
+};
+
+#endif
