@@ -83,38 +83,43 @@ static devbuf_status start_map(queue *q, const reference_job &job) {
 
 struct teams {
   int size, in_block;
+  int room;     /* the doubles of shared memory that each has, for its sample or to merge */
   bool on_cuts; /* a team takes a cut of a line, and only stores its totals */
 };
 
-/* Each member of the team takes one run of the line's sample. */
+/* A sample's terms are kept one and a half times, and their deviations once. */
+enum { DOUBLES_FOR_RUN = RUN_TERMS * 5 / 2 };
+
+/* The members of the team take the runs of the line's sample by turns. */
 template <class Chain>
 static DEVICE sample_counts sample_line(const Chain &chain, int slot, int64_t line,
-                                        const line_totals &t, int size) {
-  static_assert((int)RUN_TERMS <= CHAIN_LANES && (int)MOST_RUNS == BLOCK_THREADS, "a run a thread");
-  const int member = threadIdx.x & (size - 1), runs = runs_of_line(&t);
-  double *sample = (double *)shared_room() + (threadIdx.x - member) * 2 * RUN_TERMS;
-  estimates x;
+                                        const line_totals &t, teams team) {
+  const int member = threadIdx.x & (team.size - 1), runs = runs_of_line(&t);
+  double *deviations = (double *)shared_room() + slot * team.room;
+  double *sample = deviations + runs * RUN_TERMS;
   __syncthreads();
-  if (member < runs) {
-    chain.run(slot, {line, start_of_run(&t, runs, member), 1, RUN_TERMS}, &x, RUN_TERMS);
+  NOT_UNROLLED for (int run = member; run < runs; run += team.size) {
+    estimates x;
+    chain.run(slot, {line, start_of_run(&t, runs, run), 1, RUN_TERMS}, &x, RUN_TERMS);
     chain.settle(&x, RUN_TERMS);
-    keep_run(sample, runs, member, x.value);
+    keep_run(sample, runs, run, x.value);
+    EACH_LANE(j, RUN_TERMS) deviations[run * RUN_TERMS + j] = x.deviation[j];
   }
   __syncthreads();
   sample_counts counts = {};
-  if (member < runs)
-    count_run(&counts, &t, &chain.job.accumulator, sample, runs, member, x.deviation);
-  merge_over_team(counts, size,
+  NOT_UNROLLED for (int run = member; run < runs; run += team.size)
+    count_run(&counts, &t, &chain.job.accumulator, sample, runs, run, deviations + run * RUN_TERMS);
+  merge_over_team(counts, team.size,
                   [](sample_counts *into, const sample_counts *more) { merge_counts(into, more); });
   return counts;
 }
 
 /* A team takes a line: it passes over all terms, and then over a sample. */
 template <class Chain>
-static __global__ BOUNDS(Chain::RESIDENT) void fold_kernel(const reference_job argument,
+static __global__ BOUNDS(RESIDENT) void fold_kernel(const reference_job argument,
                                                            const teams team) {
   const reference_job &job = in_place(argument);
-  const Chain chain(job, (line_totals *)shared_room() + team.size * team.in_block);
+  const Chain chain(job, (double *)shared_room() + team.room * team.in_block);
   const fold_part &f = job.fold;
   const bool maximum = f.maximum, merges_cuts = f.of_cuts && !team.on_cuts;
   const int member = threadIdx.x & (team.size - 1), stretch = team.size * CHAIN_LANES;
@@ -147,7 +152,7 @@ static __global__ BOUNDS(Chain::RESIDENT) void fold_kernel(const reference_job a
     });
 
     sample_counts counts = {};
-    if (!maximum && !team.on_cuts) counts = sample_line(chain, slot, line, t, team.size);
+    if (!maximum && !team.on_cuts) counts = sample_line(chain, slot, line, t, team);
     if (member || wanted != share) continue;
     if (team.on_cuts)
       f.of_cuts[share] = t;
@@ -156,21 +161,26 @@ static __global__ BOUNDS(Chain::RESIDENT) void fold_kernel(const reference_job a
   }
 }
 
-/* A team needs a member for each run of a sample, and has more if the GPU would be idle. */
+/* Small teams spend the least on merging and finishing. They are as large as shared memory needs
+ * them to be, and larger if the GPU would be idle. */
 template <class Chain>
 static devbuf_status start_teams(queue *q, const reference_job &job, bool on_cuts) {
-  static_assert(sizeof(line_totals) >= GREATER(sizeof(sample_counts), 2 * RUN_TERMS * 8), "room");
+  static_assert(sizeof(line_totals) >= sizeof(sample_counts), "room");
+  const int RUNS_EACH = atoi(getenv("RUNS") ?: "4"), BUSY = atoi(getenv("BUSY") ?: "4");
   const int64_t count = job.lines.count * (on_cuts ? job.fold.cuts : 1);
   const int64_t length = on_cuts ? job.fold.cut_length : job.lines.length;
-  const int64_t busy = (int64_t)gpu_of(q)->multiprocessors * 4 * BLOCK_THREADS;
+  const int64_t busy = (int64_t)gpu_of(q)->multiprocessors * BUSY * BLOCK_THREADS;
+  const int runs = runs_in(length);
   int size = 1;
   while (size < BLOCK_THREADS &&
-         (size * size < length || (size * count < busy && size * CHAIN_LANES < length)))
+         (size * RUNS_EACH < runs || (size * count < busy && size * CHAIN_LANES < length)))
     size *= 2;
   const int threads = GREATER(size, SMALL_BLOCK), in_block = threads / size;
-  const int bytes = threads * sizeof(line_totals) + in_block * Chain::bytes_for(job);
-  return launch_with_shared(q, fold_kernel<Chain>, ceil_div(count, in_block), threads, bytes, job,
-                            {size, in_block, on_cuts});
+  const int sample = on_cuts || job.fold.maximum ? 0 : runs * DOUBLES_FOR_RUN;
+  const int room = (int)round_up(GREATER(sample, size * (int)(sizeof(line_totals) / 8)), 2);
+  return launch_with_shared(q, fold_kernel<Chain>, ceil_div(count, in_block), threads,
+                            in_block * (room * 8 + Chain::bytes_for(job)), job,
+                            {size, in_block, room, on_cuts});
 }
 
 template <class Chain> static devbuf_status start_fold(queue *q, const reference_job &job) {

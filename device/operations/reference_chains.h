@@ -1,6 +1,5 @@
 /* The two ways in which a GPU runs a chain. Each is a struct with:
  *   SIDE_BY_SIDE                 whether a thread's lanes are neighbours, or lie apart
- *   RESIDENT                     blocks that a multiprocessor should hold in a fold
  *   BAND                         the most rows of a tile to have in hand
  *   bytes_for(job)               the shared memory that it wants for each line in hand, its `slot`
  *   prepare(slot, line)          called by one thread, before any other call for that line
@@ -15,14 +14,11 @@
 #include "runtime/gpu.h"
 
 #include "element/reference/reference.h"
-#ifndef FOLD_RESIDENT
-#define FOLD_RESIDENT 2
-#endif
 
 /* Runs every chain. Lanes lie apart, so that neighbouring threads read neighbouring doubles. */
 struct any_chain {
   static constexpr bool SIDE_BY_SIDE = false;
-  static constexpr int RESIDENT = 2, BAND = 4096;
+  static constexpr int BAND = 4096;
   const reference_job &job;
 
   static int bytes_for(const reference_job &) { return 0; }
@@ -43,7 +39,7 @@ struct any_chain {
  * deviation, and what depends only on the line is worked out once. */
 struct light_chain {
   static constexpr bool SIDE_BY_SIDE = true;
-  static constexpr int RESIDENT = FOLD_RESIDENT, BAND = 64;
+  static constexpr int BAND = 64;
 
   /* A source as one line sees it. */
   struct alignas(16) operand {
@@ -66,7 +62,8 @@ struct light_chain {
 
   static bool takes(const chain &c, const chain_step &s) {
     if (s.holds[0] || (s.holds[1] && (s.other < 0 || c.source[s.other].along))) return false;
-    return (is_arithmetic(&s) && s.precision.unit > 0) || s.op == OP_APPROXIMATE ||
+    if (is_arithmetic(&s)) return s.precision.unit > 0 && (s.other >= 0 || s.op == OP_MULTIPLY);
+    return s.op == OP_APPROXIMATE ||
            s.op == OP_EXP || s.op == OP_NEGATE || s.op == OP_ABS;
   }
 
@@ -165,25 +162,30 @@ struct light_chain {
     EACH_LANE(j, n) x->deviation[j] = NO_ERROR;
   }
 
+  /* Each call has its own code, in which it is known what the other operand is. */
+  static DEVICE void calculate(const chain_step *s, estimates *x, const estimates *y, estimate one,
+                               int n) {
+    if (s->rounds)
+      apply_arithmetic(s, true, x, y, one, n);
+    else
+      apply_arithmetic(s, false, x, y, one, n);
+  }
+
   DEVICE void combine(const chain_step *s, const operand *own, lane_places at, estimates *x,
                       int n) const {
-    estimates y;
     if (s->other < 0) {
-      EACH_LANE(j, n) set_lane(&y, j, lane_of(x, j));
+      chain_step square = *s;
+      square.op = OP_MULTIPLY; /* for the compiler */
+      calculate(&square, x, x, {}, n);
     } else if (job.chain.source[s->other].along) {
+      estimates y;
       load(job.chain.source[s->other], own[s->other], at, y.value, n);
-      EACH_LANE(j, n) y.drift[j] = 0;
+      EACH_LANE(j, n) y.deviation[j] = y.drift[j] = NO_ERROR;
+      calculate(s, x, &y, {}, n);
     } else {
       const operand o = own[s->other];
-      const estimate one = {o.value, NO_ERROR, o.drift};
-      if (s->rounds) return apply_arithmetic(s, true, x, NULL, one, n);
-      EACH_LANE(j, n) set_lane(&y, j, one);
+      calculate(s, x, NULL, {o.value, NO_ERROR, o.drift}, n);
     }
-    drop_deviations(&y, n);
-    if (s->rounds)
-      apply_arithmetic(s, true, x, &y, {}, n);
-    else
-      apply_arithmetic(s, false, x, &y, {}, n);
   }
 
   DEVICE void run(int slot, lane_places at, estimates *x, int n) const {

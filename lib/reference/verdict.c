@@ -107,18 +107,25 @@ static void judge_piece(evaluation *e, const box *piece, void *argument) {
   j->reads_only_output = e->reads_output && !e->reads_others;
 }
 
-static bool squares_in_range(double largest) {
-  return largest == 0 || (largest > 0x1p-400 && largest < 0x1p400);
+static bool squares_in_range(double largest, double squares) {
+  return largest == 0 ? squares == 0 : largest > 0x1p-400 && squares < 0x1p800;
+}
+
+/* The first pass sees neither a bool above 1, nor exactly whether a float is the largest. */
+static bool needs_exact_range(const judging *j, const plain_totals *t) {
+  const devbuf_format f = devbuf_format_of(j->got.layout.type);
+  if (f.kind == DEVBUF_KIND_BOOL) return t->max_want > 1;
+  return f.bits >= 32 && t->max_want > 0.999 * lattice_of(f.scalar).largest;
 }
 
 static bool is_plain_match(const judging *j) {
   bool varies = layout_count(&j->got.layout) * j->parts < LEAST_TELLING, plain = true;
   for (const judge_totals *f = j->found; f < j->found + j->parts; f++) {
     varies |= f->plain.floor > f->plain.ceiling;
-    plain &= !(f->plain.signs & SUSPECT) && squares_in_range(f->plain.max_abs) &&
-             squares_in_range(f->plain.max_want);
+    plain &= !(f->plain.signs & SUSPECT) && squares_in_range(f->plain.max_abs, f->plain.error) &&
+             squares_in_range(f->plain.max_want, f->plain.want) && !needs_exact_range(j, &f->plain);
   }
-  return plain && varies && (j->got.layout.type != DEVBUF_BOOL || j->found[0].plain.max_want <= 1);
+  return plain && varies;
 }
 
 static devbuf_type wanted_type(const judging *j) {

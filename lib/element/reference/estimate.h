@@ -4,6 +4,7 @@
 #define ELEMENT_REFERENCE_ESTIMATE_H
 
 #include "functions.h"
+#include "rough.h"
 
 #include <float.h>
 
@@ -111,16 +112,13 @@ ELEMENT estimate settle_errors(estimate x) {
   return either(finite & bounded, x, estimate_of(x.value, finite ? UNBOUNDED : 0, 0));
 }
 
-ELEMENT double power_in(double x) {
-  return devbuf_bits_f64(devbuf_f64_bits(x) & UINT64_C(0x7FF) << 52);
-}
-
 ELEMENT double step_at(const lattice *l, double x) {
-  return GREATER(power_in(x) * l->epsilon, l->least_step);
+  const double power = devbuf_bits_f64(devbuf_f64_bits(x) & UINT64_C(0x7FF) << 52);
+  return GREATER(power * l->epsilon, l->least_step);
 }
 
 ELEMENT double inverse_of_step(double size) {
-  return devbuf_bits_f64((UINT64_C(0x7FE) << 52) - devbuf_f64_bits(size));
+  return from_upper(upper_of(0x1p1023) - upper_of(size));
 }
 
 /* Rounds as if the exponent had no upper limit. A tie goes up if `tie` is 1, down if it is -1, and
@@ -147,11 +145,14 @@ ELEMENT estimate held(const precision *p, estimate x) {
   return estimate_of(x.value, x.deviation, rounded ? p->unit * fabs(x.value) : x.drift);
 }
 
-/* Adds the error of a result that is good to this many roundings, and may be flushed to zero. */
-ELEMENT estimate after_roundings(const precision *p, estimate x, double roundings) {
-  const double size = fabs(x.value);
-  x.drift = fma(roundings * p->unit, size, x.drift + LESSER(p->tiny, size));
+/* Adds the error of a result that is good to this share of itself, and may be flushed to zero. */
+ELEMENT estimate good_to(const precision *p, estimate x, double share) {
+  x.drift = fma(share, fabs(x.value), x.drift + size_up_to(p->tiny, x.value));
   return x;
+}
+
+ELEMENT estimate after_roundings(const precision *p, estimate x, double roundings) {
+  return good_to(p, x, roundings * p->unit);
 }
 
 /* The result of adding or multiplying a and b, which is exact if all three are short numbers. */
@@ -314,12 +315,12 @@ ELEMENT estimate maybe_rounded(const lattice *l, estimate x) {
 
 /* Fast exponentials scale their operand first, and lose a rounding of it. */
 ELEMENT estimate exp_with_slope(const precision *p, estimate x, double value, double slope) {
-  return after_roundings(p, estimate_of(value, x.deviation * slope, x.drift * slope),
-                         fma(2, fabs(x.value), 4));
+  return good_to(p, estimate_of(value, x.deviation * slope, x.drift * slope),
+                 fma(2 * p->unit, fabs(x.value), 4 * p->unit));
 }
 
 ELEMENT bool is_modest(estimate x) {
-  return (fabs(x.value) < MODEST_EXPONENT) & (reach_of(x) < 1);
+  return fma(fabs(x.value), 1 / MODEST_EXPONENT, reach_of(x)) < 1;
 }
 
 ELEMENT estimate modest_exp_estimate(const precision *p, estimate x) {

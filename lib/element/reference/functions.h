@@ -5,27 +5,6 @@
 
 #include "element/element.h"
 
-/* To 20 bits, for a normal number. */
-ELEMENT double rough_inverse(double x) {
-#if defined(DEVICE_CODE) && !defined(__HIP__)
-  asm("rcp.approx.ftz.f64 %0, %0;" : "+d"(x));
-  return x;
-#else
-  return 1 / x;
-#endif
-}
-
-/* The greater of |a| and |b|, to 20 bits or more. On a GPU that takes one instruction for four. */
-ELEMENT double rough_greater(double a, double b) {
-#ifdef DEVICE_CODE
-  const uint32_t left = (uint32_t)(devbuf_f64_bits(a) >> 32) & INT32_MAX;
-  const uint32_t right = (uint32_t)(devbuf_f64_bits(b) >> 32) & INT32_MAX;
-  return devbuf_bits_f64((uint64_t)GREATER(left, right) << 32);
-#else
-  return GREATER(fabs(a), fabs(b));
-#endif
-}
-
 /* Adding this rounds to a whole number, and leaves that in the low bits. */
 #define ROUNDER 0x1.8p52
 

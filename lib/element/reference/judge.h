@@ -6,7 +6,7 @@
 #include "fit.h"
 #include "source.h"
 
-/* What the first pass keeps for the report. */
+/* What the first pass keeps for the report. The maxima may be cut off after 20 bits. */
 typedef struct plain_totals {
   double max_abs, max_rel, max_want, max_ulp;
   double error, want;    /* sums of squares */
@@ -178,7 +178,8 @@ ELEMENT void set_aside_unbounded(plain_totals *t, estimates *x, double *got, int
 
 /* As step_at, but with another least step. On a GPU, those below 2^-1042 come out as zero. */
 ELEMENT double rough_step_at(const lattice *l, double x, double least) {
-  return rough_greater(power_in(x) * l->epsilon, least);
+  const upper_bits power = upper_of(x) & upper_of(UNBOUNDED);
+  return from_upper(GREATER(power + (upper_of(l->epsilon) - upper_of(1)), upper_of(least)));
 }
 
 /* Adds finite lanes to the totals and to the fit. A lane's bucket is BUCKETS if it has no part in
@@ -202,12 +203,12 @@ ELEMENT void screen_estimates(const lattice *type, plain_totals *t, fit_sums *s,
     const double beyond = fma(toward, -0.5, fabs(error));
     suspect |= beyond > reach;
 
-    const double step = rough_step_at(&l, size, least_step), inverse = inverse_of_step(step);
+    const double step = rough_step_at(&l, e.value, least_step), inverse = inverse_of_step(step);
     const double nearest = rint(e.value * inverse);
     const bool has_size = size > 0x1p-1000;
-    max_abs = GREATER(max_abs, fabs(error));
-    max_rel = rough_greater(max_rel, has_size ? error * rough_inverse(size) : 0);
-    max_want = GREATER(max_want, size);
+    max_abs = rough_greater(max_abs, error);
+    max_rel = rough_greater(max_rel, error * rough_inverse_if(has_size, e.value));
+    max_want = rough_greater(max_want, e.value);
     max_ulp = rough_greater(max_ulp, fma(got[j], inverse, -nearest));
     error_squares = fma(error, error, error_squares);
     want_squares = fma(size, size, want_squares);
@@ -216,8 +217,8 @@ ELEMENT void screen_estimates(const lattice *type, plain_totals *t, fit_sums *s,
         has_size & (reach >= 0x1p-1000) & (fabs(e.value - middle) + reach <= radius);
     bucket[j] = counts ? (int64_t)(devbuf_f64_bits(e.value) >> 44) & (BUCKETS - 1) : BUCKETS;
     const double noise = fma(step, ROOT_OF_TWELFTH, e.deviation);
-    const double weight = counts ? rough_inverse(noise + e.drift) : 0;
-    const double over = beyond * (counts & (beyond > 0) ? rough_inverse(e.deviation + e.drift) : 0);
+    const double weight = rough_inverse_if(counts, noise + e.drift);
+    const double over = beyond * rough_inverse_if(counts & (beyond > 0), e.deviation + e.drift);
     excess = fma(over, over, excess);
     errors = fma(error, copysign(weight, e.value), errors);
     rounding = fma(fma(fabs(nearest), step, -size), weight, rounding);

@@ -164,10 +164,13 @@ ELEMENT estimate finish_maximum(const term_sums *s) {
 
 /* ---- The sample. With the root of n runs, it has about 8 n pairs to compare. ---- */
 
+DEVBUF_INLINE int runs_in(int64_t span) {
+  const int terms = (int)LESSER(span, (int64_t)MOST_RUNS * MOST_RUNS);
+  return LESSER((int)sqrtf((float)terms), terms / RUN_TERMS);
+}
+
 ELEMENT int runs_of_line(const line_totals *t) {
-  if (t->last < 0) return 0;
-  const int64_t span = t->last - t->first + 1;
-  return (int)LESSER(LESSER((int64_t)sqrt((double)span), span / RUN_TERMS), (int64_t)MOST_RUNS);
+  return t->last < 0 ? 0 : runs_in(t->last - t->first + 1);
 }
 
 /* Each run lies in its own stretch of the line, so no term is taken twice. */
