@@ -83,32 +83,29 @@ static devbuf_status start_map(queue *q, const reference_job &job) {
 
 struct teams {
   int size, in_block;
-  int room;     /* the doubles of shared memory that each has, for its sample or to merge */
   bool on_cuts; /* a team takes a cut of a line, and only stores its totals */
 };
 
-/* A sample's terms are kept one and a half times, and their deviations once. */
-enum { DOUBLES_FOR_RUN = RUN_TERMS * 5 / 2 };
+/* Each member has shared memory for its part of the table of ties, which also serves to merge. */
+enum { RUNS_EACH = 4, MEMBER_BYTES = RUNS_EACH * WORDS_FOR_RUN * sizeof(uint32_t) };
 
 /* The members of the team take the runs of the line's sample by turns. */
 template <class Chain>
 static DEVICE sample_counts sample_line(const Chain &chain, int slot, int64_t line,
                                         const line_totals &t, teams team) {
   const int member = threadIdx.x & (team.size - 1), runs = runs_of_line(&t);
-  double *deviations = (double *)shared_room() + slot * team.room;
-  double *sample = deviations + runs * RUN_TERMS;
+  uint32_t *table = (uint32_t *)((char *)shared_room() + slot * team.size * MEMBER_BYTES);
   __syncthreads();
+  for (int k = member; k < runs * WORDS_FOR_RUN; k += team.size) table[k] = 0;
+  __syncthreads();
+  sample_counts counts = {};
+  const double width = tie_width(&t, &chain.job.accumulator);
   NOT_UNROLLED for (int run = member; run < runs; run += team.size) {
     estimates x;
     chain.run(slot, {line, start_of_run(&t, runs, run), 1, RUN_TERMS}, &x, RUN_TERMS);
     chain.settle(&x, RUN_TERMS);
-    keep_run(sample, runs, run, x.value);
-    EACH_LANE(j, RUN_TERMS) deviations[run * RUN_TERMS + j] = x.deviation[j];
+    count_run(&counts, table, runs, x.value, x.deviation, width);
   }
-  __syncthreads();
-  sample_counts counts = {};
-  NOT_UNROLLED for (int run = member; run < runs; run += team.size)
-    count_run(&counts, &t, &chain.job.accumulator, sample, runs, run, deviations + run * RUN_TERMS);
   merge_over_team(counts, team.size,
                   [](sample_counts *into, const sample_counts *more) { merge_counts(into, more); });
   return counts;
@@ -117,9 +114,9 @@ static DEVICE sample_counts sample_line(const Chain &chain, int slot, int64_t li
 /* A team takes a line: it passes over all terms, and then over a sample. */
 template <class Chain>
 static __global__ BOUNDS(RESIDENT) void fold_kernel(const reference_job argument,
-                                                           const teams team) {
+                                                    const teams team) {
   const reference_job &job = in_place(argument);
-  const Chain chain(job, (double *)shared_room() + team.room * team.in_block);
+  const Chain chain(job, (char *)shared_room() + team.size * team.in_block * MEMBER_BYTES);
   const fold_part &f = job.fold;
   const bool maximum = f.maximum, merges_cuts = f.of_cuts && !team.on_cuts;
   const int member = threadIdx.x & (team.size - 1), stretch = team.size * CHAIN_LANES;
@@ -145,7 +142,7 @@ static __global__ BOUNDS(RESIDENT) void fold_kernel(const reference_job argument
       estimates x;
       chain.run(slot, at, &x, CHAIN_LANES);
       chain.settle(&x, CHAIN_LANES);
-      fold_lanes(&f, &t, at, &x, CHAIN_LANES);
+      fold_lanes(&job, &t, at, &x, CHAIN_LANES);
     }
     merge_over_team(t, team.size, [=](line_totals *into, const line_totals *more) {
       merge_line(into, more, maximum);
@@ -165,22 +162,18 @@ static __global__ BOUNDS(RESIDENT) void fold_kernel(const reference_job argument
  * them to be, and larger if the GPU would be idle. */
 template <class Chain>
 static devbuf_status start_teams(queue *q, const reference_job &job, bool on_cuts) {
-  static_assert(sizeof(line_totals) >= sizeof(sample_counts), "room");
-  const int RUNS_EACH = atoi(getenv("RUNS") ?: "4"), BUSY = atoi(getenv("BUSY") ?: "4");
+  static_assert(MEMBER_BYTES >= GREATER(sizeof(line_totals), sizeof(sample_counts)), "room");
   const int64_t count = job.lines.count * (on_cuts ? job.fold.cuts : 1);
   const int64_t length = on_cuts ? job.fold.cut_length : job.lines.length;
-  const int64_t busy = (int64_t)gpu_of(q)->multiprocessors * BUSY * BLOCK_THREADS;
-  const int runs = runs_in(length);
+  const int64_t busy = (int64_t)gpu_of(q)->multiprocessors * RESIDENT * BLOCK_THREADS;
   int size = 1;
-  while (size < BLOCK_THREADS &&
-         (size * RUNS_EACH < runs || (size * count < busy && size * CHAIN_LANES < length)))
+  while (size < BLOCK_THREADS && (size * RUNS_EACH < runs_in(length) ||
+                                  (size * count < busy && size * CHAIN_LANES < length)))
     size *= 2;
   const int threads = GREATER(size, SMALL_BLOCK), in_block = threads / size;
-  const int sample = on_cuts || job.fold.maximum ? 0 : runs * DOUBLES_FOR_RUN;
-  const int room = (int)round_up(GREATER(sample, size * (int)(sizeof(line_totals) / 8)), 2);
   return launch_with_shared(q, fold_kernel<Chain>, ceil_div(count, in_block), threads,
-                            in_block * (room * 8 + Chain::bytes_for(job)), job,
-                            {size, in_block, room, on_cuts});
+                            threads * MEMBER_BYTES + in_block * Chain::bytes_for(job), job,
+                            {size, in_block, on_cuts});
 }
 
 template <class Chain> static devbuf_status start_fold(queue *q, const reference_job &job) {
@@ -265,12 +258,13 @@ template <class Chain> static devbuf_status start_judge(queue *q, const referenc
   return DEVBUF_OK;
 }
 
+template <class Chain> static devbuf_status start_with(queue *q, const reference_job &job) {
+  return job.stage == STAGE_FOLD ? start_fold<Chain>(q, job) : start_judge<Chain>(q, job);
+}
+
 devbuf_status gpu_reference(queue *q, const reference_job *job) {
-  const bool light = light_chain::suits(*job);
-  switch (job->stage) {
-  case STAGE_FOLD: return light ? start_fold<light_chain>(q, *job) : start_fold<any_chain>(q, *job);
-  case STAGE_JUDGE:
-    return light ? start_judge<light_chain>(q, *job) : start_judge<any_chain>(q, *job);
-  default: return start_map(q, *job);
-  }
+  if (job->stage == STAGE_MAP || job->stage == STAGE_LIMIT) return start_map(q, *job);
+  if (light_chain<false>::suits(*job)) return start_with<light_chain<false>>(q, *job);
+  if (light_chain<true>::suits(*job)) return start_with<light_chain<true>>(q, *job);
+  return start_with<any_chain>(q, *job);
 }

@@ -1,4 +1,4 @@
-/* The two ways in which a GPU runs a chain. Each is a struct with:
+/* The ways in which a GPU runs a chain. Each is a struct with:
  *   SIDE_BY_SIDE                 whether a thread's lanes are neighbours, or lie apart
  *   BAND                         the most rows of a tile to have in hand
  *   bytes_for(job)               the shared memory that it wants for each line in hand, its `slot`
@@ -34,11 +34,13 @@ struct any_chain {
   }
 };
 
-/* Most of the work on a large tensor is in chains that only do arithmetic and take exponentials, of
- * floats in memory and of values that a whole line shares. Such a light chain has drift but no
- * deviation, and what depends only on the line is worked out once. */
-struct light_chain {
-  static constexpr bool SIDE_BY_SIDE = true;
+/* Most of the work on a large tensor is in light chains. Those calculate, take exponentials and
+ * mask, and their further operands are exact floats or values that a whole line shares. They need
+ * few registers, and what depends only on the line is worked out once.
+ *
+ * Only the first source or a rounding can bring in a deviation. Without DEVIATES there is none. */
+template <bool DEVIATES> struct light_chain {
+  static constexpr bool SIDE_BY_SIDE = !DEVIATES;
   static constexpr int BAND = 64;
 
   /* A source as one line sees it. */
@@ -53,28 +55,30 @@ struct light_chain {
   const reference_job &job;
   operand *operands;
 
-  static bool reads(const source &s) {
+  static bool has_lanes(const source &s) {
     const devbuf_type type = s.format.scalar;
-    const bool usual =
-        type == DEVBUF_BF16 || type == DEVBUF_F16 || type == DEVBUF_F32 || type == DEVBUF_F64;
-    return !s.along || (s.data && !s.plane && usual);
+    return s.data && s.along &&
+           (type == DEVBUF_BF16 || type == DEVBUF_F16 || type == DEVBUF_F32 || type == DEVBUF_F64);
   }
 
+  static bool has_exact_lanes(const source &s) { return has_lanes(s) && !s.plane; }
+
   static bool takes(const chain &c, const chain_step &s) {
-    if (s.holds[0] || (s.holds[1] && (s.other < 0 || c.source[s.other].along))) return false;
-    if (is_arithmetic(&s)) return s.precision.unit > 0 && (s.other >= 0 || s.op == OP_MULTIPLY);
-    return s.op == OP_APPROXIMATE ||
-           s.op == OP_EXP || s.op == OP_NEGATE || s.op == OP_ABS;
+    const bool shared = s.other >= 0 && !c.source[s.other].along;
+    if (s.holds[0] || (s.holds[1] && !shared)) return false;
+    if (is_arithmetic(&s) && s.precision.unit > 0)
+      return s.other < 0 ? s.op == OP_MULTIPLY : shared || has_exact_lanes(c.source[s.other]);
+    if (s.op == OP_WHERE) return shared && has_exact_lanes(c.source[s.third]);
+    return is_light_unary(s.op) || (s.op == OP_ROUNDED && s.rounds && DEVIATES);
   }
 
   static bool suits(const reference_job &job) {
     const chain &c = job.chain;
-    bool light = job.lines.length >= CHAIN_LANES && c.source[0].along;
-    for (int k = 0; k < c.sources; k++) light &= reads(c.source[k]);
+    bool light = job.lines.length >= CHAIN_LANES && has_lanes(c.source[0]) &&
+                 (DEVIATES || !c.source[0].plane);
     for (int k = 0; k < c.steps; k++) light &= takes(c, c.step[k]);
-    if (job.stage != STAGE_JUDGE) return light;
-    return light && job.judge.got.along && reads(job.judge.got) && !job.judge.partial &&
-           !job.judge.truncates;
+    if (job.stage == STAGE_FOLD) return light && !(SIDE_BY_SIDE && stores_terms(&job));
+    return light && has_lanes(job.judge.got) && !job.judge.partial && !job.judge.truncates;
   }
 
   /* The output comes after the chain's sources. */
@@ -99,6 +103,7 @@ struct light_chain {
       const chain_step *s = &c.step[k];
       if (s->other < 0) continue;
       const source &from = c.source[s->other];
+      if (s->op == OP_WHERE) own[s->third].address = address_of(c.source[s->third], line);
       if (from.along) {
         own[s->other].address = address_of(from, line);
         continue;
@@ -115,6 +120,7 @@ struct light_chain {
   }
 
   DEVICE void foresee(int slot, int64_t place) const {
+    if (!SIDE_BY_SIDE) return;
     const operand *own = operands_of(slot);
     prefetch(address_at(job.chain.source[0], own[0], place));
     if (job.stage == STAGE_JUDGE)
@@ -124,7 +130,8 @@ struct light_chain {
   template <devbuf_type TYPE, int BYTES>
   static DEVICE void load_of_type(uint64_t line, int64_t along, lane_places at, double *x, int n) {
     const uint64_t first = line + at.first * along * BYTES;
-    if (n == CHAIN_LANES && at.count == n && along == 1 && first % sizeof(uint4) == 0) {
+    if (SIDE_BY_SIDE && n == CHAIN_LANES && at.count == n && along == 1 &&
+        first % sizeof(uint4) == 0) {
       constexpr int PACKETS = CHAIN_LANES * BYTES / sizeof(uint4);
       uint32_t words[4 * PACKETS];
       EACH_LANE(k, PACKETS) {
@@ -140,8 +147,11 @@ struct light_chain {
       }
       return;
     }
-    EACH_LANE(j, n)
-      x[j] = load_value(TYPE, global_pointer<const void>(first), j < at.count ? j * along : 0);
+    const char *lane = global_pointer<const char>(first);
+    EACH_LANE(j, n) {
+      x[j] = load_value(TYPE, lane, 0);
+      if (j + 1 < at.count) lane += at.gap * along * BYTES;
+    }
   }
 
   static DEVICE void load(const source &s, const operand &o, lane_places at, double *x, int n) {
@@ -159,7 +169,30 @@ struct light_chain {
   static constexpr double NO_ERROR = -0.0;
 
   static DEVICE void drop_deviations(estimates *x, int n) {
-    EACH_LANE(j, n) x->deviation[j] = NO_ERROR;
+    if (!DEVIATES)
+      EACH_LANE(j, n) x->deviation[j] = NO_ERROR;
+  }
+
+  static DEVICE void load_first(const source &s, const operand &o, lane_places at, estimates *x,
+                                int n) {
+    if (DEVIATES && s.plane) {
+      const int64_t bytes = s.plane * (int64_t)sizeof(double);
+      load_of_type<DEVBUF_F64, 8>(o.address, s.along, at, x->value, n);
+      load_of_type<DEVBUF_F64, 8>(o.address + bytes, s.along, at, x->deviation, n);
+      load_of_type<DEVBUF_F64, 8>(o.address + 2 * bytes, s.along, at, x->drift, n);
+      drop_notes(x, n);
+    } else {
+      load(s, o, at, x->value, n);
+      EACH_LANE(j, n) x->deviation[j] = x->drift[j] = 0;
+    }
+  }
+
+  DEVICE void mask(const chain_step *s, const operand *own, lane_places at, estimates *x,
+                   int n) const {
+    double condition[CHAIN_LANES];
+    load(job.chain.source[s->third], own[s->third], at, condition, n);
+    const estimate other = {own[s->other].value, 0, own[s->other].drift};
+    EACH_LANE(j, n) set_lane(x, j, either((condition[j] != 0) == s->swapped, other, lane_of(x, j)));
   }
 
   /* Each call has its own code, in which it is known what the other operand is. */
@@ -191,13 +224,16 @@ struct light_chain {
   DEVICE void run(int slot, lane_places at, estimates *x, int n) const {
     const chain &c = job.chain;
     const operand *own = operands_of(slot);
-    load(c.source[0], own[0], at, x->value, n);
-    EACH_LANE(j, n) x->drift[j] = 0;
+    load_first(c.source[0], own[0], at, x, n);
     NOT_UNROLLED for (int k = 0; k < c.steps; k++) {
       const chain_step *s = &c.step[k];
       drop_deviations(x, n);
       if (s->op <= OP_MULTIPLY)
         combine(s, own, at, x, n);
+      else if (s->op == OP_WHERE)
+        mask(s, own, at, x, n);
+      else if (DEVIATES && s->op == OP_ROUNDED)
+        EACH_LANE(j, n) set_lane(x, j, rounded_estimate(&s->lattice, lane_of(x, j)));
       else
         apply_light_unary(s, x, n);
     }

@@ -2,6 +2,8 @@
 #include "element/reference/reference.h"
 #include "cpu.h"
 
+#include <string.h>
+
 /* The elements that make a thread worth starting. */
 enum { GRAIN = 1 << 14 };
 
@@ -52,7 +54,7 @@ VECTORISED static line_totals total_of_cut(const reference_job *job, int64_t lin
     const lane_places at = places_before(line, first, 1, end);
     estimates x;
     evaluate(job, at, &x);
-    fold_lanes(&job->fold, &t, at, &x, at.count);
+    fold_lanes(job, &t, at, &x, at.count);
   }
   return t;
 }
@@ -61,21 +63,20 @@ VECTORISED static sample_counts sample_line(const reference_job *job, int64_t li
                                             const line_totals *t) {
   const int runs = runs_of_line(t), terms = runs * RUN_TERMS;
   int64_t places[MOST_RUNS * RUN_TERMS];
-  _Alignas(64) double sample[2 * MOST_RUNS * RUN_TERMS], deviations[MOST_RUNS * RUN_TERMS];
+  uint32_t table[MOST_RUNS * WORDS_FOR_RUN];
+  memset(table, 0, (size_t)runs * WORDS_FOR_RUN * sizeof *table);
   for (int run = 0; run < runs; run++)
     for (int j = 0; j < RUN_TERMS; j++)
       places[run * RUN_TERMS + j] = start_of_run(t, runs, run) + j;
+  sample_counts counts = {0};
+  const double width = tie_width(t, &job->accumulator);
   for (int first = 0; first < terms; first += CHAIN_LANES) {
     const lane_places at = {line, 0, 1, LESSER(terms - first, CHAIN_LANES), places + first};
     estimates x;
     evaluate(job, at, &x);
-    for (int j = 0; j < at.count; j++) deviations[first + j] = x.deviation[j];
     for (int j = 0; j < at.count; j += RUN_TERMS)
-      keep_run(sample, runs, (first + j) / RUN_TERMS, x.value + j);
+      count_run(&counts, table, runs, x.value + j, x.deviation + j, width);
   }
-  sample_counts counts = {0};
-  for (int run = 0; run < runs; run++)
-    count_run(&counts, t, &job->accumulator, sample, runs, run, deviations + (ptrdiff_t)run * RUN_TERMS);
   return counts;
 }
 

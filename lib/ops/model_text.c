@@ -48,7 +48,7 @@ void append_diagnosis(text *t, const devbuf_report *r) {
   /* A few wild values would pass for a large error everywhere. */
   const bool widespread = !r->mismatches || r->mismatches > r->elements / 16;
   const bool scaled =
-      r->mismatches ? widespread && scale > r->norm_error * 0.7 : off_scale(&m->whole);
+      r->mismatches ? widespread && scale > r->norm_error * 0.5 : off_scale(&m->whole);
   if (m->truncated && r->mismatches > r->elements / 4) {
     append_text(t, "%sthe output looks rounded toward zero", joint);
   } else if (scaled) {

@@ -182,6 +182,14 @@ static void build_chain(evaluation *e, chain *c, const part *p, int steps, int s
   append_step(c, s);
 }
 
+/* A chain that ends by dropping its errors need not load any, unless they decide a value. */
+static void skip_unused_errors(chain *c) {
+  if (!c->steps || c->step[c->steps - 1].op != OP_AS_EXACT) return;
+  for (const chain_step *s = c->step; s < c->step + c->steps; s++)
+    if (s->op == OP_GATHER || s->op == OP_SQRT || s->op == OP_LOWEST) return;
+  for (int k = 0; k < c->sources; k++) c->source[k].plane = 0;
+}
+
 static void aim_job(reference_job *job, const box *b, int axis) {
   job->lines = lines_of(b, axis);
   for (int k = 0; k < job->chain.sources; k++)
@@ -192,6 +200,7 @@ void prepare_job(evaluation *e, reference_job *job, reference_stage stage, const
                  int axis) {
   *job = (reference_job){stage};
   build_chain(e, &job->chain, p, 0, 0);
+  skip_unused_errors(&job->chain);
   aim_job(job, &p->box, axis);
 }
 
@@ -251,14 +260,33 @@ static located locate_fold(evaluation *e, const part *p, const node *n) {
   return locate_planes(job.result, &p->box);
 }
 
+static const line_profile *start_profiles(evaluation *e, reference_job *job,
+                                          const accumulator *adding) {
+  job->accumulator = *adding;
+  job->fold.profiles = take_scratch(e, (double)job->lines.count * sizeof(line_profile));
+  start_fold(e, job);
+  return job->fold.profiles;
+}
+
 const line_profile *profile_lines(evaluation *e, located at, const box *b, int axis,
                                   const accumulator *adding) {
-  reference_job job = {STAGE_FOLD, .accumulator = *adding};
+  reference_job job = {STAGE_FOLD};
   add_source(&job.chain, at);
   aim_job(&job, b, axis);
-  job.fold.profiles = take_scratch(e, (double)job.lines.count * sizeof(line_profile));
-  start_fold(e, &job);
-  return job.fold.profiles;
+  return start_profiles(e, &job, adding);
+}
+
+const line_profile *store_with_profiles(evaluation *e, const part *p, const accumulator *adding) {
+  const node n = look_up(p->ref);
+  if (n.kind != NODE_STEP || n.partial || n.rank != p->box.rank || e->status || recall(e, p))
+    return NULL;
+  for (int axis = 0; axis < n.rank; axis++)
+    if (p->box.origin[axis] + p->box.extent[axis] > n.extent[axis]) return NULL;
+  reference_job job;
+  prepare_job(e, &job, STAGE_FOLD, p, n.rank - 1);
+  job.result = take_planes(e, &p->box, !n.exact);
+  remember(e, p, locate_planes(job.result, &p->box));
+  return start_profiles(e, &job, adding);
 }
 
 static located locate_remap(evaluation *e, const part *p, const node *n) {
@@ -326,6 +354,13 @@ static bool restride(located *at, const node *n, const node *from, const box *b)
   return true;
 }
 
+/* Values without errors keep their type, or take a narrower one that is known to hold them. */
+static located pack_values(evaluation *e, const located *at, const box *b, devbuf_type holder) {
+  const devbuf_view packed = scratch_view(e, holder ? holder : at->format.scalar, b);
+  copy_located(e, packed, at, b);
+  return locate_view(&packed, b);
+}
+
 static located locate_reshape(evaluation *e, const part *p, const node *n) {
   const node shape = look_up(n->operand[0]);
   part from = {n->operand[0], p->claims, {shape.rank}};
@@ -338,9 +373,11 @@ static located locate_reshape(evaluation *e, const part *p, const node *n) {
     enclose(first, last, g.from_end - g.from_begin, shape.extent + g.from_begin,
             from.box.origin + g.from_begin, from.box.extent + g.from_begin);
   }
-  located at = locate(e, &from);
+  const located before = locate(e, &from);
+  located at = before;
   if (restride(&at, n, &shape, &from.box)) return at;
-  at = locate_planes(store(e, &from, !n->exact, true), &from.box);
+  at = before.data && !before.plane ? pack_values(e, &before, &from.box, n->holder)
+                                    : locate_planes(store(e, &from, !n->exact, true), &from.box);
   restride(&at, n, &shape, &from.box);
   return at;
 }

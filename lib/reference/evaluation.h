@@ -65,6 +65,9 @@ devbuf_view scratch_view(evaluation *e, devbuf_type type, const box *b);
 void start_job(evaluation *e, reference_job *job);
 void copy_view(evaluation *e, devbuf_view to, devbuf_view from);
 
+/* Copies from the start of a box, into scratch memory of the shape that is wanted. */
+void copy_located(evaluation *e, devbuf_view to, const located *from, const box *b);
+
 /* Makes room for one more entry in a growing array. */
 bool make_room(evaluation *e, void **array, int count, int *room, size_t size);
 
@@ -105,6 +108,10 @@ located locate_broadcast(evaluation *e, const part *p, devbuf_ref input);
 /* Profiles the box's lines along an axis, in C order. */
 const line_profile *profile_lines(evaluation *e, located at, const box *b, int axis,
                                   const accumulator *adding);
+
+/* If a part has yet to be stored and is not broadcast, stores it and profiles its rows in one pass.
+ * Else gives NULL. */
+const line_profile *store_with_profiles(evaluation *e, const part *p, const accumulator *adding);
 
 /* ---- values.c ---- */
 

@@ -63,6 +63,15 @@ void copy_view(evaluation *e, devbuf_view to, devbuf_view from) {
   if (is_working(e)) e->status = devbuf_copy(to, from);
 }
 
+void copy_located(evaluation *e, devbuf_view to, const located *from, const box *b) {
+  devbuf_layout layout =
+      devbuf_strided(from->format.scalar, b->rank, to.layout.extent, from->stride);
+  layout.offset = aim(*from, b, NO_AXIS).offset;
+  const devbuf_view view = devbuf_wrap(e->runner, DEVBUF_DEVICE_MEMORY, (void *)from->data, layout);
+  e->work += (double)layout_count(&layout);
+  if (is_working(e)) e->status = submit_copy(e->runner, &to, &view, false);
+}
+
 devbuf_view view_of_box(devbuf_view view, const box *b) {
   for (int axis = 0; axis < b->rank; axis++)
     view = devbuf_slice(view, axis, b->origin[axis], b->extent[axis], 1);

@@ -46,13 +46,11 @@ static located gather_lines(evaluation *e, const located *at, const box *b, int 
     copy.offset -= b->origin[axis] * copy.stride[axis];
     if (axis != inner) size *= extent[axis];
   }
-  devbuf_layout from = devbuf_strided(at->format.scalar, b->rank, extent, at->stride);
-  from.offset = aim(*at, b, inner).offset;
   void *place = take_scratch(e, (double)size * copy.format.bits / 8);
-  copy_view(e,
-            devbuf_wrap(e->runner, DEVBUF_DEVICE_MEMORY, place,
-                        devbuf_strided(type, b->rank, extent, copy.stride)),
-            devbuf_wrap(e->runner, DEVBUF_DEVICE_MEMORY, (void *)at->data, from));
+  copy_located(e,
+               devbuf_wrap(e->runner, DEVBUF_DEVICE_MEMORY, place,
+                           devbuf_strided(type, b->rank, extent, copy.stride)),
+               at, b);
   copy.data = place;
   return copy;
 }
@@ -71,12 +69,16 @@ static source prepare_factor(evaluation *e, const part *p, const node *n, int si
   const int inner = p->box.rank - 1 - side, outer = p->box.rank - 2 + side;
   const devbuf_type multiplier = claims_of(e, p).multiplier;
   const part lines = along(p, inner, terms_of(p, n));
-  const devbuf_ref factor = n->operand[side];
-  located at =
-      locate_broadcast(e, &lines, multiplier ? devbuf_rounded(factor, multiplier) : factor);
+  const devbuf_ref factor =
+      multiplier ? devbuf_rounded(n->operand[side], multiplier) : n->operand[side];
+  const line_profile *profiles =
+      side ? NULL
+           : store_with_profiles(e, &(part){factor, p->claims, lines.box}, &product->accumulator);
+  located at = locate_broadcast(e, &lines, factor);
   if (is_worth_gathering(product, &at, &lines.box, inner))
     at = gather_lines(e, &at, &lines.box, inner);
-  product->profiles[side] = profile_lines(e, at, &lines.box, inner, &product->accumulator);
+  product->profiles[side] =
+      profiles ? profiles : profile_lines(e, at, &lines.box, inner, &product->accumulator);
 
   box items = lines.box;
   items.extent[outer] = 1;

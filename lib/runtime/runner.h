@@ -31,4 +31,8 @@ devbuf_status begin_reading(devbuf_device *runner, const devbuf_view *views, int
 /* devbuf_copy for views that are valid, apart, of one shape, and all real or all complex. */
 devbuf_status transfer(const devbuf_view *to, const devbuf_view *from, bool saturate);
 
+/* Only its job, within an operation whose runner can reach both views. They are not empty. */
+devbuf_status submit_copy(devbuf_device *runner, const devbuf_view *to, const devbuf_view *from,
+                          bool saturate);
+
 #endif

@@ -8,8 +8,8 @@
  */
 enum { STAGE_BYTES = 32 << 20, NARROW_STAGE_BYTES = 8 << 20, LEAST_STAGE_BYTES = 1 << 20 };
 
-static devbuf_status start_copy(devbuf_device *runner, const devbuf_view *to,
-                                const devbuf_view *from, bool saturate) {
+devbuf_status submit_copy(devbuf_device *runner, const devbuf_view *to, const devbuf_view *from,
+                          bool saturate) {
   copy_job job;
   const devbuf_format target = devbuf_format_of(to->layout.type),
                       source = devbuf_format_of(from->layout.type);
@@ -33,9 +33,9 @@ static devbuf_status upload_chunk(const relay *r, const stage *through) {
   const staging *s = &r->staging;
   const devbuf_view target = devbuf_chunk(r->to, &s->chunks),
                     source = devbuf_chunk(r->from, &s->chunks), pinned = stage_view(s, through);
-  TRY(start_copy(host_device(), &pinned, &source, false));
+  TRY(submit_copy(host_device(), &pinned, &source, false));
   TRY(wait_for(s->device));
-  return start_copy(s->device, &target, &pinned, r->saturate);
+  return submit_copy(s->device, &target, &pinned, r->saturate);
 }
 
 static void upload(relay *r) {
@@ -46,17 +46,17 @@ static void upload(relay *r) {
 static devbuf_status start_download(const relay *r, const devbuf_view *pinned) {
   const staging *s = &r->staging;
   const devbuf_view source = devbuf_chunk(r->from, &s->chunks);
-  if (!r->scratch) return start_copy(s->device, pinned, &source, r->saturate);
+  if (!r->scratch) return submit_copy(s->device, pinned, &source, r->saturate);
   devbuf_view gathered = stage_view(s, r->scratch), bytes = *pinned;
-  TRY(start_copy(s->device, &gathered, &source, r->saturate));
+  TRY(submit_copy(s->device, &gathered, &source, r->saturate));
   gathered.layout = bytes.layout = devbuf_flat(DEVBUF_U8, devbuf_capacity_bytes(pinned->layout));
-  return start_copy(s->device, &bytes, &gathered, false);
+  return submit_copy(s->device, &bytes, &gathered, false);
 }
 
 /* A target on another GPU makes each chunk an upload of its own. */
 static devbuf_status finish_download(const devbuf_view *target, const devbuf_view *arrived) {
   if (!arrived->data) return DEVBUF_OK;
-  return host_can_see(target) ? start_copy(host_device(), target, arrived, false)
+  return host_can_see(target) ? submit_copy(host_device(), target, arrived, false)
                               : transfer(target, arrived, false);
 }
 
@@ -114,6 +114,6 @@ devbuf_status transfer(const devbuf_view *to, const devbuf_view *from, bool satu
   devbuf_device *runner = runner_for(views, 2);
   if (!can_write(runner, to) || !can_read(runner, from)) return staged(*to, *from, saturate);
   TRY(begin_operation(runner, views, 2));
-  TRY(start_copy(runner, to, from, saturate));
+  TRY(submit_copy(runner, to, from, saturate));
   return end_operation(runner, views, 2);
 }

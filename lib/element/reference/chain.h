@@ -75,6 +75,11 @@ ELEMENT void apply_rounding(const chain_step *s, estimates *x, int n) {
 }
 
 /* The steps of one operand that make no deviation and need few registers. */
+DEVBUF_INLINE bool is_light_unary(operation op) {
+  return op == OP_APPROXIMATE || op == OP_EXP || op == OP_AS_EXACT || op == OP_NEGATE ||
+         op == OP_ABS;
+}
+
 ELEMENT void apply_light_unary(const chain_step *s, estimates *x, int n) {
   const precision p = s->precision;
   const double error = 2 * s->amount * p.unit;
@@ -82,6 +87,8 @@ ELEMENT void apply_light_unary(const chain_step *s, estimates *x, int n) {
     EACH_LANE(j, n) x->drift[j] = fma(error, fabs(x->value[j]), x->drift[j]);
   else if (s->op == OP_EXP)
     apply_exp(&p, x, n);
+  else if (s->op == OP_AS_EXACT)
+    EACH_LANE(j, n) x->deviation[j] = x->drift[j] = 0;
   else if (s->op == OP_NEGATE)
     EACH_LANE(j, n) x->value[j] = -x->value[j];
   else
@@ -92,10 +99,6 @@ ELEMENT void apply_unary(const chain_step *s, estimates *x, int n) {
   const precision p = s->precision;
   const double offset = 2 * s->amount * p.unit;
   switch (s->op) {
-  case OP_APPROXIMATE:
-  case OP_EXP:
-  case OP_NEGATE:
-  case OP_ABS: apply_light_unary(s, x, n); break;
   case OP_OFFSET:
     EACH_LANE(j, n) x->drift[j] += is_bounded(x->value[j]) ? offset : 0;
     break;
@@ -104,9 +107,6 @@ ELEMENT void apply_unary(const chain_step *s, estimates *x, int n) {
     break;
   case OP_FLOOR:
     EACH_LANE(j, n) set_lane(x, j, floor_estimate(lane_of(x, j)));
-    break;
-  case OP_AS_EXACT:
-    EACH_LANE(j, n) x->deviation[j] = x->drift[j] = 0;
     break;
   case OP_SHARE:
     EACH_LANE(j, n) set_lane(x, j, shared_estimate(lane_of(x, j)));
@@ -297,7 +297,9 @@ ELEMENT void run_chain(const chain *c, const line_set *lines, lane_places at, es
     const chain_step *s = &c->step[k];
     const precision p = s->precision;
     if (s->holds[0]) hold_lanes(&p, x, n);
-    if (s->op >= OP_NEGATE)
+    if (is_light_unary(s->op))
+      apply_light_unary(s, x, n);
+    else if (s->op >= OP_NEGATE)
       apply_unary(s, x, n);
     else
       apply_with_source(c, s, lines, at, x, n);

@@ -1,5 +1,5 @@
-/* The functions that most kernels use. The libraries' cannot be vectorised, or branch for each lane,
- * so these have none and are good to 1 and 2 ULP. */
+/* The functions that most kernels use. The libraries' cannot be vectorised, or branch for each
+ * lane, so these have none and are good to 1 and 2 ULP. */
 #ifndef ELEMENT_REFERENCE_FUNCTIONS_H
 #define ELEMENT_REFERENCE_FUNCTIONS_H
 

@@ -173,7 +173,8 @@ ELEMENT void set_aside_unbounded(plain_totals *t, estimates *x, double *got, int
   EACH_LANE(j, n) total += got[j] - x->value[j] + reach_of(lane_of(x, j));
   if (is_bounded(total)) return;
   t->signs |= SUSPECT;
-  EACH_LANE(j, n) blank_lane(x, got, j, !is_bounded(got[j] - x->value[j] + reach_of(lane_of(x, j))));
+  EACH_LANE(j, n)
+    blank_lane(x, got, j, !is_bounded(got[j] - x->value[j] + reach_of(lane_of(x, j))));
 }
 
 /* As step_at, but with another least step. On a GPU, those below 2^-1042 come out as zero. */

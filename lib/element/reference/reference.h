@@ -16,7 +16,8 @@ typedef enum reference_stage {
 typedef struct fold_part {
   bool maximum;
   bool exact, rounds;     /* no term has an error; every term has one, unless it is zero */
-  line_profile *profiles; /* if set, the result is each line's profile in place of its sum */
+  line_profile *profiles; /* if set, each line's profile is kept in place of its sum, and any
+                           * `result` gets the terms */
   /* A few long lines would keep few threads busy, so they are first reduced in cuts. */
   int64_t cuts, cut_length;
   line_totals *of_cuts;
@@ -61,7 +62,14 @@ ELEMENT void store_lanes(const reference_job *job, lane_places at, const estimat
 
 /* ---- Folding ---- */
 
-ELEMENT void fold_lanes(const fold_part *f, line_totals *t, lane_places at, estimates *x, int n) {
+DEVBUF_INLINE bool stores_terms(const reference_job *job) {
+  return job->fold.profiles && job->result.data;
+}
+
+ELEMENT void fold_lanes(const reference_job *job, line_totals *t, lane_places at, estimates *x,
+                        int n) {
+  const fold_part *f = &job->fold;
+  if (stores_terms(job)) store_lanes(job, at, x, n);
   if (f->maximum)
     add_to_maximum(&t->sums, x, f->exact, n);
   else
@@ -115,15 +123,6 @@ ELEMENT void meet_output(const reference_job *job, int64_t row, lane_places at, 
   load_values(&p->got, &positions, got, n);
 }
 
-/* A GPU block shares its buckets; a CPU thread has its own. */
-ELEMENT void count_in_bucket(uint32_t *bucket) {
-#ifdef DEVICE_CODE
-  atomicAdd(bucket, 1U);
-#else
-  ++*bucket;
-#endif
-}
-
 /* `buckets` has one more for the elements that are in none. Gives the number that are skipped. */
 ELEMENT int judge_lanes(const judge_part *p, lane_places at, estimates *x, double *got,
                         plain_totals *t, fit_sums *sums, uint32_t *buckets, int n) {
@@ -133,7 +132,7 @@ ELEMENT int judge_lanes(const judge_part *p, lane_places at, estimates *x, doubl
   const int skipped = p->partial || at.count < n ? blank_lanes(x, got, p->partial, at.count, n) : 0;
   set_aside_unbounded(t, x, got, n);
   screen_estimates(&p->lattice, t, sums, x, got, bucket, n);
-  EACH_LANE(j, n) count_in_bucket(&buckets[bucket[j]]);
+  EACH_LANE(j, n) count_one(&buckets[bucket[j]]);
   return skipped;
 }
 

@@ -56,7 +56,7 @@ ELEMENT void set_lane(estimates *x, int j, estimate to) {
 }
 
 /* `count` elements of a line: at first, first + gap and so on, or on the CPU at listed places. A
- * GPU's further lanes repeat the first. */
+ * GPU's further lanes repeat one of those. */
 typedef struct lane_places {
   int64_t line, first;
   int gap, count;
@@ -163,6 +163,13 @@ ELEMENT estimate long_integer(double value) {
   return estimate_of(value, fabs(value) >= 0x1p53 ? UNBOUNDED : 0, 0);
 }
 
+ELEMENT void drop_notes(estimates *x, int n) {
+  lane_flag any = 0;
+  EACH_LANE(j, n) any |= x->deviation[j] < 0;
+  if (any)
+    EACH_LANE(j, n) set_lane(x, j, without_notes(lane_of(x, j)));
+}
+
 ELEMENT void load_lanes(const source *s, const lane_positions *p, estimates *x, int n) {
   const double *doubles = (const double *)s->data;
   if (!s->data) {
@@ -171,8 +178,7 @@ ELEMENT void load_lanes(const source *s, const lane_positions *p, estimates *x, 
     load_as(DEVBUF_F64, doubles, p, x->value, n);
     load_as(DEVBUF_F64, doubles + s->plane, p, x->deviation, n);
     load_as(DEVBUF_F64, doubles + 2 * s->plane, p, x->drift, n);
-    if (!s->keeps_notes)
-      EACH_LANE(j, n) set_lane(x, j, without_notes(lane_of(x, j)));
+    if (!s->keeps_notes) drop_notes(x, n);
   } else {
     load_values(s, p, x->value, n);
     if (is_long_integer(s->format))

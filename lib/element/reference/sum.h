@@ -5,6 +5,8 @@
 
 #include "source.h"
 
+#include <stdlib.h>
+
 /* How the kernel adds. */
 typedef struct accumulator {
   struct precision precision;
@@ -33,11 +35,9 @@ typedef struct line_totals {
 enum { RUN_TERMS = 4, MOST_RUNS = 256 };
 
 typedef struct sample_counts {
-  double terms, logarithms;
-  double pairs, ties;
-  double triples, monotone;
-  double
-      signs[2]; /* products of the signs of a triple's first term and its second, and its third */
+  int terms, logarithms, ties;
+  int triples, monotone;
+  int signs[2]; /* products of the signs of a triple's first term and its second, and its third */
 } sample_counts;
 
 typedef struct line_profile {
@@ -173,11 +173,16 @@ ELEMENT int runs_of_line(const line_totals *t) {
   return t->last < 0 ? 0 : runs_in(t->last - t->first + 1);
 }
 
+ELEMENT uint64_t scattered(uint64_t x) {
+  x = (x ^ x >> 32) * UINT64_C(0x9E3779B97F4A7C15);
+  x = (x ^ x >> 29) * UINT64_C(0xBF58476D1CE4E5B9);
+  return x ^ x >> 32;
+}
+
 /* Each run lies in its own stretch of the line, so no term is taken twice. */
 ELEMENT int64_t start_of_run(const line_totals *t, int runs, int run) {
   const int64_t stretch = (t->last - t->first + 1) / runs;
-  uint64_t scatter = (uint64_t)(run + 1) * UINT64_C(0x9E3779B97F4A7C15);
-  scatter = (scatter ^ scatter >> 29) * UINT64_C(0xBF58476D1CE4E5B9);
+  const uint64_t scatter = scattered((uint64_t)run + 1);
   return t->first + run * stretch +
          (int64_t)multiply_high(scatter, (uint64_t)(stretch - RUN_TERMS + 1));
 }
@@ -189,58 +194,75 @@ ELEMENT double tie_width(const line_totals *t, const accumulator *a) {
   return a->precision.unit * size / 16;
 }
 
-ELEMENT double sign_of(double x) {
-  return copysign(1.0, x);
+/* The power of two at or below a positive number, kept so that its inverse is normal too. */
+ELEMENT double power_below(double x) {
+  const uint32_t exponent = (uint32_t)(devbuf_f64_bits(x) >> 52) & 0x7FF;
+  return devbuf_bits_f64((uint64_t)LESSER(GREATER(exponent, 1U), 0x7FDU) << 52);
 }
 
-/* The sample's first half is repeated at its end. A zero becomes a NaN, which is close to nothing.
- */
-ELEMENT void keep_run(double *sample, int runs, int run, const double *values) {
-  EACH_LANE(j, RUN_TERMS) {
-    const double kept = values[j] == 0 ? (double)NAN : values[j];
-    sample[run * RUN_TERMS + j] = kept;
-    if (run < runs / 2) sample[(runs + run) * RUN_TERMS + j] = kept;
+ELEMENT double inverse_of_power(double power) {
+  return devbuf_bits_f64((UINT64_C(0x7FE) << 52) - devbuf_f64_bits(power));
+}
+
+/* Ties are counted in a hash table, which starts as zeros and is never more than half full. A word
+ * holds a tag above a count. A GPU's team shares its table; a CPU thread has its own. */
+enum { WORDS_FOR_RUN = 2 * RUN_TERMS, COUNT_MASK = 2 * MOST_RUNS * RUN_TERMS - 1 };
+
+ELEMENT uint32_t claim_word(uint32_t *word, uint32_t tag) {
+#ifdef DEVICE_CODE
+  return atomicCAS(word, 0U, tag);
+#else
+  return *word ? *word : (*word = tag, 0);
+#endif
+}
+
+ELEMENT uint32_t count_one(uint32_t *counter) {
+#ifdef DEVICE_CODE
+  return atomicAdd(counter, 1U);
+#else
+  return (*counter)++;
+#endif
+}
+
+/* Enters a term, and gives the number of earlier ones in its cell. Cells are about twice `within`
+ * wide, and have round numbers in their middle. */
+ELEMENT int count_ties(uint32_t *table, int words, double value, double within) {
+  const double cell = power_below(3 * within);
+  const uint64_t hash = scattered(devbuf_f64_bits(rint(value * inverse_of_power(cell)) + 0.0) +
+                                  (devbuf_f64_bits(cell) >> 52));
+  const uint32_t tag = (uint32_t)(hash >> 32) & ~(uint32_t)COUNT_MASK;
+  int place = (int)((uint64_t)(uint32_t)hash * (uint32_t)words >> 32);
+  for (;; place = place + 1 < words ? place + 1 : 0) {
+    const uint32_t found = claim_word(&table[place], tag | 1);
+    if (!found) return 0;
+    if ((found & ~(uint32_t)COUNT_MASK) == tag) return (int)(count_one(&table[place]) & COUNT_MASK);
   }
 }
 
-/* Counts one run of the sample. Its terms meet the half of the sample that follows it, so that
- * every run has the same work. */
-ELEMENT void count_run(sample_counts *c, const line_totals *t, const accumulator *a, const double *sample, int runs, int run,
-                       const double *deviations) {
-  const double width = tie_width(t, a);
-  double own[RUN_TERMS], within[RUN_TERMS];
-  const int compared = runs / 2 * RUN_TERMS;
-  int terms = 0, others = compared, ties = 0;
+/* Counts one run of the sample. */
+ELEMENT void count_run(sample_counts *c, uint32_t *table, int runs, const double *values,
+                       const double *deviations, double width) {
+  bool is_term[RUN_TERMS];
   EACH_LANE(j, RUN_TERMS) {
-    own[j] = sample[run * RUN_TERMS + j];
-    within[j] = width + 4 * deviations[j];
-    if (own[j] != own[j]) continue;
-    terms++;
-    c->logarithms += (double)(int)(devbuf_f64_bits(fabs(own[j])) >> 44);
+    is_term[j] = fabs(values[j]) > 0;
+    if (!is_term[j]) continue;
+    c->terms++;
+    c->logarithms += (int)(devbuf_f64_bits(fabs(values[j])) >> 44);
+    c->ties += count_ties(table, runs * WORDS_FOR_RUN, values[j], fma(4, deviations[j], width));
   }
-  const double *following = (const double *)__builtin_assume_aligned(
-      sample + (ptrdiff_t)(run + 1) * RUN_TERMS, 2 * sizeof(double));
-  for (int k = 0; k < compared; k++)
-    EACH_LANE(j, RUN_TERMS) ties += fabs(own[j] - following[k]) <= within[j];
-  if (t->terms <= (double)(t->last - t->first))
-    for (int k = 0; k < compared; k++) others -= following[k] != following[k];
-  c->terms += terms;
-  c->pairs += terms * others;
-  c->ties += ties;
   EACH_LANE(j, RUN_TERMS - 2) {
-    const double x = own[j], y = own[j + 1], z = own[j + 2];
-    if (x != x || y != y || z != z) continue;
+    const double x = values[j], y = values[j + 1], z = values[j + 2];
+    if (!(is_term[j] & is_term[j + 1] & is_term[j + 2])) continue;
     c->triples++;
     c->monotone += ((x <= y) & (y <= z)) | ((x >= y) & (y >= z));
-    c->signs[0] += sign_of(x) * sign_of(y);
-    c->signs[1] += sign_of(x) * sign_of(z);
+    c->signs[0] += (x < 0) == (y < 0) ? 1 : -1;
+    c->signs[1] += (x < 0) == (z < 0) ? 1 : -1;
   }
 }
 
 ELEMENT void merge_counts(sample_counts *c, const sample_counts *more) {
   c->terms += more->terms;
   c->logarithms += more->logarithms;
-  c->pairs += more->pairs;
   c->ties += more->ties;
   c->triples += more->triples;
   c->monotone += more->monotone;
@@ -255,13 +277,14 @@ ELEMENT double ramp(double x, double low, double high) {
 
 /* What the sample is too small to rule out is taken to be so. */
 ELEMENT line_profile profile_of(const line_totals *t, const sample_counts *c) {
-  const double ties = GREATER(c->ties - 1, 0) + (c->pairs < t->terms);
-  const double repeats = LESSER(ties / GREATER(c->pairs, 1), 1);
+  const int pairs = c->terms * (c->terms - 1) / 2;
+  const double ties = GREATER(c->ties - 1, 0) + (pairs < t->terms);
+  const double repeats = LESSER(ties / GREATER(pairs, 1), 1);
   /* A third of random triples are monotone, and their signs are unrelated. */
   const double triples = GREATER(c->triples, 1), chance = 1 / sqrt(triples);
   const double order =
       c->triples < 3 ? 1 : ramp(c->monotone / triples, LESSER(1.0 / 3 + 2 * chance, 0.75), 0.9);
-  const double signs = GREATER(fabs(c->signs[0]), fabs(c->signs[1])) / triples;
+  const double signs = GREATER(abs(c->signs[0]), abs(c->signs[1])) / triples;
   const line_profile p = {t->terms,
                           t->grain,
                           t->sums.magnitude + sqrt(t->sums.variance) + t->sums.drift,
@@ -279,16 +302,6 @@ ELEMENT line_profile profile_of(const line_totals *t, const sample_counts *c) {
 ELEMENT line_profile profile_of_ones(void) {
   const line_profile p = {UNBOUNDED, 1, UNBOUNDED, 1, 1, 0, 1};
   return p;
-}
-
-/* The power of two at or below a positive number, kept so that its inverse is normal too. */
-ELEMENT double power_below(double x) {
-  const uint32_t exponent = (uint32_t)(devbuf_f64_bits(x) >> 52) & 0x7FF;
-  return devbuf_bits_f64((uint64_t)LESSER(GREATER(exponent, 1U), 0x7FDU) << 52);
-}
-
-ELEMENT double inverse_of_power(double power) {
-  return devbuf_bits_f64((UINT64_C(0x7FE) << 52) - devbuf_f64_bits(power));
 }
 
 #ifndef DEVICE_CODE

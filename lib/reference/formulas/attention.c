@@ -97,7 +97,7 @@ devbuf_ref devbuf_attention(devbuf_ref q, devbuf_ref k, devbuf_ref v,
   if (!o.mask.id && !o.bias.id && !o.query_lengths.id && !o.key_lengths.id &&
       o.causal != DEVBUF_CAUSAL_FROM_END)
     return result;
-  const devbuf_ref blind = devbuf_equal(devbuf_max(scores, -1), NUMBER(-INFINITY));
+  const devbuf_ref blind = devbuf_equal(devbuf_max(devbuf_as_exact(scores), -1), NUMBER(-INFINITY));
   const devbuf_ref unused = devbuf_maximum(blind, devbuf_less_equal(query_count, query));
   return devbuf_where(unused, devbuf_anything(), result);
 }

@@ -67,7 +67,7 @@ devbuf_ref devbuf_norm2(devbuf_ref x, int axis) {
  * subtract, or shift by a running maximum, or not at all. */
 static devbuf_ref shifted(devbuf_ref x, int axis) {
   return devbuf_sub(devbuf_approximate(x, 1),
-                    devbuf_approximate(devbuf_as_exact(devbuf_max(x, axis)), 1));
+                    devbuf_approximate(devbuf_max(devbuf_as_exact(x), axis), 1));
 }
 
 devbuf_ref devbuf_softmax(devbuf_ref x, int axis) {

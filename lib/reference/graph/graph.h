@@ -47,8 +47,9 @@ typedef struct node {
   double terms;          /* if it is a sum or a multiple of one */
 
   /* add_node works these out. */
-  bool rounds; /* every element has an error, unless it is zero */
-  int bits;    /* of an element without one, at most; 0 if the arithmetic has made it */
+  bool rounds;        /* every element has an error, unless it is zero */
+  int bits;           /* of an element without one, at most; 0 if the arithmetic has made it */
+  devbuf_type holder; /* if its values are all copied from floats of this type, or zero */
   /* If `causal`, columns more than `diagonal` beyond their row add nothing to a sum, a maximum or a
    * product along the last axis, here and after any steps. */
   bool causal;

@@ -10,6 +10,23 @@ static int bits_of_type(devbuf_type type) {
   return devbuf_is_float(f) ? f.mantissa + 1 : LESSER(f.bits, DBL_MANT_DIG);
 }
 
+/* A holder must have the zero and the NaN that a step may put among the values. */
+static devbuf_type holder_of_type(devbuf_type type) {
+  const devbuf_format f = devbuf_format_of(type);
+  return devbuf_is_float(f) && f.bits >= 16 ? type : DEVBUF_NO_TYPE;
+}
+
+static bool is_zero(const node *n) {
+  return n->kind == NODE_NUMBER && n->axis == NO_AXIS && n->amount == 0;
+}
+
+static devbuf_type holder_of_step(operation op, const node *a, const node *b) {
+  if (op == OP_GATHER) return b->holder;
+  if (op != OP_WHERE) return DEVBUF_NO_TYPE;
+  if (is_zero(a)) return b->holder;
+  return is_zero(b) || a->holder == b->holder ? a->holder : DEVBUF_NO_TYPE;
+}
+
 static void infer_step(node *n, const node *a, const node *b) {
   switch (n->op) {
   case OP_ADD:
@@ -29,18 +46,20 @@ static void infer_step(node *n, const node *a, const node *b) {
   case OP_CAST: n->bits = bits_of_type(n->type); break;
   default: n->rounds = n->op == OP_DIVIDE || is_function(n->op);
   }
+  n->holder = holder_of_step(n->op, a, b);
   const node *masked = a->causal ? a : b;
   if (masked->causal) n->causal = true, n->diagonal = masked->diagonal;
 }
 
 void infer_from_operands(node *n) {
   n->rounds = false;
+  n->holder = n->kind == NODE_LEAF ? holder_of_type(n->view.layout.type) : DEVBUF_NO_TYPE;
   n->bits = n->kind == NODE_LEAF ? bits_of_type(n->view.layout.type) : DBL_MANT_DIG;
   if (n->kind != NODE_STEP && n->kind != NODE_REMAP && n->kind != NODE_RESHAPE) return;
   const node a = look_up(n->operand[0]), b = n->operand[1].id ? look_up(n->operand[1]) : a;
   if (n->kind == NODE_STEP)
     infer_step(n, &a, &b);
   else
-    n->rounds = a.rounds, n->bits = a.bits;
+    n->rounds = a.rounds, n->bits = a.bits, n->holder = a.holder;
   if (n->rounds) n->bits = 0;
 }
