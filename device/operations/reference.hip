@@ -104,7 +104,7 @@ static DEVICE sample_counts sample_line(const Chain &chain, int slot, int64_t li
     estimates x;
     chain.run(slot, {line, start_of_run(&t, runs, run), 1, RUN_TERMS}, &x, RUN_TERMS);
     chain.settle(&x, RUN_TERMS);
-    count_run(&counts, table, runs, x.value, x.deviation, width);
+    count_run(&counts, table, runs * WORDS_FOR_RUN, x.value, x.deviation, width);
   }
   merge_over_team(counts, team.size,
                   [](sample_counts *into, const sample_counts *more) { merge_counts(into, more); });

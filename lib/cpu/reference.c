@@ -63,8 +63,9 @@ VECTORISED static sample_counts sample_line(const reference_job *job, int64_t li
                                             const line_totals *t) {
   const int runs = runs_of_line(t), terms = runs * RUN_TERMS;
   int64_t places[MOST_RUNS * RUN_TERMS];
-  uint32_t table[MOST_RUNS * WORDS_FOR_RUN];
-  memset(table, 0, (size_t)runs * WORDS_FOR_RUN * sizeof *table);
+  enum { SPARSE_WORDS = 8 * WORDS_FOR_RUN }; /* a word that is taken costs a mispredicted branch */
+  uint32_t table[MOST_RUNS * SPARSE_WORDS];
+  memset(table, 0, (size_t)runs * SPARSE_WORDS * sizeof *table);
   for (int run = 0; run < runs; run++)
     for (int j = 0; j < RUN_TERMS; j++)
       places[run * RUN_TERMS + j] = start_of_run(t, runs, run) + j;
@@ -75,7 +76,7 @@ VECTORISED static sample_counts sample_line(const reference_job *job, int64_t li
     estimates x;
     evaluate(job, at, &x);
     for (int j = 0; j < at.count; j += RUN_TERMS)
-      count_run(&counts, table, runs, x.value + j, x.deviation + j, width);
+      count_run(&counts, table, runs * SPARSE_WORDS, x.value + j, x.deviation + j, width);
   }
   return counts;
 }

@@ -204,7 +204,7 @@ ELEMENT double inverse_of_power(double power) {
   return devbuf_bits_f64((UINT64_C(0x7FE) << 52) - devbuf_f64_bits(power));
 }
 
-/* Ties are counted in a hash table, which starts as zeros and is never more than half full. A word
+/* Ties are counted in a hash table, which starts as zeros and needs WORDS_FOR_RUN or more. A word
  * holds a tag above a count. A GPU's team shares its table; a CPU thread has its own. */
 enum { WORDS_FOR_RUN = 2 * RUN_TERMS, COUNT_MASK = 2 * MOST_RUNS * RUN_TERMS - 1 };
 
@@ -240,7 +240,7 @@ ELEMENT int count_ties(uint32_t *table, int words, double value, double within) 
 }
 
 /* Counts one run of the sample. */
-ELEMENT void count_run(sample_counts *c, uint32_t *table, int runs, const double *values,
+ELEMENT void count_run(sample_counts *c, uint32_t *table, int words, const double *values,
                        const double *deviations, double width) {
   bool is_term[RUN_TERMS];
   EACH_LANE(j, RUN_TERMS) {
@@ -248,15 +248,15 @@ ELEMENT void count_run(sample_counts *c, uint32_t *table, int runs, const double
     if (!is_term[j]) continue;
     c->terms++;
     c->logarithms += (int)(devbuf_f64_bits(fabs(values[j])) >> 44);
-    c->ties += count_ties(table, runs * WORDS_FOR_RUN, values[j], fma(4, deviations[j], width));
+    c->ties += count_ties(table, words, values[j], fma(4, deviations[j], width));
   }
   EACH_LANE(j, RUN_TERMS - 2) {
     const double x = values[j], y = values[j + 1], z = values[j + 2];
-    if (!(is_term[j] & is_term[j + 1] & is_term[j + 2])) continue;
-    c->triples++;
-    c->monotone += ((x <= y) & (y <= z)) | ((x >= y) & (y >= z));
-    c->signs[0] += (x < 0) == (y < 0) ? 1 : -1;
-    c->signs[1] += (x < 0) == (z < 0) ? 1 : -1;
+    const int whole = is_term[j] & is_term[j + 1] & is_term[j + 2];
+    c->triples += whole;
+    c->monotone += whole & (((x <= y) & (y <= z)) | ((x >= y) & (y >= z)));
+    c->signs[0] += whole * (1 - 2 * ((x < 0) ^ (y < 0)));
+    c->signs[1] += whole * (1 - 2 * ((x < 0) ^ (z < 0)));
   }
 }
 

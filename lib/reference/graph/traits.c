@@ -20,6 +20,11 @@ static bool is_zero(const node *n) {
   return n->kind == NODE_NUMBER && n->axis == NO_AXIS && n->amount == 0;
 }
 
+/* No arithmetic is taken to be exact on a constant such as 0.1. */
+static bool is_long(const node *n) {
+  return n->kind == NODE_NUMBER && n->axis == NO_AXIS && n->bits > DBL_MANT_DIG / 2;
+}
+
 static devbuf_type holder_of_step(operation op, const node *a, const node *b) {
   if (op == OP_GATHER) return b->holder;
   if (op != OP_WHERE) return DEVBUF_NO_TYPE;
@@ -32,7 +37,7 @@ static void infer_step(node *n, const node *a, const node *b) {
   case OP_ADD:
   case OP_SUBTRACT:
   case OP_MULTIPLY:
-    if (!n->integer) n->rounds = a->rounds || b->rounds, n->bits = 0;
+    if (!n->integer) n->rounds = a->rounds || b->rounds || is_long(a) || is_long(b), n->bits = 0;
     break;
   case OP_MAXIMUM:
   case OP_WHERE: n->rounds = a->rounds && b->rounds, n->bits = GREATER(a->bits, b->bits); break;
