@@ -60,7 +60,7 @@ static __global__ BOUNDS(RESIDENT) void map_kernel(const reference_job argument,
     if (parts)
       limit_lanes(&job, at, &x, &counts, CHAIN_LANES);
     else
-      store_lanes(&job, at, &x, CHAIN_LANES);
+      map_lanes(&job, at, &x, CHAIN_LANES);
   }
   if (parts) merger<odd_counts, merge_odd_counts>::store(counts, parts);
 }
@@ -170,7 +170,7 @@ static devbuf_status start_teams(queue *q, const reference_job &job, bool on_cut
   while (size < BLOCK_THREADS && (size * RUNS_EACH < runs_in(length) ||
                                   (size * count < busy && size * CHAIN_LANES < length)))
     size *= 2;
-  const int threads = GREATER(size, SMALL_BLOCK), in_block = threads / size;
+  const int threads = GREATER(size, atoi(getenv("JT") ?: "64")), in_block = threads / size;
   return launch_with_shared(q, fold_kernel<Chain>, ceil_div(count, in_block), threads,
                             threads * MEMBER_BYTES + in_block * Chain::bytes_for(job), job,
                             {size, in_block, on_cuts});
@@ -192,6 +192,7 @@ static __global__ BOUNDS(RESIDENT) void judge_kernel(const reference_job argumen
   const reference_job &job = in_place(argument);
   const Chain chain(job, (fit_sums *)shared_room() + threads);
   plain_totals plain = empty_judge_totals().plain;
+  const int band = Chain::BAND ? LESSER(Chain::BAND, threads) : INT16_MAX;
   int64_t skipped = 0;
   if (threadIdx.x == 0) found = empty_judge_totals();
 
@@ -201,8 +202,8 @@ static __global__ BOUNDS(RESIDENT) void judge_kernel(const reference_job argumen
     const unsigned rows_on = threads / width, members_on = threads % width;
     fit_sums sums = {};
     for (int k = threadIdx.x; k <= BUCKETS; k += threads) buckets[k] = 0;
-    NOT_UNROLLED for (int top = 0; top < t.rows; top += Chain::BAND) {
-      const unsigned rows = LESSER(t.rows - top, Chain::BAND);
+    NOT_UNROLLED for (int top = 0; top < t.rows; top += band) {
+      const unsigned rows = LESSER(t.rows - top, band);
       if (top) __syncthreads();
       if (threadIdx.x < rows) {
         chain.prepare(threadIdx.x, t.line + top + threadIdx.x);
@@ -216,7 +217,6 @@ static __global__ BOUNDS(RESIDENT) void judge_kernel(const reference_job argumen
             places_of<Chain>(t.line + top + slot, t.column, member, width, t.column + t.columns);
         estimates x;
         double got[CHAIN_LANES];
-        chain.run(slot, at, &x, CHAIN_LANES);
         chain.meet(slot, t.row + top + slot, at, &x, got);
         skipped += judge_lanes(&job.judge, at, &x, got, &plain, &sums, buckets, CHAIN_LANES);
         member += members_on;
@@ -244,8 +244,10 @@ static __global__ BOUNDS(RESIDENT) void judge_kernel(const reference_job argumen
 template <class Chain> static devbuf_status start_judge(queue *q, const reference_job &job) {
   static_assert(sizeof(fit_sums) >= sizeof(plain_totals), "room");
   const int64_t tiles = job.judge.tiles, multiprocessors = gpu_of(q)->multiprocessors;
-  const int threads = tiles >= 8 * multiprocessors ? SMALL_BLOCK : (int)BLOCK_THREADS;
-  const int bytes = threads * sizeof(fit_sums) + Chain::BAND * Chain::bytes_for(job);
+  const int threads =
+      tiles >= 8 * multiprocessors ? atoi(getenv("JT") ?: "64") : (int)BLOCK_THREADS;
+  const int bytes =
+      threads * sizeof(fit_sums) + LESSER(Chain::BAND, threads) * Chain::bytes_for(job);
   int resident = 0;
   HIP_TRY(
       hipOccupancyMaxActiveBlocksPerMultiprocessor(&resident, judge_kernel<Chain>, threads, bytes));

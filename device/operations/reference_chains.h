@@ -1,12 +1,12 @@
 /* The ways in which a GPU runs a chain. Each is a struct with:
  *   SIDE_BY_SIDE                 whether a thread's lanes are neighbours, or lie apart
- *   BAND                         the most rows of a tile to have in hand
+ *   BAND                         the most rows of a tile to have in hand, or 0 for all
  *   bytes_for(job)               the shared memory that it wants for each line in hand, its `slot`
  *   prepare(slot, line)          called by one thread, before any other call for that line
  *   foresee(slot, place)         asks for memory that will soon be read
  *   run(slot, at, x, n)          computes lanes; their errors may be left unsettled
  *   settle(x, n)                 makes up for that
- *   meet(slot, row, at, x, got)  as meet_output
+ *   meet(slot, row, at, x, got)  runs the chain, and then does as meet_output
  */
 #ifndef DEVICE_OPERATIONS_REFERENCE_CHAINS_H
 #define DEVICE_OPERATIONS_REFERENCE_CHAINS_H
@@ -18,7 +18,7 @@
 /* Runs every chain. Lanes lie apart, so that neighbouring threads read neighbouring doubles. */
 struct any_chain {
   static constexpr bool SIDE_BY_SIDE = false;
-  static constexpr int BAND = 4096;
+  static constexpr int BAND = 0;
   const reference_job &job;
 
   static int bytes_for(const reference_job &) { return 0; }
@@ -29,7 +29,8 @@ struct any_chain {
     run_chain(&job.chain, &job.lines, at, x, n);
   }
   DEVICE void settle(estimates *, int) const {}
-  DEVICE void meet(int, int64_t row, lane_places at, estimates *x, double *got) const {
+  DEVICE void meet(int slot, int64_t row, lane_places at, estimates *x, double *got) const {
+    run(slot, at, x, CHAIN_LANES);
     meet_output(&job, row, at, x, got, CHAIN_LANES);
   }
 };
@@ -127,24 +128,27 @@ template <bool DEVIATES> struct light_chain {
       prefetch(address_at(job.judge.got, own[job.chain.sources], place));
   }
 
+  static DEVICE bool is_in_packets(uint64_t first, int64_t along, lane_places at) {
+    return SIDE_BY_SIDE && at.count == CHAIN_LANES && along == 1 && first % sizeof(uint4) == 0;
+  }
+
+  template <devbuf_type TYPE, int BYTES> static DEVICE void unpack(uint4 packet, double *x) {
+    const uint32_t words[4] = {packet.x, packet.y, packet.z, packet.w};
+    EACH_LANE(j, (int)sizeof packet / BYTES) {
+      const uint32_t *word = words + j * BYTES / 4;
+      x[j] = value_of_code(TYPE, BYTES == 8   ? (uint64_t)word[1] << 32 | *word
+                                 : BYTES == 4 ? *word
+                                              : *word >> j % 2 * 16 & 0xFFFF);
+    }
+  }
+
   template <devbuf_type TYPE, int BYTES>
   static DEVICE void load_of_type(uint64_t line, int64_t along, lane_places at, double *x, int n) {
+    constexpr int EACH = sizeof(uint4) / BYTES;
     const uint64_t first = line + at.first * along * BYTES;
-    if (SIDE_BY_SIDE && n == CHAIN_LANES && at.count == n && along == 1 &&
-        first % sizeof(uint4) == 0) {
-      constexpr int PACKETS = CHAIN_LANES * BYTES / sizeof(uint4);
-      uint32_t words[4 * PACKETS];
-      EACH_LANE(k, PACKETS) {
-        const uint4 packet = global_pointer<const uint4>(first)[k];
-        words[4 * k] = packet.x, words[4 * k + 1] = packet.y;
-        words[4 * k + 2] = packet.z, words[4 * k + 3] = packet.w;
-      }
-      EACH_LANE(j, n) {
-        const uint32_t *word = words + j * BYTES / 4;
-        x[j] = value_of_code(TYPE, BYTES == 8   ? (uint64_t)word[1] << 32 | *word
-                                   : BYTES == 4 ? *word
-                                                : *word >> j % 2 * 16 & 0xFFFF);
-      }
+    if (n == CHAIN_LANES && is_in_packets(first, along, at)) {
+      EACH_LANE(k, CHAIN_LANES / EACH)
+        unpack<TYPE, BYTES>(global_pointer<const uint4>(first)[k], x + k * EACH);
       return;
     }
     const char *lane = global_pointer<const char>(first);
@@ -225,7 +229,10 @@ template <bool DEVIATES> struct light_chain {
     const chain &c = job.chain;
     const operand *own = operands_of(slot);
     load_first(c.source[0], own[0], at, x, n);
-    NOT_UNROLLED for (int k = 0; k < c.steps; k++) {
+    /* Many chains begin so, and a turn of the loop costs more than this step. */
+    const bool loosens = c.steps && c.step[0].op == OP_APPROXIMATE;
+    if (loosens) apply_approximate(&c.step[0], x, n);
+    NOT_UNROLLED for (int k = loosens; k < c.steps; k++) {
       const chain_step *s = &c.step[k];
       drop_deviations(x, n);
       if (s->op <= OP_MULTIPLY)
@@ -244,8 +251,20 @@ template <bool DEVIATES> struct light_chain {
     if (job.chain.steps) settle_lanes(x, n);
   }
 
-  DEVICE void meet(int slot, int64_t, lane_places at, estimates *, double *got) const {
-    load(job.judge.got, operands_of(slot)[job.chain.sources], at, got, CHAIN_LANES);
+  /* An output of 16 bits takes so few registers that it can be on its way while the chain runs. */
+  DEVICE void meet(int slot, int64_t, lane_places at, estimates *x, double *got) const {
+    const source &s = job.judge.got;
+    const operand &o = operands_of(slot)[job.chain.sources];
+    const uint64_t first = o.address + at.first * 2;
+    const bool early = s.format.bits == 16 && is_in_packets(first, s.along, at);
+    const uint4 packet = early ? *global_pointer<const uint4>(first) : make_uint4(0, 0, 0, 0);
+    run(slot, at, x, CHAIN_LANES);
+    if (!early)
+      load(s, o, at, got, CHAIN_LANES);
+    else if (s.format.scalar == DEVBUF_BF16)
+      unpack<DEVBUF_BF16, 2>(packet, got);
+    else
+      unpack<DEVBUF_F16, 2>(packet, got);
   }
 };
 

@@ -40,7 +40,7 @@ VECTORISED static void map_range(void *argument, int64_t begin, int64_t end, int
     estimates x;
     evaluate(job, at, &x);
     at.gap = 1; /* for the compiler */
-    store_lanes(job, at, &x, at.count);
+    map_lanes(job, at, &x, at.count);
   }
 }
 

@@ -223,6 +223,16 @@ planes store_part(evaluation *e, const part *p) {
   return store(e, p, true, false);
 }
 
+static located store_in_holder(evaluation *e, const part *p, devbuf_type holder) {
+  reference_job job;
+  prepare_job(e, &job, STAGE_MAP, p, last_long_axis(&p->box));
+  const devbuf_view stored = scratch_view(e, holder, &p->box);
+  job.result.data = stored.data;
+  job.holder = holder;
+  start_job(e, &job);
+  return locate_view(&stored, &p->box);
+}
+
 /* ---- The kinds of node ---- */
 
 static located locate_leaf(evaluation *e, const part *p, const node *n) {
@@ -278,7 +288,8 @@ const line_profile *profile_lines(evaluation *e, located at, const box *b, int a
 
 const line_profile *store_with_profiles(evaluation *e, const part *p, const accumulator *adding) {
   const node n = look_up(p->ref);
-  if (n.kind != NODE_STEP || n.partial || n.rank != p->box.rank || e->status || recall(e, p))
+  if (n.kind != NODE_STEP || n.partial || n.holder || n.rank != p->box.rank || e->status ||
+      recall(e, p))
     return NULL;
   for (int axis = 0; axis < n.rank; axis++)
     if (p->box.origin[axis] + p->box.extent[axis] > n.extent[axis]) return NULL;
@@ -354,9 +365,9 @@ static bool restride(located *at, const node *n, const node *from, const box *b)
   return true;
 }
 
-/* Values without errors keep their type, or take a narrower one that is known to hold them. */
-static located pack_values(evaluation *e, const located *at, const box *b, devbuf_type holder) {
-  const devbuf_view packed = scratch_view(e, holder ? holder : at->format.scalar, b);
+/* Values without errors keep their type. */
+static located pack_values(evaluation *e, const located *at, const box *b) {
+  const devbuf_view packed = scratch_view(e, at->format.scalar, b);
   copy_located(e, packed, at, b);
   return locate_view(&packed, b);
 }
@@ -376,7 +387,7 @@ static located locate_reshape(evaluation *e, const part *p, const node *n) {
   const located before = locate(e, &from);
   located at = before;
   if (restride(&at, n, &shape, &from.box)) return at;
-  at = before.data && !before.plane ? pack_values(e, &before, &from.box, n->holder)
+  at = before.data && !before.plane ? pack_values(e, &before, &from.box)
                                     : locate_planes(store(e, &from, !n->exact, true), &from.box);
   restride(&at, n, &shape, &from.box);
   return at;
@@ -390,7 +401,9 @@ static located locate_anew(evaluation *e, const part *p) {
     if (n.axis != NO_AXIS) counted.stride[n.axis] = 1;
     return counted;
   case NODE_LEAF: return locate_leaf(e, p, &n);
-  case NODE_STEP: return locate_planes(store(e, p, !n.exact, false), &p->box);
+  case NODE_STEP:
+    if (n.exact && n.holder) return store_in_holder(e, p, n.holder);
+    return locate_planes(store(e, p, !n.exact, false), &p->box);
   case NODE_SUM:
   case NODE_MAX: return locate_fold(e, p, &n);
   case NODE_PRODUCT: return locate_product(e, p, &n);

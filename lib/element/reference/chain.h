@@ -74,6 +74,11 @@ ELEMENT void apply_rounding(const chain_step *s, estimates *x, int n) {
     EACH_LANE(j, n) set_lane(x, j, maybe_rounded(&l, lane_of(x, j)));
 }
 
+ELEMENT void apply_approximate(const chain_step *s, estimates *x, int n) {
+  const double error = 2 * s->amount * s->precision.unit;
+  EACH_LANE(j, n) x->drift[j] = fma(error, fabs(x->value[j]), x->drift[j]);
+}
+
 /* The steps of one operand that make no deviation and need few registers. */
 DEVBUF_INLINE bool is_light_unary(operation op) {
   return op == OP_APPROXIMATE || op == OP_EXP || op == OP_AS_EXACT || op == OP_NEGATE ||
@@ -82,9 +87,8 @@ DEVBUF_INLINE bool is_light_unary(operation op) {
 
 ELEMENT void apply_light_unary(const chain_step *s, estimates *x, int n) {
   const precision p = s->precision;
-  const double error = 2 * s->amount * p.unit;
   if (s->op == OP_APPROXIMATE)
-    EACH_LANE(j, n) x->drift[j] = fma(error, fabs(x->value[j]), x->drift[j]);
+    apply_approximate(s, x, n);
   else if (s->op == OP_EXP)
     apply_exp(&p, x, n);
   else if (s->op == OP_AS_EXACT)

@@ -97,7 +97,7 @@ ELEMENT bool is_bounded(double x) {
 
 /* How far the kernel's value can be from this one. */
 ELEMENT double reach_of(estimate x) {
-  return fma(DEVIATIONS, x.deviation, x.drift);
+  return DEVIATIONS * x.deviation + x.drift;
 }
 
 ELEMENT estimate either(bool first, estimate a, estimate b) {

@@ -12,21 +12,18 @@ ELEMENT double power_of_two(double whole) {
   return devbuf_bits_f64(devbuf_f64_bits(whole + (ROUNDER + 1023)) << 52);
 }
 
-/* Terms k and k + 1 of e^r, over r^k. `orders` is k!. */
-ELEMENT double two_terms(double r, int k, double orders) {
-  return fma(r, 1 / (orders * (k + 1)), 1 / orders);
-}
-
-/* e^x is (1 + the result) * 2^*whole. This is Taylor's series, of what ln 2 leaves of x, in groups
- * that do not wait for each other. */
+/* e^x is (1 + the result) * 2^*whole. This is Taylor's series of what ln 2 leaves of x, as its even
+ * and its odd terms, which do not wait for each other. */
 ELEMENT double reduced_exponential(double x, double *whole) {
   *whole = fma(x, M_LOG2E, ROUNDER) - ROUNDER;
-  const double r = fma(*whole, -0x1.abc9e3b39803fp-56, fma(*whole, -M_LN2, x));
-  const double square = r * r, fourth = square * square;
-  const double low = fma(two_terms(r, 4, 24), square, two_terms(r, 2, 2));
-  const double middle = fma(two_terms(r, 8, 40320), square, two_terms(r, 6, 720));
-  const double high = fma(two_terms(r, 12, 479001600), square, two_terms(r, 10, 3628800));
-  return fma(fma(fma(high, fourth, middle), fourth, low), square, r);
+  const double r = fma(*whole, -0x1.abc9e3b39803fp-56, fma(*whole, -M_LN2, x)), square = r * r;
+  double even = 1.0 / 479001600, odd = 1.0 / 6227020800;
+  even = fma(even, square, 1.0 / 3628800), odd = fma(odd, square, 1.0 / 39916800);
+  even = fma(even, square, 1.0 / 40320), odd = fma(odd, square, 1.0 / 362880);
+  even = fma(even, square, 1.0 / 720), odd = fma(odd, square, 1.0 / 5040);
+  even = fma(even, square, 1.0 / 24), odd = fma(odd, square, 1.0 / 120);
+  even = fma(even, square, 1.0 / 2), odd = fma(odd, square, 1.0 / 6);
+  return fma(fma(odd, r, even), square, r);
 }
 
 /* Below this size, an operand's exponential is a normal number. */

@@ -40,6 +40,7 @@ typedef struct reference_job {
   line_set lines;
   struct chain chain;
   planes result;
+  devbuf_type holder; /* if set, a map stores only values, in this type */
   struct accumulator accumulator;
   union {
     fold_part fold;
@@ -52,12 +53,35 @@ ELEMENT void store_doubles(double *to, lane_places at, const double *x, int n) {
     if (j < LANES_FOR(n, at.count)) to[j * at.gap] = x[j];
 }
 
+/* For a type that is a constant and holds the values. */
+ELEMENT void store_as(devbuf_type type, const reference_job *job, lane_places at, const double *x,
+                      int n) {
+  const int64_t first = at.line * job->lines.length + at.first;
+  uint32_t codes[CHAIN_LANES];
+  EACH_LANE(j, n) codes[j] = devbuf_f32_bits((float)x[j]);
+  encode_lanes(devbuf_format_of(type), codes, n, false);
+  EACH_LANE(j, n)
+    if (j < LANES_FOR(n, at.count))
+      store_code(job->result.data, first + j * at.gap, devbuf_format_of(type).bits, codes[j]);
+}
+
 ELEMENT void store_lanes(const reference_job *job, lane_places at, const estimates *x, int n) {
   double *first = job->result.data + at.line * job->lines.length + at.first;
   store_doubles(first, at, x->value, n);
   if (!job->result.plane) return;
   store_doubles(first + job->result.plane, at, x->deviation, n);
   store_doubles(first + 2 * job->result.plane, at, x->drift, n);
+}
+
+ELEMENT void map_lanes(const reference_job *job, lane_places at, const estimates *x, int n) {
+  if (job->holder == DEVBUF_BF16)
+    store_as(DEVBUF_BF16, job, at, x->value, n);
+  else if (job->holder == DEVBUF_F16)
+    store_as(DEVBUF_F16, job, at, x->value, n);
+  else if (job->holder == DEVBUF_F32)
+    store_as(DEVBUF_F32, job, at, x->value, n);
+  else
+    store_lanes(job, at, x, n);
 }
 
 /* ---- Folding ---- */

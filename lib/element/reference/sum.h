@@ -230,13 +230,14 @@ ELEMENT int count_ties(uint32_t *table, int words, double value, double within) 
   const double cell = power_below(3 * within);
   const uint64_t hash = scattered(devbuf_f64_bits(rint(value * inverse_of_power(cell)) + 0.0) +
                                   (devbuf_f64_bits(cell) >> 52));
-  const uint32_t tag = (uint32_t)(hash >> 32) & ~(uint32_t)COUNT_MASK;
+  const uint32_t tag = (uint32_t)(hash >> 32) | COUNT_MASK;
   int place = (int)((uint64_t)(uint32_t)hash * (uint32_t)words >> 32);
-  for (;; place = place + 1 < words ? place + 1 : 0) {
-    const uint32_t found = claim_word(&table[place], tag | 1);
-    if (!found) return 0;
-    if ((found & ~(uint32_t)COUNT_MASK) == tag) return (int)(count_one(&table[place]) & COUNT_MASK);
-  }
+  uint32_t found;
+  do { /* with one way out, after which a GPU's threads go on together */
+    place = place + 1 < words ? place + 1 : 0;
+    found = claim_word(&table[place], tag - COUNT_MASK + 1);
+  } while ((found != 0) & ((found | COUNT_MASK) != tag));
+  return found ? (int)(count_one(&table[place]) & COUNT_MASK) : 0;
 }
 
 /* Counts one run of the sample. */

@@ -12,8 +12,7 @@ static int bits_of_type(devbuf_type type) {
 
 /* A holder must have the zero and the NaN that a step may put among the values. */
 static devbuf_type holder_of_type(devbuf_type type) {
-  const devbuf_format f = devbuf_format_of(type);
-  return devbuf_is_float(f) && f.bits >= 16 ? type : DEVBUF_NO_TYPE;
+  return type == DEVBUF_BF16 || type == DEVBUF_F16 || type == DEVBUF_F32 ? type : DEVBUF_NO_TYPE;
 }
 
 static bool is_zero(const node *n) {
