@@ -170,7 +170,7 @@ static devbuf_status start_teams(queue *q, const reference_job &job, bool on_cut
   while (size < BLOCK_THREADS && (size * RUNS_EACH < runs_in(length) ||
                                   (size * count < busy && size * CHAIN_LANES < length)))
     size *= 2;
-  const int threads = GREATER(size, atoi(getenv("JT") ?: "64")), in_block = threads / size;
+  const int threads = GREATER(size, SMALL_BLOCK), in_block = threads / size;
   return launch_with_shared(q, fold_kernel<Chain>, ceil_div(count, in_block), threads,
                             threads * MEMBER_BYTES + in_block * Chain::bytes_for(job), job,
                             {size, in_block, on_cuts});
@@ -244,8 +244,7 @@ static __global__ BOUNDS(RESIDENT) void judge_kernel(const reference_job argumen
 template <class Chain> static devbuf_status start_judge(queue *q, const reference_job &job) {
   static_assert(sizeof(fit_sums) >= sizeof(plain_totals), "room");
   const int64_t tiles = job.judge.tiles, multiprocessors = gpu_of(q)->multiprocessors;
-  const int threads =
-      tiles >= 8 * multiprocessors ? atoi(getenv("JT") ?: "64") : (int)BLOCK_THREADS;
+  const int threads = tiles >= 8 * multiprocessors ? SMALL_BLOCK : (int)BLOCK_THREADS;
   const int bytes =
       threads * sizeof(fit_sums) + LESSER(Chain::BAND, threads) * Chain::bytes_for(job);
   int resident = 0;

@@ -126,7 +126,7 @@ ELEMENT double inverse_of_step(double size) {
 ELEMENT double nearest_on(const lattice *l, double x, double tie) {
   const double size = step_at(l, x), steps = x * inverse_of_step(size), whole = rint(steps);
   const double nearest = (steps - whole == tie / 2 ? whole + tie : whole) * size;
-  return (size > 0x1p-1000) & (size < 0x1p1000) ? nearest : x;
+  return ((size > 0x1p-1000) & (size < 0x1p1000)) ? nearest : x;
 }
 
 /* What the type makes of a rounded value that may lie outside its range. */
@@ -308,9 +308,13 @@ ELEMENT estimate rounded_estimate(const lattice *l, estimate x) {
                 estimate_of(x.value, x.deviation + deviation, x.drift));
 }
 
+ELEMENT bool lies_on(const lattice *l, estimate x) {
+  const bool exact = reach_of(x) == 0, whole = nearest_on(l, x.value, 0) == x.value;
+  return exact & whole;
+}
+
 ELEMENT estimate maybe_rounded(const lattice *l, estimate x) {
-  const bool exact = (reach_of(x) == 0) & (nearest_on(l, x.value, 0) == x.value);
-  return either(exact, x, rounded_estimate(l, x));
+  return either(lies_on(l, x), x, rounded_estimate(l, x));
 }
 
 /* Fast exponentials scale their operand first, and lose a rounding of it. */

@@ -78,8 +78,8 @@ DEVBUF_INLINE void merge_judge_totals(judge_totals *t, const judge_totals *more)
 /* ---- The limit of an element ---- */
 
 ELEMENT estimate maybe_truncated(const lattice *l, estimate x) {
-  const bool exact = (reach_of(x) == 0) & (nearest_on(l, x.value, 0) == x.value);
-  const double more = exact | !is_bounded(x.value) ? 0 : step_at(l, x.value) / 2;
+  const bool exact = lies_on(l, x), finite = is_bounded(x.value);
+  const double more = (exact | !finite) ? 0 : step_at(l, x.value) / 2;
   return estimate_of(x.value, x.deviation, x.drift + more);
 }
 
@@ -122,7 +122,8 @@ ELEMENT element_limit limit_element(const lattice *l, estimate x, double got, od
 }
 
 ELEMENT bool is_skipped(estimate x) {
-  return is_bounded(x.deviation) & !is_bounded(x.drift);
+  const bool can_be_judged = is_bounded(x.deviation), must_be = is_bounded(x.drift);
+  return can_be_judged & !must_be;
 }
 
 /* ---- The first pass ---- */
