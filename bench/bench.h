@@ -26,7 +26,9 @@ typedef enum geometry {
   BATCH,
   SMALL_ITEMS,
   TINY_ITEMS,
-  IMAGES
+  IMAGES,
+  SMALL_IMAGES,
+  HEADS
 } geometry;
 
 typedef enum storage {
@@ -38,6 +40,8 @@ typedef enum storage {
   MISALIGNED,
   REVERSED,
   EVERY_OTHER,
+  EVERY_THIRD_BACK,
+  THIRD_OF_ROW, /* as Q lies in a fused QKV tensor */
   POINTER_TABLE,
   INTERLEAVED,
   NCHW,
@@ -53,7 +57,7 @@ typedef struct operand {
 } operand;
 
 /* How the result of a comparison row differs from its reference. */
-typedef enum likeness { NEAR, EXACT, ONE_WRONG, ALL_WRONG, NEVER_WRITTEN } likeness;
+typedef enum likeness { NEAR, EXACT, ONE_WRONG, FEW_WRONG, ALL_WRONG, NEVER_WRITTEN } likeness;
 
 #define DEVBUF "devbuf"
 #define FASTEST_PEER ""
@@ -92,6 +96,7 @@ typedef struct row {
   devbuf_triangle triangle; /* that is compared */
   unsigned copy_flags;
   bool frozen;
+  bool whole_span;   /* the rate counts the elements and all that lies between them */
   bool foreign_data; /* what is frozen is not just a fill */
   bool (*fixture)(fixture_case *c);
   int trials;

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { PLANTED = 3 };
+enum { PLANTED = 3, FEW = 20 };
 
 devbuf_status fill(devbuf_view view, devbuf_pattern pattern, uint64_t seed) {
   devbuf_rng rng = {.seed = seed};
@@ -121,6 +121,13 @@ static const char *verify_fill(trial *t) {
 
 const operation filling = {make_operands, run_fill, verify_fill};
 
+/* The margins are painted with the fill, and scanned before the memory is used again. */
+static const char *prepare_allocation(trial *t) {
+  STEP(make_operands(t));
+  if (t->row->whole_span) t->moved = 2 * devbuf_bytes(t->a);
+  return NULL;
+}
+
 static const char *run_allocation(trial *t) {
   devbuf_rng rng = {.seed = t->job.seed};
   devbuf_free(t->a);
@@ -131,7 +138,7 @@ static const char *run_allocation(trial *t) {
   return NULL;
 }
 
-const operation allocating = {make_operands, run_allocation, verify_fill};
+const operation allocating = {prepare_allocation, run_allocation, verify_fill};
 
 /* ---- Copy ---- */
 
@@ -156,9 +163,11 @@ const operation copying = {make_operands, run_copy, verify_copy};
 devbuf_pattern nearly(trial *t) {
   devbuf_pattern pattern = t->row->pattern;
   const double step = coarser_step(t->row);
-  pattern.quantum = step < 0.01 ? 2 * step : step;
-  t->job.atol = t->job.rtol = pattern.quantum;
-  t->tolerance = devbuf_within(pattern.quantum, pattern.quantum);
+  /* Types of fewer than 8 bits are no finer near zero than at 1. */
+  const bool tiny = devbuf_type_bits(t->row->a.type) < 8;
+  pattern.quantum = step < 0.01 || tiny ? 2 * step : step;
+  t->job.atol = t->job.rtol = tiny ? step : pattern.quantum;
+  t->tolerance = devbuf_within(t->job.atol, tiny ? step / 8 : t->job.rtol);
   return pattern;
 }
 
@@ -180,6 +189,21 @@ static const char *choose_rule(trial *t) {
   return NULL;
 }
 
+static int count_wrong(likeness kind) {
+  return kind == ONE_WRONG ? 1 : kind == FEW_WRONG ? FEW : 0;
+}
+
+/* Spoils some elements that lie evenly along the diagonal. */
+static const char *spoil(devbuf_view view, int count) {
+  for (int i = 0; i < count; i++) {
+    int64_t at[DEVBUF_MAX_RANK];
+    for (int axis = 0; axis < view.layout.rank; axis++)
+      at[axis] = view.layout.extent[axis] * (3 * i + 1) / (3 * count);
+    TRY(devbuf_set(view, at, (double[]){9, 0}));
+  }
+  return NULL;
+}
+
 static const char *prepare_comparison(trial *t) {
   const row *r = t->row;
   STEP(make_operands(t));
@@ -191,8 +215,7 @@ static const char *prepare_comparison(trial *t) {
     TRY(devbuf_copy(t->a_view, t->b_view));
   else if (r->likeness != NEVER_WRITTEN)
     TRY(fill(t->a_view, r->likeness == EXACT ? r->pattern : near, t->job.seed));
-  if (r->likeness == ONE_WRONG)
-    TRY(devbuf_set(t->a_view, &(int64_t){t->job.count / 3}, &(double){9}));
+  STEP(spoil(t->a_view, count_wrong(r->likeness)));
   STEP(choose_rule(t));
   if ((t->tolerance.triangle = r->triangle)) t->moved /= 2;
   return NULL;
@@ -214,7 +237,7 @@ static const char *verify_comparison(trial *t) {
   const devbuf_report *report = &t->report;
   const likeness kind = t->row->likeness;
   if (kind != NEAR && kind != EXACT) {
-    EXPECT(report->mismatches == (kind == ONE_WRONG ? 1 : t->job.count));
+    EXPECT(report->mismatches == (count_wrong(kind) ? count_wrong(kind) : t->job.count));
     EXPECT(report->never_written == (kind == NEVER_WRITTEN ? t->job.count : 0));
     return NULL;
   }
@@ -260,7 +283,7 @@ const operation digesting = {make_filled, run_digest, verify_digest};
 /* Frozen data that devbuf generated is read once. Other data is read beside its copy. */
 static const char *prepare_check(trial *t) {
   STEP(make_filled(t));
-  if (!t->row->frozen) t->moved = devbuf_bytes(t->a) - t->moved;
+  if (!t->row->frozen) t->moved = devbuf_bytes(t->a) - (t->row->whole_span ? 0 : t->moved);
   if (t->row->foreign_data) {
     STEP(plant(t->a_view, 1));
     t->moved *= 2;
@@ -274,11 +297,13 @@ static const char *run_check(trial *t) {
   return NULL;
 }
 
-/* Overwrites a frozen element, or the one past the first row, through a handle that does not know
- * the buffer. */
+/* Overwrites a frozen element, or the first place after element 0 that holds none, through a handle
+ * that does not know the buffer. */
 static const char *verify_check(trial *t) {
   const devbuf_layout *layout = &t->a_view.layout;
-  const int64_t victim = t->row->frozen ? 0 : layout->extent[layout->rank - 1];
+  int64_t victim = !t->row->frozen;
+  for (int axis = 0; axis < layout->rank && victim; axis++)
+    if (layout->stride[axis] == 1) victim = layout->extent[axis];
   devbuf_device *stranger;
   TRY(devbuf_open(devbuf_info(t->device)->name, &stranger));
   const devbuf_layout reach = devbuf_flat(layout->type, victim + 1);

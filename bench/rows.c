@@ -6,7 +6,7 @@
 #include <stdarg.h>
 #include <string.h>
 
-static row rows[320];
+static row rows[512];
 static int used;
 
 /* A row with one operand of this type, on data in [-1, 1] or small integers. */
@@ -56,6 +56,16 @@ static bool is_hot(devbuf_type type) {
   for (const devbuf_type *type = (const devbuf_type[]){__VA_ARGS__, DEVBUF_NO_TYPE}; *(type);      \
        (type)++)
 
+/* The name of the row "KIND TYPE", which must be there. */
+static const char *name_of_row(const char *kind, devbuf_type type) {
+  char name[sizeof rows->name];
+  snprintf(name, sizeof name, "%s %s", kind, devbuf_type_name(type));
+  const row *r = rows;
+  while (r->operation && strcmp(r->name, name) != 0) r++;
+  assert(r->operation);
+  return r->name;
+}
+
 static row *add_fill(const char *kind, devbuf_type type, double share) {
   return add(&filling, type, write_ceiling(share), "fill %s %s", kind, devbuf_type_name(type));
 }
@@ -82,17 +92,66 @@ static void add_fills(void) {
     if (*t == DEVBUF_F32) r->goals[1] = (goal){"vendor RAND", NULL, "RAND", 1};
   }
   add_fill("quantised", DEVBUF_F16, 0)->pattern.quantum = 0.25;
-  add_fill("alternating", DEVBUF_F32, 0)->pattern.alternate = true;
   add_fill("sequence", DEVBUF_F32, 0)->pattern = devbuf_sequence(1, 1);
-  add_fill("sparse", DEVBUF_F16, 0)->pattern.sparsity = 0.5;
-  for (int symmetric = 0; symmetric < 2; symmetric++) {
-    row *r = add_fill(symmetric ? "symmetric" : "triangular", DEVBUF_F32, 0);
-    r->geometry = SQUARE;
-    r->pattern.symmetry = symmetric ? DEVBUF_SYMMETRIC : DEVBUF_GENERAL;
-    r->pattern.triangle = symmetric ? DEVBUF_FULL : DEVBUF_LOWER;
-    r->pattern.write_implied = true;
-  }
   add(&allocating, DEVBUF_F16, write_ceiling(0.9), "allocate filled f16");
+}
+
+/* The matrices of rocBLAS's tests, each against plain integers in the same layout. */
+static void add_structured_fills(void) {
+  static const struct {
+    const char *name;
+    devbuf_type type;
+    geometry geometry;
+    storage storage;
+  } matrices[] = {
+      {"row-major", DEVBUF_F32, SQUARE, ROWS},
+      {"column-major", DEVBUF_F32, SQUARE, COLUMNS},
+      {"column-major odd ld", DEVBUF_F32, SQUARE, COLUMNS_ODD_LD},
+      {"column-major", DEVBUF_F16, SQUARE, COLUMNS},
+      {"column-major batch", DEVBUF_F16, BATCH, COLUMNS},
+      {"column-major", DEVBUF_F64, SQUARE, COLUMNS},
+      {"column-major", DEVBUF_CF32, SQUARE, COLUMNS},
+      {"column-major batch", DEVBUF_CF64, BATCH, COLUMNS},
+  };
+  static const struct {
+    const char *name;
+    devbuf_pattern pattern;
+  } kinds[] = {
+      {"plain"},
+      {"alternating", {.alternate = true}},
+      {"triangular", {.triangle = DEVBUF_LOWER, .write_implied = true}},
+      {"hermitian", {.symmetry = DEVBUF_HERMITIAN}},
+      {"dominant", {.triangle = DEVBUF_UPPER, .dominant = true, .write_implied = true}},
+  };
+  for (int i = 0; i < COUNT(matrices); i++) {
+    const devbuf_type type = matrices[i].type;
+    const row *plain = &rows[used];
+    for (int k = 0; k < COUNT(kinds); k++) {
+      if (kinds[k].pattern.dominant && type == DEVBUF_F16) continue; /* it would overflow */
+      row *r = add(&filling, type, k ? (goal){"plain", plain->name, DEVBUF, 0.6} : write_ceiling(0),
+                   "fill %s %s %s", kinds[k].name, devbuf_type_name(type), matrices[i].name);
+      r->geometry = matrices[i].geometry;
+      r->a.storage = matrices[i].storage;
+      r->pattern = kinds[k].pattern;
+      r->pattern.base = DEVBUF_BASE_INTEGER;
+      r->pattern.low = type == DEVBUF_F16 ? -2 : 1;
+      r->pattern.high = type == DEVBUF_F16 ? 2 : 10;
+    }
+  }
+}
+
+/* Each scalar takes a Philox block of its own, so these are held against a kernel that only makes
+ * blocks. */
+static void add_chance_fills(void) {
+  EACH(t, DEVBUF_F32, DEVBUF_F16, DEVBUF_E4M3) {
+    for (int k = 0; k < 3; k++) {
+      row *r = add_fill(k == 0 ? "sparse" : k == 1 ? "sprinkled" : "sparse column-major", *t, 0);
+      *(k == 1 ? &r->pattern.subnormals : &r->pattern.sparsity) = k == 1 ? 0.01 : 0.5;
+      r->geometry = MATRIX;
+      r->a.storage = k == 2 ? COLUMNS : ROWS;
+    }
+  }
+  add_fill("no zeros", DEVBUF_F16, 0)->pattern.no_zeros = true;
 }
 
 static row *add_comparison(const char *kind, devbuf_type type, double share) {
@@ -114,7 +173,16 @@ static void add_comparisons(void) {
     add_comparison("all wrong ", *t, 0.25)->likeness = ALL_WRONG;
   }
   add_comparison("never written ", DEVBUF_F16, 0.25)->likeness = NEVER_WRITTEN;
-  add_comparison("one wrong ", DEVBUF_F16, 0.25)->likeness = ONE_WRONG;
+  EACH(t, DEVBUF_F64, DEVBUF_F32, DEVBUF_F16, DEVBUF_E4M3) {
+    const goal passing = {"passing", name_of_row("compare", *t), DEVBUF, 0.7, 0.5};
+    add(&comparing, *t, passing, "compare one wrong %s", devbuf_type_name(*t))->likeness =
+        ONE_WRONG;
+    row *r =
+        add(&comparing, *t, passing, "compare few wrong %s column-major", devbuf_type_name(*t));
+    r->likeness = FEW_WRONG;
+    r->geometry = MATRIX;
+    r->a.storage = r->b.storage = COLUMNS_ODD_LD;
+  }
   row *triangle = add_comparison("triangle ", DEVBUF_F32, 0.25);
   triangle->geometry = SQUARE;
   triangle->triangle = DEVBUF_LOWER;
@@ -216,16 +284,6 @@ static void add_pairs(void) {
   }
 }
 
-/* The name of the row "KIND TYPE", which must be there. */
-static const char *name_of_row(const char *kind, devbuf_type type) {
-  char name[sizeof rows->name];
-  snprintf(name, sizeof name, "%s %s", kind, devbuf_type_name(type));
-  const row *r = rows;
-  while (r->operation && strcmp(r->name, name) != 0) r++;
-  assert(r->operation);
-  return r->name;
-}
-
 /* Fill, compare, copy and digest in each layout, against the same work on packed memory. */
 static void add_layouts(void) {
   static const struct {
@@ -282,6 +340,85 @@ static void add_layouts(void) {
       r->geometry = layouts[i].geometry;
       r->a.storage = r->b.storage = layouts[i].storage;
       r->limit = layouts[i].limit;
+    }
+}
+
+/* A narrow type must go at as many elements a second as f16 does in the same order. */
+static void add_narrow_types(void) {
+  static const struct {
+    const operation *operation;
+    const char *name;
+  } kinds[] = {{&filling, "fill"},
+               {&filling, "normal fill"},
+               {&comparing, "compare"},
+               {&digesting, "digest"}};
+  for (int k = 0; k < COUNT(kinds); k++)
+    for (storage order = ROWS; order <= COLUMNS; order++) {
+      const row *f16 = &rows[used];
+      EACH(t, DEVBUF_F16, DEVBUF_E4M3, DEVBUF_E5M2, DEVBUF_E4M3FNUZ, DEVBUF_E5M2FNUZ, DEVBUF_S8,
+           DEVBUF_E3M2, DEVBUF_E2M3, DEVBUF_E2M1, DEVBUF_S4) {
+        const goal as_f16 = {"f16", f16->name, DEVBUF, devbuf_type_bits(*t) / 16.0};
+        row *r =
+            add(kinds[k].operation, *t, *t == DEVBUF_F16 ? (goal){0} : as_f16, "narrow %s %s %s",
+                kinds[k].name, devbuf_type_name(*t), order == ROWS ? "row-major" : "column-major");
+        r->geometry = MATRIX;
+        r->a.storage = r->b.storage = order;
+        if (k == 1) r->pattern = devbuf_normal(0, 0.5);
+        if (k == 2 && devbuf_type_bits(*t) < 8) r->pattern = devbuf_uniform(-6, 6);
+        if (!devbuf_is_float(devbuf_format_of(*t))) r->likeness = EXACT;
+      }
+    }
+}
+
+static void add_ordered_digests(void) {
+  static const struct {
+    const char *name;
+    devbuf_type type;
+    geometry geometry;
+    storage storage;
+  } layouts[] = {
+      {"columns", DEVBUF_CF32, MATRIX, COLUMNS},
+      {"columns", DEVBUF_CF64, MATRIX, COLUMNS_ODD_LD},
+      {"columns", DEVBUF_CF16, MATRIX, COLUMNS},
+      {"columns", DEVBUF_F16, MATRIX, COLUMNS},
+      {"7x7 nchw", DEVBUF_F16, SMALL_IMAGES, NCHW},
+      {"14x14 nchw", DEVBUF_F16, IMAGES, NCHW},
+      {"7x7 nchw", DEVBUF_F32, SMALL_IMAGES, NCHW},
+      {"14x14 nc32hw32", DEVBUF_S8, IMAGES, NC32HW32},
+  };
+  for (int i = 0; i < COUNT(layouts); i++) {
+    row *r = add(&digesting, layouts[i].type, copy_ceiling(0.5), "digest %s %s", layouts[i].name,
+                 devbuf_type_name(layouts[i].type));
+    r->geometry = layouts[i].geometry;
+    r->a.storage = layouts[i].storage;
+  }
+}
+
+/* Painting and scanning what lies between elements. */
+static void add_margins(void) {
+  static const struct {
+    const char *name;
+    devbuf_type type;
+    geometry geometry;
+    storage storage;
+  } layouts[] = {
+      {"increment -3", DEVBUF_F32, FLAT, EVERY_THIRD_BACK},
+      {"increment 2", DEVBUF_F16, FLAT, EVERY_OTHER},
+      {"increment 2", DEVBUF_CF64, FLAT, EVERY_OTHER},
+      {"third of qkv", DEVBUF_F16, MATRIX, THIRD_OF_ROW},
+      {"head of qkv", DEVBUF_F16, HEADS, THIRD_OF_ROW},
+      {"3x3 padded", DEVBUF_F32, TINY_ITEMS, COLUMNS_ODD_LD},
+      {"batch odd ld", DEVBUF_F32, BATCH, COLUMNS_ODD_LD},
+  };
+  for (int i = 0; i < COUNT(layouts); i++)
+    for (int scans = 0; scans < 2; scans++) {
+      row *r = add(scans ? &checking : &allocating, layouts[i].type, copy_ceiling(0.5),
+                   "margins %s %s %s", scans ? "check" : "allocate",
+                   devbuf_type_name(layouts[i].type), layouts[i].name);
+      r->geometry = layouts[i].geometry;
+      r->a.storage = layouts[i].storage;
+      r->whole_span = true;
+      r->limit = 256 * MIB;
     }
 }
 
@@ -362,10 +499,15 @@ static void add_test_cases(void) {
 
 const row *make_rows(void) {
   add_fills();
+  add_structured_fills();
+  add_chance_fills();
   add_comparisons();
   add_copies_and_digests();
   add_pairs();
   add_layouts();
+  add_narrow_types();
+  add_ordered_digests();
+  add_margins();
   add_checks();
   add_transfers();
   add_test_cases();

@@ -22,6 +22,8 @@ static devbuf_layout in_c_order(devbuf_type type, geometry shape, int64_t count)
       [SMALL_ITEMS] = {3, {count / 20 / 12, 20, 12}},
       [TINY_ITEMS] = {3, {count / 9, 3, 3}},
       [IMAGES] = {4, {at_least_one(count / 14 / 14 / 64), 14, 14, 64}},
+      [SMALL_IMAGES] = {4, {at_least_one(count / 7 / 7 / 512), 7, 7, 512}},
+      [HEADS] = {2, {count / 128, 128}},
   };
   return devbuf_strided(type, shapes[shape].rank, shapes[shape].extent, NULL);
 }
@@ -37,12 +39,14 @@ static devbuf_layout stored_as(devbuf_layout packed, storage kind) {
   case ROWS_ODD_LD: matrix = devbuf_row_major(type, m, n, (n + 1) | 1); break;
   case COLUMNS_ODD_LD: matrix = devbuf_column_major(type, m, n, (m + 1) | 1); break;
   case HALF_PADDING: matrix = devbuf_row_major(type, m, n, 2 * n); break;
+  case THIRD_OF_ROW: matrix = devbuf_row_major(type, m, n, 3 * n); break;
   case INTERLEAVED: matrix = devbuf_column_interleaved(type, m, n, 32, DEVBUF_PACKED); break;
   case BAND: return devbuf_band_storage(type, m, n, n / 8, n / 8, DEVBUF_PACKED);
   case PACKED_TRIANGLE: return devbuf_packed_storage(type, n, DEVBUF_LOWER);
   case NCHW: return devbuf_nchw(type, e[0], e[1], e[2], e[3]);
   case NC32HW32: return devbuf_ncxhwx(type, e[0], e[1], e[2], e[3], 32);
   case EVERY_OTHER: return devbuf_vector(type, n, 2);
+  case EVERY_THIRD_BACK: return devbuf_vector(type, n, -3);
   case REVERSED:
     packed.stride[0] = -packed.stride[0];
     return devbuf_strided(type, packed.rank, e, packed.stride);
