@@ -163,8 +163,8 @@ const operation copying = {make_operands, run_copy, verify_copy};
 devbuf_pattern nearly(trial *t) {
   devbuf_pattern pattern = t->row->pattern;
   const double step = coarser_step(t->row);
-  /* Types of fewer than 8 bits are no finer near zero than at 1. */
-  const bool tiny = devbuf_type_bits(t->row->a.type) < 8;
+  /* The coarsest types need a tight tolerance, or a constant might match too. */
+  const bool tiny = step >= 0.25 || devbuf_type_bits(t->row->a.type) < 8;
   pattern.quantum = step < 0.01 || tiny ? 2 * step : step;
   t->job.atol = t->job.rtol = tiny ? step : pattern.quantum;
   t->tolerance = devbuf_within(t->job.atol, tiny ? step / 8 : t->job.rtol);

@@ -141,12 +141,15 @@ static void add_structured_fills(void) {
 }
 
 /* Each scalar takes a Philox block of its own, so these are held against a kernel that only makes
- * blocks. */
+ * blocks. The base needs some more. */
 static void add_chance_fills(void) {
   EACH(t, DEVBUF_F32, DEVBUF_F16, DEVBUF_E4M3) {
     for (int k = 0; k < 3; k++) {
       row *r = add_fill(k == 0 ? "sparse" : k == 1 ? "sprinkled" : "sparse column-major", *t, 0);
       *(k == 1 ? &r->pattern.subnormals : &r->pattern.sparsity) = k == 1 ? 0.01 : 0.5;
+      const double bits = devbuf_type_bits(*t);
+      r->goals[0] =
+          (goal){"Philox alone", "fill sparse f32", "Philox", 0.7 * bits / 32 / (1 + bits / 128)};
       r->geometry = MATRIX;
       r->a.storage = k == 2 ? COLUMNS : ROWS;
     }
@@ -364,7 +367,7 @@ static void add_narrow_types(void) {
         r->geometry = MATRIX;
         r->a.storage = r->b.storage = order;
         if (k == 1) r->pattern = devbuf_normal(0, 0.5);
-        if (k == 2 && devbuf_type_bits(*t) < 8) r->pattern = devbuf_uniform(-6, 6);
+        if (k == 2 && *t != DEVBUF_F16) r->pattern = devbuf_uniform(-6, 6);
         if (!devbuf_is_float(devbuf_format_of(*t))) r->likeness = EXACT;
       }
     }

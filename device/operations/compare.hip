@@ -1,16 +1,25 @@
 /* The first pass of a comparison. */
+#include "aside.h"
 #include "judging.h"
 
 /* For formats that fit a float. */
 template <int WIDTH, devbuf_type TYPE, int VIEWS = 2> struct Screen : judging<WIDTH, TYPE, VIEWS> {
-  static constexpr int PACKETS = VIEWS > 2 || (TYPE && WIDTH == 8) ? 2 : WIDTH / 8, ROUNDS = 8,
-                       RESIDENT = TYPE || VIEWS > 2 ? 3 : 2;
+  static constexpr int PACKETS = VIEWS > 2 || (TYPE && WIDTH == 8) ? 2 : WIDTH / 8,
+                       ROUNDS = WIDTH <= 8 ? 32 : 8, RESIDENT = TYPE || VIEWS > 2 ? 3 : 2;
+  using State = screen;
+  using Sum = screen;
+  using Merger = merger<screen, merge_screen>;
   screen *parts = nullptr;
 
   explicit Screen(const compare_job &job) : judging<WIDTH, TYPE, VIEWS>(job) {}
   DEVICE screen start() const { return {}; }
   DEVICE bool gives_up(const screen &s) const { return s.suspect; }
-  DEVICE void finish(const screen &s) const { merger<screen, merge_screen>::store(s, parts); }
+  DEVICE uint32_t take_back(screen &s, const screen &before) const {
+    if (__builtin_expect(!s.suspect && !too_many_ulps(&this->given, s.max_ulp), 1)) return 0;
+    s = before;
+    return ~0U;
+  }
+  DEVICE void finish(const screen &s) const { Merger::store(s, parts); }
 
   /* Lanes that are not valid hold zeros, which match. */
   template <int N, class Indices>
@@ -23,6 +32,49 @@ template <int WIDTH, devbuf_type TYPE, int VIEWS = 2> struct Screen : judging<WI
   }
 };
 
+/* For two views of any one type of BITS bits, whose values it looks up in shared memory. */
+template <int BITS> struct TableScreen : Screen<BITS, DEVBUF_NO_TYPE> {
+  static constexpr int LANES = 16, PACKETS = 2, RESIDENT = 3;
+  static constexpr int CODES = 1 << BITS,
+                       COPIES = BITS == 8 ? 16 : 1; /* spread it over the banks */
+
+  using Screen<BITS, DEVBUF_NO_TYPE>::Screen;
+  DEVICE int bits(int) const { return BITS; }
+  static DEVICE uint32_t *table() {
+    __shared__ uint32_t values[CODES * COPIES];
+    return values;
+  }
+
+  DEVICE screen start() const {
+    uint32_t value = threadIdx.x % CODES;
+    decode_lanes(this->given.got, &value, 1);
+    if (threadIdx.x < CODES)
+      EACH_LANE(k, COPIES) table()[threadIdx.x * COPIES + (threadIdx.x + k) % COPIES] = value;
+    __syncthreads();
+    return {};
+  }
+
+  template <int N, class Indices>
+  DEVICE void apply(screen &s, uint32_t (&codes)[2][N], Indices, uint32_t) const {
+    constexpr int STEP = 8;
+    criterion c = this->known();
+    c.want = c.coarser = c.got;
+    __builtin_assume(c.got.exponent < 8);
+    const uint32_t *const values = table() + threadIdx.x % COPIES;
+    screen_bits(&c, &s, codes[0], codes[1], N);
+    EACH_LANE(k, N / STEP) {
+      uint32_t *const got = codes[0] + k * STEP, *const want = codes[1] + k * STEP;
+      EACH_LANE(j, STEP) got[j] = values[got[j] * COPIES], want[j] = values[want[j] * COPIES];
+      screen_values(&c, &s, got, want, nullptr, STEP);
+    }
+  }
+};
+
+struct wide_screen : totals {
+  uint32_t
+      left_out; /* the lanes of the last apply that were doubtful, and so are not in the totals */
+};
+
 template <int WIDTH, devbuf_type TYPE, int VIEWS = 2>
 struct WideScreen : judging<WIDTH, TYPE, VIEWS> {
   static constexpr int LANES = TYPE ? 128 / WIDTH : 4,
@@ -30,23 +82,36 @@ struct WideScreen : judging<WIDTH, TYPE, VIEWS> {
                                  : VIEWS > 2 ? 1
                                              : 2,
                        ROUNDS = 16, RESIDENT = WIDTH == 64 ? 2 : 3;
+  using State = wide_screen;
+  using Sum = totals;
+  using Merger = merger<totals, merge_totals>;
   totals *parts = nullptr;
 
   explicit WideScreen(const compare_job &job) : judging<WIDTH, TYPE, VIEWS>(job) {}
-  DEVICE totals start() const { return {}; }
+  DEVICE State start() const { return {}; }
   DEVICE bool gives_up(const totals &t) const { return t.suspect; }
-  DEVICE void finish(const totals &t) const { merger<totals, merge_totals>::store(t, parts); }
+  DEVICE uint32_t take_back(State &t, const State &before) const {
+    if (t.left_out) t.suspect = before.suspect;
+    return t.left_out;
+  }
+  DEVICE void finish(const totals &t) const { Merger::store(t, parts); }
 
   template <class Lane, int N, class Indices>
-  DEVICE void apply(totals &t, Lane (&codes)[VIEWS][N], Indices, uint32_t valid) const {
+  DEVICE void apply(State &t, Lane (&codes)[VIEWS][N], Indices, uint32_t valid) const {
     const criterion c = this->known();
+    /* Lanes that are not valid hold code 0, which ue8m0 does not read as zero. */
+    const bool spoiled =
+        t.suspect ||
+        (valid != ALL_LANES<N> && (c.got.scalar == DEVBUF_UE8M0 || c.want.scalar == DEVBUF_UE8M0));
+    uint32_t left_out = 0;
     EACH_LANE(k, N / WIDE_LANES) {
       const wide_codes wide(codes, k * WIDE_LANES);
+      t.suspect = false;
       screen_wide_lanes(&c, &t, wide.of[0], wide.of[1], wide.of[2], WIDE_LANES);
+      left_out |= t.suspect ? ALL_LANES<WIDE_LANES> << k * WIDE_LANES : 0;
     }
-    /* Lanes that are not valid hold code 0, which ue8m0 does not read as zero. */
-    t.suspect |=
-        valid != ALL_LANES<N> && (c.got.scalar == DEVBUF_UE8M0 || c.want.scalar == DEVBUF_UE8M0);
+    t.suspect = spoiled || left_out;
+    t.left_out = spoiled ? 0 : left_out;
   }
 };
 
@@ -57,29 +122,36 @@ static void add_part(totals *sum, const criterion &, const totals &part) {
   merge_totals(sum, &part);
 }
 
-/* Walks the views with an operation of either width. */
-template <class Op, class Walk>
-static devbuf_status screen_with(queue *q, const compare_job &job, totals *sum, Walk walk) {
-  Op op(job);
+template <class Op>
+static devbuf_status screen_runs(queue *q, const compare_job &job, totals *sum) {
+  SettingAside<Op> op(job);
+  const uint32_t size = job.aside ? ring_size(job.space.points.count) : 0;
+  char *room;
+  TRY(find_room(q, size * sizeof(placed_codes) + MAX_PARTS * sizeof *op.results, &room));
+  op.ring = {(placed_codes *)room, size, &gpu_of(q)->scratch->pairs_set_aside};
+  op.results = (decltype(op.results))(op.ring.pair + size);
+  space numbered = job.space;
+  number_places(numbered.plan);
   int blocks = 0;
-  TRY(find_room(q, MAX_PARTS, &op.parts));
-  TRY(walk(op, &blocks));
-  merge_at_wait(q, op.parts, blocks,
-                [sum, c = job.criterion](const auto &part) { add_part(sum, c, part); });
+  TRY(walk_runs(q, numbered, op, &blocks));
+  deliver_at_wait(
+      q, op.results + blocks,
+      [sum, blocks, c = job.criterion, list = job.aside, ring = op.ring, parts = op.results] {
+        for (int b = 0; b < blocks; b++) add_part(sum, c, parts[b].sum);
+        sum->suspect = sum->suspect || !collect_pairs(ring, parts, blocks, list);
+      });
   return DEVBUF_OK;
 }
 
 template <class Op>
-static devbuf_status screen_runs(queue *q, const compare_job &job, totals *sum) {
-  return screen_with<Op>(
-      q, job, sum, [&](const Op &op, int *blocks) { return walk_runs(q, job.space, op, blocks); });
-}
-
-template <class Op>
 static devbuf_status screen_tiles(queue *q, const compare_job &job, totals *sum) {
-  return screen_with<Op>(q, job, sum, [&](const Op &op, int *blocks) {
-    return walk_tiles(q, job.space, op, all_views(job.space), blocks);
-  });
+  Op op(job);
+  int blocks = 0;
+  TRY(find_room(q, MAX_PARTS, &op.parts));
+  TRY(walk_tiles(q, job.space, op, all_views(job.space), &blocks));
+  merge_at_wait(q, op.parts, blocks,
+                [sum, c = job.criterion](const auto &part) { add_part(sum, c, part); });
+  return DEVBUF_OK;
 }
 
 static devbuf_status first_pass(queue *q, const compare_job &job, totals *sum) {
@@ -104,9 +176,12 @@ static devbuf_status first_pass(queue *q, const compare_job &job, totals *sum) {
     else
       status = screen_runs<Screen<width, type>>(q, job, sum);
   };
-  if (with_hot_type<DEVBUF_F64, DEVBUF_S32, DEVBUF_E4M3, DEVBUF_E5M2, DEVBUF_S8>(common_type(job),
-                                                                                 typed))
-    return status;
+  const devbuf_type type = common_type(job);
+  const int bits = type && !job.wide ? walk.points.bits[0] : 0;
+  if (with_hot_type<DEVBUF_F64, DEVBUF_S32, DEVBUF_E4M3, DEVBUF_S8>(type, typed)) return status;
+  if (bits == 8) return screen_runs<TableScreen<8>>(q, job, sum);
+  if (bits == 6) return screen_runs<TableScreen<6>>(q, job, sum);
+  if (bits == 4) return screen_runs<TableScreen<4>>(q, job, sum);
   return with_lane_width(walk, job.wide, [&](auto width) {
     if constexpr (width == 64)
       return screen_runs<WideScreen<64, ANY>>(q, job, sum);

@@ -25,6 +25,7 @@ enum {
 struct tally_scratch {
   uint32_t map[MAP_WORDS];
   tally parts[MAX_PARTS];
+  uint32_t pairs_set_aside; /* by all screens so far, from any start */
 };
 
 struct gpu_queue : queue {

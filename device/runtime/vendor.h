@@ -44,6 +44,10 @@ template <int THREADS, class T, class Merge> static DEVICE T block_reduce(T valu
   return value;
 }
 
+static DEVICE uint64_t wide_product(uint32_t a, uint32_t b) {
+  return (uint64_t)a * b;
+}
+
 /* Tells the compiler that an address is in global memory, which has quicker instructions. */
 template <class T> static DEVICE T *global_pointer(uint64_t address) {
   return (T *)(__attribute__((address_space(1))) T *)address;
@@ -113,6 +117,12 @@ template <int THREADS, class T, class Merge> static DEVICE T block_reduce(T valu
   using reducer = cub::BlockReduce<T, THREADS>;
   __shared__ typename reducer::TempStorage storage;
   return reducer(storage).Reduce(value, merge);
+}
+
+/* nvcc forgets that the halves of a 64-bit value are narrow, and multiplies by their zeros too. */
+static DEVICE uint64_t wide_product(uint32_t a, uint32_t b) {
+  asm("" : "+r"(a), "+r"(b));
+  return (uint64_t)a * b;
 }
 
 template <class T> static DEVICE T *global_pointer(uint64_t address) {

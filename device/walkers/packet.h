@@ -73,6 +73,11 @@ template <int N, int BITS> struct packet_of {
   }
 };
 
+static DEVICE uint64_t load_scalar(uint64_t address, int bits) {
+  const uint8_t *byte = global_pointer<uint8_t>(address >> 3);
+  return bits < 8 ? load_subbyte(byte, address & 7, bits) : load_code(byte, 0, bits);
+}
+
 template <int BITS> static DEVICE void store_scalar(uint64_t address, uint64_t code) {
   uint8_t *byte = global_pointer<uint8_t>(address >> 3);
   if (BITS < 8)

@@ -8,6 +8,8 @@
  *   WRITES, INDEXED                view 0 is stored and not loaded, and there is no result; the
  *                                  index is needed
  *   PREFETCHES                     too few threads fit to hide the wait for memory
+ *   REVIEWS                        the run walker calls review(state, before, addresses, gap,
+ *                                  valid) after each apply
  *   bits(view)                     the width of a view, or 0 if it is absent
  *   start(), finish(state)         a thread's state, before and after its work
  *   apply(state, codes, indices, valid), visit(state, points, n), gives_up(state)

@@ -35,6 +35,7 @@ struct run_walk {
 template <int N, class Gap = int> struct run_indices {
   int64_t first, step;
   Gap gap;
+  int64_t lane = 0; /* the first one's place in its row; only the run walker tells it */
   DEVICE int64_t operator[](int j) const { return first + (j / N * gap + j % N) * unhoisted(step); }
   DEVICE int64_t lowest() const { return LESSER(first, (*this)[N - 1]); } /* of the first packet */
 };
@@ -49,7 +50,8 @@ template <int N> static DEVICE int skew_of(uint64_t address, int bits) {
 /* Loads, applies and stores one thread's packets. */
 template <class Op, class State>
 static DEVICE void run_packets(const Op &op, const run_walk &walk, State &state,
-                               const int64_t (&at)[OPERANDS], bool whole, uint32_t valid) {
+                               const int64_t (&at)[OPERANDS], int64_t lane, bool whole,
+                               uint32_t valid) {
   constexpr int N = Op::LANES, PACKETS = Op::PACKETS;
   const int gap = walk.team * N;
   typename Op::Lane codes[Op::VIEWS][N * PACKETS];
@@ -58,7 +60,9 @@ static DEVICE void run_packets(const Op &op, const run_walk &walk, State &state,
     if (v >= Op::WRITES && op.bits(v))
       loads[v].fetch(at[v], walk.step[v], gap, op.bits(v), whole, valid);
   EACH_LANE(v, Op::VIEWS) loads[v].unpack(codes[v]);
-  op.apply(state, codes, run_indices<N>{at[INDEX], walk.step[INDEX], gap}, valid);
+  [[maybe_unused]] const State before = state;
+  op.apply(state, codes, run_indices<N>{at[INDEX], walk.step[INDEX], gap, lane}, valid);
+  if constexpr (Op::REVIEWS) op.review(state, before, at, gap, valid);
   if constexpr (Op::WRITES)
     store_packets<Op::MAX_BITS, N, PACKETS>(at[0], walk.step[0], gap, op.bits(0), whole, valid,
                                             codes[0]);
@@ -124,10 +128,9 @@ static __global__ BOUNDS(Op::RESIDENT) void run_kernel(const walker<Op, run_walk
     const int head = walk.skewed ? -skew_of<N>(row.at[0], op.bits(0)) & (N - 1) : 0;
     const int member = (int)row.piece & (walk.team - 1);
     const int64_t tail = head + (GREATER(row.length - head, 0) & -N);
-    const int64_t first = whole
-                              ? head + ((row.piece - member) * (PACKETS * walk.rounds) + member) * N
-                          : (n - walk.pieces.count) & 1 ? tail
-                                                        : head - N;
+    int64_t first = whole ? head + ((row.piece - member) * (PACKETS * walk.rounds) + member) * N
+                    : (n - walk.pieces.count) & 1 ? tail
+                                                  : head - N;
     const uint32_t end_lanes = whole ? 0 : lanes_within<N>(first, row.length);
     if (Op::WRITES && walk.padded && !whole && row.length)
       prefetch((row.at[0] + (first < 0 ? 0 : row.length - 1) * walk.step[0]) >> 3);
@@ -140,8 +143,12 @@ static __global__ BOUNDS(Op::RESIDENT) void run_kernel(const walker<Op, run_walk
          room > 0; room -= PACKETS * gap) {
       const uint32_t valid = packets_within<N, PACKETS>(room, gap);
       if (Op::PREFETCHES && room > PACKETS * gap)
-        EACH_LANE(v, Op::VIEWS) prefetch((row.at[v] + walk.advance[v]) >> 3);
-      run_packets(op, walk, state, row.at, whole, whole ? valid : end_lanes);
+        EACH_LANE(v, Op::VIEWS)
+          EACH_LANE(c, PACKETS)
+            if (room > (PACKETS + c) * gap)
+              prefetch((row.at[v] + walk.advance[v] + c * gap * walk.step[v]) >> 3);
+      run_packets(op, walk, state, row.at, first, whole, whole ? valid : end_lanes);
+      first += PACKETS * gap;
       EACH_LANE(o, OPERANDS) row.at[o] += walk.advance[o];
     }
   }

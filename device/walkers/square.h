@@ -16,6 +16,7 @@ struct square_walk {
   int64_t columns; /* its extent */
   int strip;       /* how many of them a thread takes */
   int64_t column_step, row_index_step;
+  plan_band band;
 };
 
 template <class Op, class Lane>
@@ -42,15 +43,19 @@ static __global__ BOUNDS(LESSER(Op::RESIDENT,
   const square_walk &walk = in_place(arguments).walk;
   op.start();
   for (int64_t n = first_thread(); n < walk.squares.count; n += all_threads()) {
-    int64_t at[OPERANDS], first = 0;
-    locate<Op>(walk.squares, 0, n, at,
-               [&](int axis, int64_t i) { first = axis == walk.across ? i * walk.strip : first; });
+    int64_t at[OPERANDS], first = 0, row = 0;
+    locate<Op>(walk.squares, 0, n, at, [&](int axis, int64_t i) {
+      row = axis == 0 ? i * ROWS : row;
+      first = axis == walk.across ? i * walk.strip : first;
+    });
+    if (may_skip(&walk.band, row, ROWS, first, walk.strip)) continue;
 #pragma unroll 1
     for (int left = (int)LESSER(walk.columns - first, walk.strip); left > 0; left -= COLUMNS) {
       typename Op::Lane codes[ROWS * COLUMNS];
       draw_runs<Op::DRAW_BITS, Op::LANES, COLUMNS, ROWS>(op.s.stream, at[INDEX],
                                                          walk.row_index_step, false, codes);
-      op.template sample<ROWS * COLUMNS>(codes);
+      op.template sample<ROWS * COLUMNS>(
+          codes, run_indices<COLUMNS, int64_t>{at[INDEX], 1, walk.row_index_step});
       store_square(op, at[0], unhoisted(walk.column_step), left, codes);
       at[0] += COLUMNS * walk.column_step;
       at[INDEX] += COLUMNS;
@@ -78,7 +83,8 @@ static devbuf_status walk_squares(queue *q, const space &walk, const Op &op, int
                                p.extent[across],
                                strip,
                                p.of[0].stride[across] * walk.points.bits[0],
-                               p.of[INDEX].stride[0]};
+                               p.of[INDEX].stride[0],
+                               band_across(p, 0, across)};
   return launch_walker(q, square_kernel<Op>, op, squares,
                        ceil_div(squares.squares.count, BLOCK_THREADS), 16);
 }

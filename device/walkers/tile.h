@@ -24,7 +24,7 @@ struct tile_side {
   uint8_t slot_at[PLAN_RANK][MAX_SLOTS]; /* coordinates, in units of `threads` */
   int slots;
   int16_t slot_lane[MAX_SLOTS];
-  int64_t slot_offset[MAX_SLOTS], slot_bytes[MAX_SLOTS];
+  int64_t slot_offset[MAX_SLOTS]; /* in bytes, for a view whose codes are whole bytes */
 };
 
 struct tile_walk {
@@ -103,11 +103,8 @@ BOUNDS(TILE_RESIDENT<Op>) void tile_kernel(const walker<Op, tile_walk> arguments
     });
     const auto move = [&](auto store, int v, Lane *lanes) {
       move_lanes<store, Op::MAX_BITS, N>(
-          at[v] + me[v].offset,
-          [&](int j, int shift) {
-            return shift ? walk.side[v].slot_bytes[j] : walk.side[v].slot_offset[j];
-          },
-          op.bits(v), op.bits(v) ? me[v].slots_within(edges) : 0, lanes);
+          at[v] + me[v].offset, [&](int j, int) { return walk.side[v].slot_offset[j]; }, op.bits(v),
+          op.bits(v) ? me[v].slots_within(edges) : 0, lanes);
     };
     const uint32_t valid = me[0].slots_within(edges);
     Lane codes[Op::VIEWS][N];
@@ -151,7 +148,8 @@ static inline bool fits_slots(const plan *p, const tile_shape *shape, int limit)
   return true;
 }
 
-static inline void lay_side(tile_walk *walk, const plan &p, const tile_shape &shape, int o) {
+static inline void lay_side(tile_walk *walk, const plan &p, const tile_shape &shape, int o,
+                            int unit) {
   tile_side &side = walk->side[o];
   for (int k = 0, previous = -1; k < p.rank && o != INDEX; k++) {
     const int axis = shape.order[o][k];
@@ -168,8 +166,7 @@ static inline void lay_side(tile_walk *walk, const plan &p, const tile_shape &sh
     for (int s = 0; s < side.slots && steps > 1; s++) {
       side.slot_at[k][s] = (uint8_t)(s / below % steps);
       side.slot_lane[s] += side.slot_at[k][s] * threads * walk->lane_stride[axis];
-      side.slot_offset[s] += side.slot_at[k][s] * threads * walk->step[o][axis];
-      side.slot_bytes[s] = side.slot_offset[s] >> 3;
+      side.slot_offset[s] += side.slot_at[k][s] * threads * (walk->step[o][axis] / unit);
     }
     below *= steps;
   }
@@ -196,7 +193,8 @@ static devbuf_status walk_tiles(queue *q, const space &walk, const Op &op, unsig
     tiles.index_low += LESSER((extent - 1) * tiles.step[INDEX][axis], 0);
     tiles.index_span += llabs((extent - 1) * tiles.step[INDEX][axis]);
   }
-  for (int o = 0; o < OPERANDS; o++) lay_side(&tiles, p, shape, o);
+  for (int o = 0; o < OPERANDS; o++)
+    lay_side(&tiles, p, shape, o, o != INDEX && walk.points.bits[o] >= 8 ? 8 : 1);
   /* Finding its threads' places costs a block about a tile, so it takes many. But blocks that stay
    * long drift apart, which slows down writes with gaps in them. */
   bool gaps = p.of[0].stride[0] > 1;

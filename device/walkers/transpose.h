@@ -202,6 +202,9 @@ static __global__ BOUNDS(transposing_tile<Op>::RESIDENT) void transposing_kernel
     }
     if (tile.first_line >= end) continue;
     tile.lines = (int)LESSER(end - tile.first_line, walk.tile_lines);
+    if (Op::INDEXED &&
+        may_skip(&walk.band, tile.first_line, tile.lines, tile.first_column, tile.columns))
+      continue;
     tile.skew =
         skew_of<Op::LANES>(at[Tile::SOURCE] + tile.source_offset() * tile.unit(), tile.unit());
 
@@ -218,6 +221,13 @@ static __global__ BOUNDS(transposing_tile<Op>::RESIDENT) void transposing_kernel
 static inline int part_axes(const plan &p, int source) {
   return p.rank > 2 && p.extent[0] == 2 && p.of[source].stride[0] == 1 && p.of[0].stride[0] == 1 &&
          p.of[0].stride[1] == 2;
+}
+
+/* The plan's band, which is of no use as a loose one unless it lies over these two axes. */
+static inline plan_band band_across(const plan &p, int along, int across) {
+  plan_band band = p.band;
+  band.loose &= band.axis == along && across == along + 1 && band.slope == 1;
+  return band;
 }
 
 /* The axis along which the source runs, if it suits this walker; else 0. */
@@ -265,7 +275,7 @@ static devbuf_status walk_transposed(queue *q, const space &walk, const Op &op, 
   t.column_step = p.of[0].stride[across] * walk.points.bits[0];
   t.in_packets = p.of[0].stride[0] == 1 && !p.band.limited && N * walk.points.bits[0] % 8 == 0;
   t.padded = has_gaps(p, along + 1) && !p.band.limited;
-  t.band = p.band;
+  t.band = band_across(p, along, across);
   if (t.in_packets && !starts_are_aligned<N>(walk, 0, 1U << along | 1)) {
     t.overlap = CUT >> along;
     t.tile_lines &= -CUT;

@@ -7,9 +7,31 @@
 
 enum { THREAD_WORDS = 8, ZONE_TILE = THREAD_WORDS * BLOCK_THREADS };
 
+/* The bits after which the runs repeat. */
+DEVBUF_INLINE int64_t outer_stride(const zone *z) {
+  return z->count[1] > 1 ? z->stride[1] : z->stride[0];
+}
+
+DEVBUF_INLINE int64_t last_word(const zone *z) {
+  return (z->start + (z->count[0] - 1) * z->stride[0] + (z->count[1] - 1) * z->stride[1] +
+          z->length - 1) >>
+         6;
+}
+
+/* Whether a zone is many short runs that lie in order and close together. */
+DEVBUF_INLINE bool is_dense(const zone *z) {
+  enum { SHORT_WORDS = 256, MOST_WORDS_FOR_EACH = 8, LEAST_RUNS = 1024 };
+  const int64_t words = zone_words(z), runs = z->count[1] > 1 ? z->count[0] : 1; /* that repeat */
+  return zone_runs(z) >= LEAST_RUNS && words <= SHORT_WORDS && z->stride[0] >= z->length &&
+         outer_stride(z) >= (runs - 1) * z->stride[0] + z->length &&
+         outer_stride(z) <= 64 * MOST_WORDS_FOR_EACH * words * runs;
+}
+
 /* At least one. */
 DEVBUF_INLINE int64_t zone_tiles(const zone *z) {
-  return (zone_words(z) * zone_runs(z) - 1) / ZONE_TILE + 1;
+  return (is_dense(z) ? last_word(z) - (z->start >> 6) : zone_words(z) * zone_runs(z) - 1) /
+             ZONE_TILE +
+         1;
 }
 
 /* Word `k` of the run that begins at bit `start` and is number `inner` along the zone's first axis.
@@ -32,11 +54,62 @@ static DEVICE void advance(const zone &z, word_place &at, const word_place &by) 
     at = {at.k, at.inner - z.count[0], at.start + z.stride[1] - z.count[0] * z.stride[0]};
 }
 
+/* The bits that count in a word, of all the runs that touch it. They must lie in order. */
+template <class Mask>
+static DEVICE uint64_t mask_of_runs(const zone &z, int64_t word, Mask mask_of) {
+  const int64_t low = word * 64, high = low + 64;
+  uint64_t mask = 0;
+  for (int64_t outer = z.count[1] > 1 ? GREATER(low - z.start, 0) / z.stride[1] : 0;
+       outer < z.count[1] && run_start(&z, 0, outer) < high; outer++)
+    for (int64_t inner = GREATER(low - run_start(&z, 0, outer), 0) / z.stride[0];
+         inner < z.count[0] && run_start(&z, inner, outer) < high; inner++)
+      mask |= mask_of(run_start(&z, inner, outer), word);
+  return mask;
+}
+
+/* Walks all the words that the zone spans. A thread's lie whole periods apart, so it needs only one
+ * mask. The first and the last word have masks of their own. */
+template <class Mask, class Visit>
+static DEVICE void walk_periods(const zone &z, batch_place mine, int period, Mask mask_of,
+                                Visit visit) {
+  constexpr int N = THREAD_WORDS;
+  const int thread = mine.first * BLOCK_THREADS + threadIdx.x,
+            hop = mine.step * BLOCK_THREADS / period * period;
+  const int64_t first = z.start >> 6, last = last_word(&z);
+#pragma unroll 1
+  for (int is_edge = thread < 2; is_edge >= 0 && thread < hop; is_edge--) {
+    int64_t word = !is_edge ? first + 1 + thread : thread ? last : first;
+    const int64_t end = is_edge ? word + 1 : last;
+    const uint64_t mask = mask_of_runs(z, word, mask_of);
+    if (!mask) continue;
+#pragma unroll 1
+    for (; word + (N - 1) * hop < end; word += N * hop) {
+      int64_t words[N];
+      uint64_t masks[N];
+      EACH_LANE(j, N) words[j] = word + j * (int)unhoisted(hop), masks[j] = mask;
+      visit(words, masks);
+    }
+#pragma unroll 1
+    for (; word < end; word += hop) {
+      const int64_t words[] = {word};
+      const uint64_t masks[] = {mask};
+      visit(words, masks);
+    }
+  }
+}
+
 /* Calls visit(words, masks) with some of a thread's words at a time, so that their loads are in
  * flight together. mask_of(start, word) gives the bits that count in a word of the run that begins
  * at bit `start`. A word whose mask is 0 may lie outside the memory. */
 template <class Mask, class Visit>
 static DEVICE void walk_words(const zone &z, batch_place mine, Mask mask_of, Visit visit) {
+  if (is_dense(&z)) {
+    /* After so many words the masks repeat. */
+    const int64_t period = outer_stride(&z) >> (__ffs((int)(outer_stride(&z) & 63) | 64) - 1);
+    if (period <= mine.step * BLOCK_THREADS / 2)
+      return walk_periods(z, mine, (int)period, mask_of, visit);
+  }
+
   /* Only a run's first word and its last two may be partly outside it. */
   const int64_t whole_until = zone_words(&z) - 2, count = zone_words(&z) * zone_runs(&z);
   const word_place hop = distance_of(z, BLOCK_THREADS);

@@ -17,13 +17,18 @@ ELEMENT uint64_t hash_ticket(int64_t index) {
   return ((uint64_t)index + 1) * HASH_STEP;
 }
 
+#ifndef DEVICE_CODE
+ELEMENT uint64_t wide_product(uint32_t a, uint32_t b) {
+  return (uint64_t)a * b;
+}
+#endif
+
 /* The two keys come from the product of the ticket's halves. */
 ELEMENT void hash_word(devbuf_digest *sum, uint64_t ticket, uint32_t word) {
   const uint32_t low = (uint32_t)ticket, high = (uint32_t)(ticket >> 32);
-  const uint64_t product = (uint64_t)low * high;
-  const uint64_t weight = word;
-  sum->word[0] += weight * ((uint32_t)product ^ high ^ 0xD6E8FEB8);
-  sum->word[1] += weight * ((uint32_t)(product >> 32) ^ low ^ 0xC2B2AE3D);
+  const uint64_t product = wide_product(low, high);
+  sum->word[0] += wide_product(word, (uint32_t)product ^ high ^ 0xD6E8FEB8);
+  sum->word[1] += wide_product(word, (uint32_t)(product >> 32) ^ low ^ 0xC2B2AE3D);
 }
 
 /* A 64-bit code is two words, or changes to its top bits could cancel. */

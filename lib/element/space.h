@@ -28,6 +28,7 @@ typedef struct operand {
  * only what lies from low + y * slope to before high + y * slope. */
 typedef struct plan_band {
   bool limited;
+  bool loose; /* in place of `limited`: only those diagonals are needed, but all may be written */
   int axis, slope;
   int64_t low, high;
 } plan_band;
@@ -40,6 +41,11 @@ ELEMENT line_span span_of_line(const plan_band *band, int64_t extent, int64_t y)
   const int64_t first = GREATER(band->low + y * band->slope, 0);
   const line_span s = {first, GREATER(LESSER(band->high + y * band->slope, extent) - first, 0)};
   return s;
+}
+
+/* Whether a box of lines is not needed. The slope must be 1. */
+ELEMENT bool may_skip(const plan_band *band, int64_t x, int length, int64_t y, int lines) {
+  return band->loose && (x + length - 1 - y < band->low || x - (y + lines - 1) >= band->high);
 }
 
 ELEMENT int64_t curve_at(int64_t y) {

@@ -30,12 +30,29 @@ typedef enum job_kind {
 
 enum { FILL_ZONES = 4 };
 
+/* What turns plain draws into a matrix's values, by the row and column that each index has. */
+typedef struct overlay {
+  bool active, banded;
+  int parts;
+  divisor line, rows; /* the scalars of a row, and the rows of a matrix */
+  uint32_t signs;     /* bit k: negate a scalar that lies k after one with an even row + column */
+  int low, high;      /* in scalars from the diagonal, a band holds from `low` to before `high` */
+  uint64_t outside;   /* the code beyond the band */
+  double shrink;      /* if not 0, it scales f32 or f64 values */
+} overlay;
+
 typedef struct fill_job {
   struct space space;
   struct recipe recipe;
   bool plain; /* the recipe's sampler is all of it */
   int zones;  /* painted in the same launch */
   struct zone zone[FILL_ZONES];
+
+  /* A backend may run these one after another in place of the job. Only they set what follows. */
+  const struct fill_job *pass;
+  int passes;
+  struct overlay overlay; /* on a plain pass */
+  bool amends;            /* view 1 holds the base, and only the random modifiers are left */
 } fill_job;
 
 /* View 0 is written from view 1. */
@@ -44,6 +61,18 @@ typedef struct copy_job {
   struct conversion conversion;
 } copy_job;
 
+/* A scalar of each view, and its place among the plan's when the first axis counts fastest. */
+typedef struct placed_codes {
+  int64_t place;
+  uint64_t code[MAX_VIEWS];
+} placed_codes;
+
+/* Pairs that a screen has left out of its totals, for the host to judge. */
+typedef struct aside_list {
+  int count;
+  placed_codes *pair; /* from malloc, or NULL */
+} aside_list;
+
 /* Views: got, want, and any bound. Unless `exact`, only the totals are made, and a backend may stop
  * as soon as they are suspect. */
 typedef struct compare_job {
@@ -51,6 +80,7 @@ typedef struct compare_job {
   struct criterion criterion;
   struct geometry geometry;
   bool wide, exact;
+  aside_list *aside; /* if set, a screen may put a few doubtful pairs there and go on */
 } compare_job;
 
 /* What a job reads need only last until it is submitted. Its result must last until the wait. */

@@ -1,3 +1,4 @@
 library_sources += files(
   'plan.c',
+  'passes.c',
 )

@@ -140,7 +140,7 @@ static void simplify(plan *p, plan *raw) {
       continue;
     }
     p->extent[p->rank - 1] *= raw->extent[order[k]];
-    if (k < fixed) p->band = (plan_band){true, 0, 2, 2 * p->band.low, 2 * p->band.high};
+    if (k < fixed) p->band = (plan_band){true, false, 0, 2, 2 * p->band.low, 2 * p->band.high};
   }
   if (!rank) append_axis(p, 1, (int64_t[OPERANDS]){1, 1, 1, 1});
   if (raw->tabled) copy_axis(p, raw, rank);
@@ -165,7 +165,8 @@ static bool lower_band(plan *raw, const points *s, indexing need, devbuf_band ba
   const int64_t shift = s->first_row - s->first_column, most = extent[x] + extent[y];
   const int64_t below = GREATER(LESSER(band.below, most + shift) - shift, -most),
                 above = GREATER(LESSER(band.above, most - shift) + shift, -most);
-  raw->band = (plan_band){true, raw->rank, 1, x < y ? -above : -below, (x < y ? below : above) + 1};
+  raw->band =
+      (plan_band){true, false, raw->rank, 1, x < y ? -above : -below, (x < y ? below : above) + 1};
 
   for (int k = 0, axis = x; k < 2; k++, axis = y) {
     int64_t stride[OPERANDS] = {0};

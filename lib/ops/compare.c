@@ -6,6 +6,7 @@
 #include "runtime/staging.h"
 #include "shape/coverage.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { STAGE_BYTES = 7 << 20, SAMPLE_ELEMENTS = 4096 };
@@ -56,29 +57,45 @@ static int64_t count_compared(const comparison *c, const operands *o) {
 
 /* ---- Operands that the runner can read ---- */
 
-static bool accepts_screen(const comparison *c, const operands *o, const totals *t) {
-  const bool distrusted = c->report.tolerance.trust == DEVBUF_TRUST_NOTHING;
-  return !t->suspect &&
-         !(distrusted && may_be_unwritten(&c->job.criterion, t, count_compared(c, o)));
+static bool must_count_poison(const comparison *c, const operands *o, const totals *t) {
+  return c->report.tolerance.trust == DEVBUF_TRUST_NOTHING &&
+         may_be_unwritten(&c->job.criterion, t, count_compared(c, o));
 }
 
-static devbuf_status run_pass(comparison *c, bool exact, findings *found) {
+static bool accepts_screen(const comparison *c, const operands *o, const totals *t) {
+  return !t->suspect && !must_count_poison(c, o, t);
+}
+
+/* The screen if there is a list for it to set pairs aside in, else the exact pass. */
+static devbuf_status run_pass(comparison *c, aside_list *aside, findings *found) {
   *found = (findings){empty_tally()};
-  c->job.exact = exact;
+  c->job.exact = !aside;
+  c->job.aside = aside;
   return run_jobs(c->runner, &(any_job){JOB_COMPARE, .compare = &c->job, .result.findings = found},
                   1);
+}
+
+/* Sets *settled if the findings are complete. */
+static devbuf_status run_screen(comparison *c, const operands *o, findings *found, bool *settled) {
+  aside_list aside = {0};
+  TRY(run_pass(c, &aside, found));
+  const totals *t = &found->tally.totals;
+  const bool gave_up = t->suspect;
+  if (aside.count) judge_aside(&c->job, &aside, found);
+  free(aside.pair);
+  *settled = !gave_up && !must_count_poison(c, o, t);
+  return DEVBUF_OK;
 }
 
 static devbuf_status find_mismatches(comparison *c, const operands *o, findings *found) {
   space *walk = &c->job.space;
   make_points(&walk->points, o->view, o->count, &o->shard);
   make_plan(walk, NO_INDEX, c->job.geometry.band);
-  if (walk->planned) {
-    TRY(run_pass(c, false, found));
-    if (accepts_screen(c, o, &found->tally.totals)) return DEVBUF_OK;
-    make_plan(walk, WHOLE_INDEX, c->job.geometry.band);
-  }
-  TRY(run_pass(c, true, found));
+  bool settled = false;
+  if (walk->planned) TRY(run_screen(c, o, found, &settled));
+  if (settled) return DEVBUF_OK;
+  make_plan(walk, WHOLE_INDEX, c->job.geometry.band);
+  TRY(run_pass(c, NULL, found));
   found->tally.totals.needed_atol = found->tally.totals.max_abs;
   return DEVBUF_OK;
 }

@@ -45,6 +45,11 @@ devbuf_status report_match(devbuf_device *runner, devbuf_layout got, devbuf_type
                            const devbuf_tolerance *tolerance, const totals *t,
                            devbuf_report *report);
 
+/* ---- aside.c ---- */
+
+/* Adds the pairs to the findings, and uses them up. It plans the job anew. */
+void judge_aside(compare_job *job, aside_list *list, findings *found);
+
 /* ---- bias.c ---- */
 
 /* Whether it is worth the passes that measure_bias takes to set the report's `bias`. */

@@ -1,3 +1,4 @@
+#include "job/passes.h"
 #include "job/plan.h"
 #include "ops.h"
 
@@ -12,6 +13,8 @@ static bool is_plain(const recipe *r, devbuf_band stored) {
 
 void plan_fill(fill_job *job, const devbuf_view *view, const devbuf_shard *shard, const zone *zones,
                int count) {
+  job->passes = 0;
+  job->overlay.active = job->amends = false;
   job->zones = count;
   for (int z = 0; z < count; z++) job->zone[z] = zones[z];
   devbuf_view once = *view;
@@ -24,15 +27,50 @@ void plan_fill(fill_job *job, const devbuf_view *view, const devbuf_shard *shard
   make_plan(&job->space, is_constant ? PARITY_INDEX : WHOLE_INDEX, stored);
 }
 
+/* A fill's kernel paints on the side with little code, which is too slow for so many runs. */
+static bool has_many_runs(const zone *zones, int64_t count) {
+  enum { MANY_WORDS = 1 << 16 };
+  for (const zone *z = zones; z < zones + count; z++)
+    if (zone_runs(z) > 1 && zone_runs(z) * zone_words(z) > MANY_WORDS) return true;
+  return false;
+}
+
+/* Writing part of a cache line makes the memory read it first. So where the elements between the
+ * zones are few, it is quicker to paint over those too. */
+static devbuf_status paint_before_fill(devbuf_device *runner, const zone *zones, int64_t count) {
+  enum { BITS_A_RUN_COSTS = 512 };
+  int64_t start = INT64_MAX, end = INT64_MIN, cost = 0;
+  bool alike = count > 0;
+  for (const zone *z = zones; z < zones + count; z++) {
+    start = LESSER(start, z->start);
+    end = GREATER(end, run_start(z, z->count[0] - 1, z->count[1] - 1) + z->length);
+    cost += zone_runs(z) * (z->length + BITS_A_RUN_COSTS);
+    alike &= z->pattern == zones->pattern;
+  }
+  if (!alike || cost < end - start) return paint_zones(runner, zones, count);
+  const zone all = {zones->base, NULL, zones->pattern, start, end - start, {1, 1}};
+  return paint_zones(runner, &all, 1);
+}
+
+static devbuf_status submit_fill(devbuf_device *runner, fill_job *job, devbuf_band stored) {
+  fill_job passes[MOST_PASSES];
+  job->pass = passes;
+  if (!job->plain && is_gpu(runner)) job->passes = plan_passes(job, stored, passes);
+  const devbuf_status status = submit(runner, &(any_job){JOB_FILL, .fill = job}, 1);
+  job->pass = NULL;
+  return status;
+}
+
 devbuf_status run_fill(const devbuf_view *view, fill_job *job, const devbuf_shard *shard,
                        const zone *zones, int64_t count) {
   devbuf_device *runner = runner_for(view, 1);
-  const bool empty = !layout_count(&view->layout), paints_apart = empty || count > FILL_ZONES;
+  const bool empty = !layout_count(&view->layout),
+             paints_apart = empty || count > FILL_ZONES || has_many_runs(zones, count);
   TRY(begin_operation(runner, view, 1));
-  if (paints_apart) TRY(paint_zones(runner, zones, count));
+  if (paints_apart) TRY(paint_before_fill(runner, zones, count));
   if (!empty) {
     plan_fill(job, view, shard, zones, paints_apart ? 0 : (int)count);
-    TRY(submit(runner, &(any_job){JOB_FILL, .fill = job}, 1));
+    TRY(submit_fill(runner, job, stored_band(&view->layout, shard)));
   }
   return end_operation(runner, view, 1);
 }

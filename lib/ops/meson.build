@@ -1,4 +1,5 @@
 library_sources += files(
+  'aside.c',
   'bias.c',
   'compare.c',
   'copy.c',

@@ -48,7 +48,8 @@ devbuf_status check_pattern_fits(devbuf_format f, const devbuf_pattern *pattern,
 void plan_fill(fill_job *job, const devbuf_view *view, const devbuf_shard *shard, const zone *zones,
                int count);
 
-/* Plans and starts it, for any valid view and any number of zones. */
+/* Plans and starts it, for any valid view and any number of zones. If there are any, they must be
+ * all the margins of a buffer, and the view all its elements. */
 devbuf_status run_fill(const devbuf_view *view, fill_job *job, const devbuf_shard *shard,
                        const zone *zones, int64_t count);
 

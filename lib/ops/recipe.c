@@ -241,6 +241,9 @@ static devbuf_status prepare_modifiers(recipe *r, const devbuf_pattern *p) {
                  least = fmax(-r->low, r->high) < tiny ? ldexp(tiny, -f.mantissa) : tiny;
     r->nonzero = fmax(r->quantum, whole ? 1 : least);
     REQUIRE(r->high >= r->nonzero || r->low <= -r->nonzero, "the range holds nothing but zero");
+    const bool only_up = r->low > -r->nonzero, only_down = r->high < r->nonzero;
+    r->nonzero_codes[0] = devbuf_encode(f, only_up ? r->nonzero : -r->nonzero, true);
+    r->nonzero_codes[1] = devbuf_encode(f, only_down ? -r->nonzero : r->nonzero, true);
   }
   r->alternate = p->alternate;
   REQUIRE(f.sign || !p->alternate, "%s has no signs to alternate", name_of(s));

@@ -129,3 +129,32 @@ TEST(dense_and_sparse_mismatches_are_placed_where_a_plain_loop_finds_them) {
     release_all();
   }
 }
+
+/* A GPU's first pass sets these aside, as long as there are few enough. */
+TEST(a_few_mismatches_among_many_matches_are_placed_and_totalled) {
+  const devbuf_layout layouts[] = {
+      devbuf_strided_batch(DEVBUF_F16, 300, 201, 300, DEVBUF_PACKED, 2),
+      devbuf_strided_batch(DEVBUF_CF64, 101, 61, 103, -7000, 2),
+      row_batch(DEVBUF_E4M3FNUZ, 2, 61, 1101),
+  };
+  for (int i = 0; i < COUNT(layouts); i++)
+    FOR_EACH(int, count, 1, 30, 200) {
+      note("layout %d, %d wrong", i, count);
+      pair p = near_pair(layouts[i]);
+      uint64_t seed = 1;
+      for (int k = 0; k < count; k++)
+        assert_ok(devbuf_set(p.got, AT(draw(&seed, 2), draw(&seed, p.rows), draw(&seed, p.columns)),
+                             (double[]){3 + k % 5, 0}));
+      p.g = values_of(p.got);
+      assert_placed(&p, 0.25);
+
+      double squares = 0;
+      for (int64_t k = 0; k < p.items * p.rows * p.columns * p.parts; k++)
+        squares += (p.g[k] - p.w[k]) * (p.g[k] - p.w[k]);
+      const devbuf_report report = compare(p.got, p.want, devbuf_within(0.25, 0));
+      assert_near(report.error_squares.medium, squares, 1e-5 * squares);
+      assert_exactly(report.worst.got, p.g[report.worst.index]);
+      assert_exactly(report.first[0].want, p.w[report.first[0].index]);
+      release_all();
+    }
+}

@@ -78,3 +78,26 @@ TEST(a_shard_outside_its_whole_is_refused) {
   }
   assert_values(view, 1, 1);
 }
+
+/* A GPU walks short rows that lie back to back as one. */
+TEST(a_digest_of_images_or_complex_columns_is_that_of_the_cpu) {
+  const devbuf_layout layouts[] = {
+      devbuf_nchw(DEVBUF_F16, 3, 7, 7, 300),
+      devbuf_nchw(DEVBUF_F32, 2, 15, 17, 70),
+      devbuf_nchw(DEVBUF_BF16, 5, 1, 3, 99),
+      devbuf_ncxhwx(DEVBUF_S8, 2, 7, 9, 96, 32),
+      devbuf_nchw(DEVBUF_E2M1, 2, 4, 8, 70),
+      devbuf_strided_batch(DEVBUF_CF16, 5001, 3, 5003, DEVBUF_PACKED, 2),
+      devbuf_column_major(DEVBUF_CF64, 301, 9, 301),
+  };
+  for (int i = 0; i < COUNT(layouts); i++) {
+    note("layout %d", i);
+    const devbuf_view view = make_view(layouts[i], devbuf_random_bits());
+    const devbuf_view copy = devbuf_view_of(make_on(cpu_handle(), layouts[i], (devbuf_options){0}));
+    devbuf_digest got, want;
+    assert_ok(devbuf_copy(copy, view));
+    assert_ok(devbuf_digest_of(view, &got));
+    assert_ok(devbuf_digest_of(copy, &want));
+    assert_memory_equal(&got, &want, sizeof want);
+  }
+}

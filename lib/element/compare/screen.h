@@ -103,13 +103,19 @@ ELEMENT void screen_values(const criterion *c, screen *s, uint32_t *g, uint32_t 
   s->max_ulp = GREATER(s->max_ulp, ulps);
 }
 
-/* The same from codes. */
-ELEMENT void screen_lanes(const criterion *c, screen *s, uint32_t *got, uint32_t *want,
-                          uint32_t *bound, int n) {
+/* Equal values may differ in their codes. */
+ELEMENT void screen_bits(const criterion *c, screen *s, const uint32_t *got, const uint32_t *want,
+                         int n) {
   uint32_t differing = 0;
   if (c->rule == DEVBUF_RULE_BITS)
     EACH_LANE(j, n) differing |= got[j] ^ want[j];
   s->suspect |= differing;
+}
+
+/* All of it, from codes. */
+ELEMENT void screen_lanes(const criterion *c, screen *s, uint32_t *got, uint32_t *want,
+                          uint32_t *bound, int n) {
+  screen_bits(c, s, got, want, n);
   decode_lanes(c->got, got, n);
   decode_lanes(c->want, want, n);
   if (bound) decode_lanes(c->bound, bound, n);

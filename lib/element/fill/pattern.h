@@ -13,6 +13,7 @@ typedef struct recipe {
   double a, b;
   double quantum, low, high; /* quantised values stay within [low, high] */
   double nonzero;            /* the magnitude that replaces a zero, or 0 */
+  uint64_t nonzero_codes[2]; /* with a minus and a plus; twice the same if only one is in range */
   bool alternate;
   uint64_t sparsity, sprinkle[SPRINKLES]; /* the sprinkles are cumulative */
 
@@ -71,7 +72,8 @@ ELEMENT uint64_t negated(devbuf_format f, uint64_t code) {
   return keeps ? code : code ^ f.sign;
 }
 
-ELEMENT uint64_t sprinkled(const recipe *r, philox_block dice, uint64_t code) {
+/* For dice that have chosen some sprinkle. */
+ELEMENT uint64_t sprinkled(const recipe *r, philox_block dice) {
   const devbuf_format f = r->sampler.format;
   const uint64_t sign = dice.word[1] & 1 ? f.sign : 0;
   const uint64_t fraction = (uint64_t)dice.word[2] << 32 | dice.word[1];
@@ -80,7 +82,7 @@ ELEMENT uint64_t sprinkled(const recipe *r, philox_block dice, uint64_t code) {
     return sign | (f.largest + (UINT64_C(1) << f.unused));
   if (dice.word[0] < r->sprinkle[SPRINKLE_SUBNORMAL])
     return sign | (1 + multiply_high(fraction, low_bits(f.mantissa))) << f.unused;
-  return dice.word[0] < r->sprinkle[SPRINKLE_ZERO] ? sign : code;
+  return sign;
 }
 
 ELEMENT philox_block dice_at(const recipe *r, int64_t index) {
@@ -95,25 +97,36 @@ ELEMENT uint64_t quantised(const recipe *r, uint64_t code) {
   return devbuf_encode(r->sampler.format, LESSER(r->high, GREATER(r->low, rounded)), true);
 }
 
-ELEMENT uint64_t nonzero_code(const recipe *r, int64_t index) {
-  const bool up = r->low > -r->nonzero || (r->high >= r->nonzero && dice_at(r, index).word[1] & 2);
-  return devbuf_encode(r->sampler.format, up ? r->nonzero : -r->nonzero, true);
+ELEMENT void replace_zeros(const recipe *r, const int64_t *index, uint64_t *codes, int n) {
+  const devbuf_format f = r->sampler.format;
+  if (r->nonzero == 0 || f.scalar == DEVBUF_UE8M0) return;
+  const uint64_t sign = devbuf_is_float(f) && f.kind != DEVBUF_KIND_FNUZ ? f.sign : 0;
+  const uint64_t magnitude = ~(sign | ((UINT64_C(1) << f.unused) - 1));
+  EACH_LANE(j, n)
+    if (!(codes[j] & magnitude))
+      codes[j] = dice_at(r, index[j]).word[1] & 2 ? r->nonzero_codes[1] : r->nonzero_codes[0];
+}
+
+ELEMENT void roll_dice(const recipe *r, const int64_t *index, uint64_t *codes, int n) {
+  const int64_t real_part = -r->sampler.format.parts;
+  if (r->sparsity) /* an imaginary part shares the real part's fate */
+    EACH_LANE(j, n)
+      codes[j] = dice_at(r, index[j] & real_part).word[3] < r->sparsity ? 0 : codes[j];
+  if (r->sprinkle[SPRINKLES - 1])
+    EACH_LANE(j, n) {
+      const philox_block dice = dice_at(r, index[j]);
+      if (dice.word[0] < r->sprinkle[SPRINKLES - 1]) codes[j] = sprinkled(r, dice);
+    }
 }
 
 ELEMENT void modify_lanes(const recipe *r, const pattern_places *at, uint64_t *codes, int n) {
   const devbuf_format f = r->sampler.format;
   if (r->quantum != (double)r->sampler.quantum)
     EACH_LANE(j, n) codes[j] = quantised(r, codes[j]);
-  if (r->nonzero != 0)
-    EACH_LANE(j, n)
-      if (devbuf_decode(f, codes[j]) == 0) codes[j] = nonzero_code(r, at->index[j]);
+  replace_zeros(r, at->index, codes, n);
   if (r->alternate)
     EACH_LANE(j, n) codes[j] = (at->row[j] + at->column[j]) & 1 ? negated(f, codes[j]) : codes[j];
-  if (r->sparsity) /* an imaginary part shares the real part's fate */
-    EACH_LANE(j, n)
-      codes[j] = dice_at(r, at->index[j] & -f.parts).word[3] < r->sparsity ? 0 : codes[j];
-  if (r->sprinkle[SPRINKLES - 1])
-    EACH_LANE(j, n) codes[j] = sprinkled(r, dice_at(r, at->index[j]), codes[j]);
+  roll_dice(r, at->index, codes, n);
 }
 
 ELEMENT uint64_t diagonal_code(const recipe *r, uint64_t code, bool imaginary) {

@@ -1,0 +1,167 @@
+#include "passes.h"
+
+#include "plan.h"
+#include "shape/storage.h"
+
+enum {
+  LEAST_SCALARS = 1 << 18, /* for which a second launch pays */
+  LONGEST_BANDED = 1 << 28 /* side, so that an overlay can count diagonals in an int */
+};
+
+/* Signs by scalar. Those that alternate in a real type also conjugate a complex one. */
+#define ODD_SCALARS 0xAAAAAAAAU
+#define ODD_PAIRS 0xCCCCCCCCU
+
+static const devbuf_band upper_triangle = {true, 0, INT64_MAX},
+                         lower_triangle = {true, INT64_MAX, 0}, main_diagonal = {true, 0, 0};
+
+static bool conjugates(const recipe *r) {
+  return r->symmetry == DEVBUF_HERMITIAN && r->sampler.format.parts == 2;
+}
+
+static bool has_own_diagonal(const recipe *r) {
+  return r->unit_diagonal || r->diagonal_base != 0 || conjugates(r);
+}
+
+static bool has_dice(const recipe *r) {
+  return r->nonzero != 0 || r->sparsity || r->sprinkle[SPRINKLES - 1];
+}
+
+/* The diagonals that get values. */
+static devbuf_band written_band(const recipe *r) {
+  return r->write_implied ? r->nonzeros : r->referenced;
+}
+
+static int64_t last_index(const plan *p) {
+  int64_t index = p->of[INDEX].offset;
+  for (int axis = 0; axis < p->rank; axis++)
+    index += GREATER((p->extent[axis] - 1) * p->of[INDEX].stride[axis], 0);
+  return index;
+}
+
+static bool can_split(const fill_job *job, devbuf_band stored) {
+  const recipe *r = &job->recipe;
+  const points *s = &job->space.points;
+  const devbuf_type type = r->sampler.format.scalar;
+  const bool banded = !band_covers(written_band(r), stored);
+  if (!job->space.planned || !r->sampler.draw_bits || r->quantum != (double)r->sampler.quantum)
+    return false;
+  if (r->placed && s->rank > 1 && s->index_stride[s->rank - 2] != r->columns.value * s->parts)
+    return false; /* an axis of stride 0 has been dropped */
+  const bool shrinks_in_lanes =
+      r->sampler.wide ? type == DEVBUF_F64 : type == DEVBUF_F32 && r->shrink >= 0x1p-126;
+  if (r->shrink != 0 && !shrinks_in_lanes) return false;
+  if (banded && GREATER(r->rows.value, r->columns.value) > LONGEST_BANDED) return false;
+  if (!has_dice(r)) return true;
+  /* The dice come last here, so nothing that the pattern puts after them may be needed. */
+  return last_index(&job->space.plan) <= UINT32_MAX && !banded && !r->symmetry &&
+         !has_own_diagonal(r) && !(r->alternate && r->nonzero != 0);
+}
+
+/* Gives each scalar the index of its mirror image. */
+static void mirror_indices(points *s) {
+  int64_t *stride = s->index_stride + s->rank - 2;
+  const int64_t down = stride[0], across = stride[1];
+  s->first_index += (s->first_column - s->first_row) * (down - across);
+  stride[0] = across;
+  stride[1] = down;
+}
+
+static overlay overlay_of(const recipe *r, devbuf_band stored, bool mirrored) {
+  const devbuf_format f = r->sampler.format;
+  const devbuf_band band = written_band(r);
+  overlay o = {.banded = !band_covers(band, stored),
+               .parts = f.parts,
+               .line = divisor_of(r->columns.value * f.parts),
+               .rows = r->rows,
+               .outside = r->write_implied ? 0 : f.poison,
+               .shrink = r->shrink};
+  if (r->alternate) o.signs = f.parts == 2 ? ODD_PAIRS : ODD_SCALARS;
+  if (mirrored && conjugates(r)) o.signs ^= ODD_SCALARS;
+  if (o.banded) {
+    const int64_t below = GREATER(LESSER(band.below, LONGEST_BANDED), -LONGEST_BANDED),
+                  above = GREATER(LESSER(band.above, LONGEST_BANDED), -LONGEST_BANDED);
+    o.low = (int)-(mirrored ? above : below) * f.parts;
+    o.high = (int)((mirrored ? below : above) + 1) * f.parts;
+  }
+  o.active = o.signs || o.banded || o.shrink != 0;
+  return o;
+}
+
+/* Draws for the diagonals in `band`, as those of the upper triangle or as their mirror images. */
+static void plan_draws(fill_job *pass, const fill_job *job, devbuf_band stored, devbuf_band band,
+                       bool mirrored) {
+  *pass = *job;
+  pass->plain = true;
+  pass->overlay = overlay_of(&job->recipe, stored, mirrored);
+  if (mirrored) mirror_indices(&pass->space.points);
+  make_plan(&pass->space, WHOLE_INDEX, band);
+}
+
+/* One triangle's draws run across the order of memory, and can only be written quickly in whole
+ * tiles. So that one comes first and may spill over, and the other then mends the edge. */
+static int plan_symmetric_draws(fill_job *passes, const fill_job *job, devbuf_band stored) {
+  const devbuf_band written = intersect_bands(written_band(&job->recipe), stored);
+  if (written.limited && (written.below <= 0 || written.above <= 0)) {
+    plan_draws(passes, job, stored, stored, written.below > 0);
+    return 1;
+  }
+  const devbuf_layout *layout = &job->space.points.view[0].layout;
+  const int64_t *stride = layout->stride + layout->rank - 2;
+  const bool lower_first = llabs(stride[1]) < llabs(stride[0]);
+  for (int k = 0; k < 2; k++) {
+    const bool lower = k ? !lower_first : lower_first;
+    plan_draws(&passes[k], job, stored,
+               intersect_bands(stored, lower ? lower_triangle : upper_triangle), lower);
+  }
+  plan_band *first = &passes[0].space.plan.band;
+  first->loose = !stored.limited;
+  first->limited = stored.limited;
+  return 2;
+}
+
+/* Where a complex element's parts are all that the first axis holds, the rows come before it. */
+static void put_rows_first(space *walk) {
+  plan *p = &walk->plan;
+  if (!walk->planned || walk->points.parts != 2 || p->extent[0] != 2) return;
+  if (p->band.limited ? p->band.axis == 0 : p->rank - p->tabled < 2) return;
+  for (int axis = 0; axis < 1 + p->band.limited; axis++) {
+    p->extent[axis] = p->extent[axis + 1];
+    p->extent[axis + 1] = 2;
+    for (operand *o = p->of; o < p->of + OPERANDS; o++) {
+      const int64_t part = o->stride[axis];
+      o->stride[axis] = o->stride[axis + 1];
+      o->stride[axis + 1] = part;
+    }
+  }
+  p->band.axis = 0;
+}
+
+static void plan_diagonal(fill_job *pass, const fill_job *job, devbuf_band stored) {
+  *pass = *job;
+  make_plan(&pass->space, WHOLE_INDEX, intersect_bands(stored, main_diagonal));
+  put_rows_first(&pass->space);
+}
+
+static void plan_dice(fill_job *pass, const fill_job *job) {
+  *pass = *job;
+  pass->amends = true;
+  pass->space.points.bits[1] = pass->space.points.bits[0];
+  pass->space.plan.of[1] = pass->space.plan.of[0];
+  put_rows_first(&pass->space);
+}
+
+int plan_passes(const fill_job *job, devbuf_band stored, fill_job *passes) {
+  const recipe *r = &job->recipe;
+  const bool is_small = job->space.points.count < LEAST_SCALARS;
+  if (!can_split(job, stored) || (is_small && (has_dice(r) || has_own_diagonal(r)))) return 0;
+  int count = 1;
+  if (r->symmetry)
+    count = plan_symmetric_draws(passes, job, stored);
+  else
+    plan_draws(passes, job, stored, stored, false);
+  if (has_own_diagonal(r)) plan_diagonal(&passes[count++], job, stored);
+  if (has_dice(r)) plan_dice(&passes[count++], job);
+  for (int k = 1; k < count; k++) passes[k].zones = 0;
+  return is_small && count > 1 ? 0 : count;
+}

@@ -1,0 +1,93 @@
+/* A GPU splits a large fill with signs, structure or random modifiers into passes. The CPU does
+ * not, so it can tell what they must come to. */
+#include "runner.h"
+
+/* Just large enough for passes, and no multiple of a tile. */
+enum { SIDE = 520, COMPLEX_SIDE = 365, ITEM = 72, ITEMS = 51 };
+
+static devbuf_pattern small_integers(devbuf_pattern p) {
+  p.base = DEVBUF_BASE_INTEGER;
+  p.low = -2;
+  p.high = 2;
+  return p;
+}
+
+/* The view may be a shard of a larger tensor. */
+static void assert_filled_as_on_cpu(devbuf_layout layout, const devbuf_shard *shard,
+                                    devbuf_pattern pattern) {
+  const devbuf_buffer *both[] = {make_blank(layout),
+                                 make_on(cpu_handle(), layout, (devbuf_options){0})};
+  devbuf_digest digests[2];
+  for (int k = 0; k < 2; k++) {
+    devbuf_rng rng = devbuf_seed(3);
+    assert_ok(devbuf_fill_shard(devbuf_view_of(both[k]), shard, pattern, &rng));
+    assert_ok(devbuf_digest_of(devbuf_view_of(both[k]), &digests[k]));
+  }
+  assert_memory_equal(&digests[0], &digests[1], sizeof *digests);
+  release_all();
+}
+
+TEST(large_structured_fills_are_those_of_the_cpu) {
+  const devbuf_layout layouts[] = {
+      devbuf_column_major(DEVBUF_F32, SIDE, SIDE, SIDE),
+      devbuf_row_major(DEVBUF_F64, SIDE - 1, SIDE - 1, SIDE + 1),
+      devbuf_column_major(DEVBUF_CF32, COMPLEX_SIDE, COMPLEX_SIDE, COMPLEX_SIDE + 2),
+      devbuf_row_major(DEVBUF_CF64, COMPLEX_SIDE, COMPLEX_SIDE, COMPLEX_SIDE),
+      devbuf_strided_batch(DEVBUF_F16, ITEM, ITEM, ITEM + 1, DEVBUF_PACKED, ITEMS),
+  };
+  const devbuf_pattern patterns[] = {
+      {.symmetry = DEVBUF_HERMITIAN, .alternate = true},
+      {.symmetry = DEVBUF_HERMITIAN, .triangle = DEVBUF_LOWER, .dominant = true},
+      {.symmetry = DEVBUF_SYMMETRIC, .band = {true, 40, 40}, .write_implied = true},
+      {.triangle = DEVBUF_UPPER, .unit_diagonal = true, .dominant = true, .write_implied = true},
+  };
+  for (int i = 0; i < COUNT(layouts); i++)
+    for (int k = 0; k < COUNT(patterns); k++) {
+      note("layout %d, pattern %d", i, k);
+      assert_filled_as_on_cpu(layouts[i], NULL, small_integers(patterns[k]));
+    }
+}
+
+TEST(a_large_symmetric_fill_reaches_shards_and_band_and_packed_storage) {
+  const devbuf_pattern hermitian = small_integers((devbuf_pattern){.symmetry = DEVBUF_HERMITIAN});
+  const devbuf_shard shard = {.whole = {SIDE, SIDE}, .origin = {7, 100}};
+  assert_filled_as_on_cpu(devbuf_column_major(DEVBUF_CF16, 400, 380, 400), &shard, hermitian);
+  assert_filled_as_on_cpu(devbuf_packed_storage(DEVBUF_CF32, SIDE, DEVBUF_LOWER), NULL, hermitian);
+  assert_filled_as_on_cpu(devbuf_band_storage(DEVBUF_F32, SIDE, SIDE, 30, 30, DEVBUF_PACKED), NULL,
+                          hermitian);
+}
+
+TEST(large_fills_with_random_modifiers_are_those_of_the_cpu) {
+  const devbuf_layout layouts[] = {
+      devbuf_row_major(DEVBUF_F16, SIDE, SIDE - 1, SIDE + 1),
+      devbuf_column_major(DEVBUF_CF32, COMPLEX_SIDE, COMPLEX_SIDE, COMPLEX_SIDE),
+      devbuf_column_major(DEVBUF_E2M1, SIDE + 1, SIDE, SIDE + 1),
+  };
+  const devbuf_pattern patterns[] = {
+      {.sparsity = 0.4, .alternate = true},
+      {.no_zeros = true, .subnormals = 0.1, .signed_zeros = 0.1},
+  };
+  for (int i = 0; i < COUNT(layouts); i++)
+    for (int k = 0; k < COUNT(patterns); k++) {
+      note("layout %d, pattern %d", i, k);
+      assert_filled_as_on_cpu(layouts[i], NULL, small_integers(patterns[k]));
+    }
+}
+
+TEST(signs_alternate_as_on_the_cpu_in_each_kind_of_type_and_order) {
+  const devbuf_pattern alternating = small_integers((devbuf_pattern){.alternate = true});
+  FOR_EACH(devbuf_type, type, DEVBUF_CF64, DEVBUF_F64, DEVBUF_F32, DEVBUF_BF16, DEVBUF_E4M3FNUZ,
+           DEVBUF_S32, DEVBUF_S8) {
+    const devbuf_layout layouts[] = {
+        devbuf_strided_batch(type, 48, 32, 48, DEVBUF_PACKED, 2),
+        devbuf_strided_batch(type, 37, 26, 39, DEVBUF_PACKED, 2),
+        devbuf_strided(type, 3, AT(41, 3, 2), NULL),
+        devbuf_vector(type, 301, -1),
+        devbuf_vector(type, 301, -3),
+    };
+    for (int i = 0; i < COUNT(layouts); i++) {
+      note("%s, layout %d", devbuf_type_name(type), i);
+      assert_filled_as_on_cpu(layouts[i], NULL, alternating);
+    }
+  }
+}
