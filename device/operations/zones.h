@@ -27,7 +27,7 @@ static DEVICE masked_words<N> expected_words(const zone &z, const int64_t (&word
 
 static DEVICE void paint_tiles(const zone &z, batch_place mine) {
   const auto mask_of = [&](int64_t start, int64_t word) { return run_mask(&z, start, word); };
-  walk_words(z, mine, mask_of, [&](const auto &words, const auto &masks) {
+  walk_words<true>(z, mine, mask_of, [&](const auto &words, const auto &masks) {
     const auto expected = expected_words(z, words, masks);
     EACH_LANE(j, lanes_of<decltype(words)>) paint_word(&z, words[j], masks[j], expected.at[j]);
   });
@@ -36,7 +36,7 @@ static DEVICE void paint_tiles(const zone &z, batch_place mine) {
 static DEVICE changes scan_tiles(const zone &z, batch_place mine) {
   changes found = {0, 0};
   const auto mask_of = [&](int64_t start, int64_t word) { return watched_mask(&z, start, word); };
-  walk_words(z, mine, mask_of, [&](const auto &words, const auto &masks) {
+  walk_words<true>(z, mine, mask_of, [&](const auto &words, const auto &masks) {
     const masked_words held(z.base, words, masks);
     const auto expected = expected_words(z, words, masks);
     uint64_t any = 0;
@@ -51,7 +51,7 @@ static DEVICE changes scan_tiles(const zone &z, batch_place mine) {
 static DEVICE devbuf_digest checksum_tiles(const zone &z, batch_place mine) {
   devbuf_digest sum = {{0, 0}};
   const auto mask_of = [&](int64_t start, int64_t word) { return run_mask(&z, start, word); };
-  walk_words(z, mine, mask_of, [&](const auto &words, const auto &masks) {
+  walk_words<false>(z, mine, mask_of, [&](const auto &words, const auto &masks) {
     const masked_words held(z.base, words, masks);
     EACH_LANE(j, lanes_of<decltype(words)>)
       if (masks[j]) checksum_word(&sum, words[j], held.at[j]);

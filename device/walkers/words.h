@@ -22,8 +22,10 @@ DEVBUF_INLINE int64_t last_word(const zone *z) {
 DEVBUF_INLINE bool is_dense(const zone *z) {
   enum { SHORT_WORDS = 256, MOST_WORDS_FOR_EACH = 8, LEAST_RUNS = 1024 };
   const int64_t words = zone_words(z), runs = z->count[1] > 1 ? z->count[0] : 1; /* that repeat */
-  return zone_runs(z) >= LEAST_RUNS && words <= SHORT_WORDS && z->stride[0] >= z->length &&
-         outer_stride(z) >= (runs - 1) * z->stride[0] + z->length &&
+  const int64_t reach =
+      z->length + (z->is_margin ? 0 : 8); /* so that no byte counts for two runs */
+  return zone_runs(z) >= LEAST_RUNS && words <= SHORT_WORDS && z->stride[0] >= reach &&
+         outer_stride(z) >= (runs - 1) * z->stride[0] + reach &&
          outer_stride(z) <= 64 * MOST_WORDS_FOR_EACH * words * runs;
 }
 
@@ -100,10 +102,11 @@ static DEVICE void walk_periods(const zone &z, batch_place mine, int period, Mas
 
 /* Calls visit(words, masks) with some of a thread's words at a time, so that their loads are in
  * flight together. mask_of(start, word) gives the bits that count in a word of the run that begins
- * at bit `start`. A word whose mask is 0 may lie outside the memory. */
-template <class Mask, class Visit>
+ * at bit `start`. A word whose mask is 0 may lie outside the memory. A word that several runs touch
+ * comes once for each, unless MAY_JOIN. */
+template <bool MAY_JOIN, class Mask, class Visit>
 static DEVICE void walk_words(const zone &z, batch_place mine, Mask mask_of, Visit visit) {
-  if (is_dense(&z)) {
+  if (MAY_JOIN && is_dense(&z)) {
     /* After so many words the masks repeat. */
     const int64_t period = outer_stride(&z) >> (__ffs((int)(outer_stride(&z) & 63) | 64) - 1);
     if (period <= mine.step * BLOCK_THREADS / 2)

@@ -118,8 +118,19 @@ static changes scan_model(const zone *z) {
   return found;
 }
 
+/* Many short runs, of which several touch a word. */
+static zone dense_zone(int64_t start, int64_t room) {
+  zone z = random_zone(start, room);
+  z.length = 1 + below(40);
+  z.stride[0] = z.length + below(40);
+  z.count[0] = 2 + below(3);
+  z.stride[1] = z.count[0] * z.stride[0] + below(40);
+  z.count[1] = room / 2 / z.stride[1];
+  return z;
+}
+
 /* Paints zones that lie side by side, damages some bits, and scans and hashes the zones. */
-static void check_list(int64_t count, int64_t room) {
+static void check_list(int64_t count, int64_t room, zone (*make_zone)(int64_t, int64_t)) {
   struct entry {
     struct zone zone;
     changes found;
@@ -127,7 +138,7 @@ static void check_list(int64_t count, int64_t room) {
   } *entries = calloc((size_t)count, sizeof *entries);
   any_job *jobs = calloc(2 * (size_t)count, sizeof *jobs);
   for (int64_t k = 0; k < count; k++) {
-    entries[k].zone = random_zone(k * room, room);
+    entries[k].zone = make_zone(k * room, room);
     jobs[k] = (any_job){JOB_PAINT, .zone = &entries[k].zone};
     paint_model(&entries[k].zone);
   }
@@ -158,12 +169,19 @@ static void check_list(int64_t count, int64_t room) {
 
 static void short_lists_match_the_model(void **state) {
   (void)state;
-  for (int count = 1; count < 20; count++) check_list(count, BITS / count >> count % 3 * 2);
+  for (int count = 1; count < 20; count++)
+    check_list(count, BITS / count >> count % 3 * 2, random_zone);
 }
 
 static void a_list_too_long_for_the_arena_matches_the_model(void **state) {
   (void)state;
-  check_list(12000, 101);
+  check_list(12000, 101, random_zone);
+}
+
+static void zones_of_many_short_runs_match_the_model(void **state) {
+  (void)state;
+  check_list(1, BITS / 4, dense_zone);
+  check_list(12, BITS / 12, dense_zone);
 }
 
 static void a_scan_sees_the_paint_before_it_and_not_the_paint_after(void **state) {
@@ -308,6 +326,7 @@ int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test_setup(short_lists_match_the_model, scramble),
       cmocka_unit_test_setup(a_list_too_long_for_the_arena_matches_the_model, scramble),
+      cmocka_unit_test_setup(zones_of_many_short_runs_match_the_model, scramble),
       cmocka_unit_test(a_scan_sees_the_paint_before_it_and_not_the_paint_after),
       cmocka_unit_test_setup(a_checksum_sees_the_bits_of_its_zone_and_no_others, scramble),
       cmocka_unit_test(a_checksum_sees_the_order_of_words),
