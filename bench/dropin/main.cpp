@@ -46,54 +46,99 @@ static void fill(host_matrix<half> &matrix, uint64_t seed) {
   in_threads(work, &job, static_cast<int64_t>(matrix.size()));
 }
 
-constexpr int64_t M = 128;
+/* ---- Timing ---- */
 
-static void with_drop_ins(int64_t N, const host_matrix<half> &gold, uint64_t seed) {
-  device_matrix<half> dA(M, N, M), dB(M, N, M), dC(M, N, M), dD(M, N, M);
-  require(dD.memcheck());
-  host_matrix<half> hA(M, N, M), hB(M, N, M), hC(M, N, M);
-  fill(hA, seed + 1);
-  fill(hB, seed + 2);
-  fill(hC, seed);
-  require(dA.transfer_from(hA));
-  require(dB.transfer_from(hB));
-  require(dC.transfer_from(hC));
-  require(hA.transfer_from(dC));
-  unit_check_general<half>(M, N, M, gold, hA);
+static double microseconds() {
+  const auto now = std::chrono::steady_clock::now().time_since_epoch();
+  return std::chrono::duration<double, std::micro>(now).count();
 }
 
-/* The median in microseconds, after a run that warms up. */
+static double median(std::vector<double> times) {
+  std::sort(times.begin(), times.end());
+  return times[times.size() / 2];
+}
+
+/* After a run that warms up. */
 template <class Work> static double time_of(int runs, Work work) {
   work();
   std::vector<double> times(runs);
   for (double &time : times) {
-    const auto start = std::chrono::steady_clock::now();
+    const double start = microseconds();
     work();
-    time =
-        std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
+    time = microseconds() - start;
   }
-  std::sort(times.begin(), times.end());
-  return times[runs / 2];
+  return median(times);
 }
 
-static void measure(int gpu, int64_t bytes) {
-  const int64_t N = bytes / 2 / M, seed = 42;
-  require(N > 0, "a size must be at least 256 bytes");
-  const int runs = bytes < 1 << 20 ? 201 : bytes < 1 << 26 ? 11 : 3;
-  host_matrix<half> gold(M, N, M);
-  fill(gold, seed);
-  const double ours = time_of(runs, [&] { with_drop_ins(N, gold, seed); });
+enum phase { ON_DEVICE, ON_HOST, FILL, UPLOAD, DOWNLOAD, CHECK, FREE, PHASES };
 
-  const peer *rocblas = bench_peers;
-  while (strcmp(rocblas->name, "rocBLAS, rewritten") != 0) rocblas++;
-  peer_job job = {gpu, nullptr, nullptr, M * N, 2 * M * N, 0, 0, seed, true, false};
-  const double theirs = time_of(runs, [&] {
-    const char *failure = rocblas->run(&job);
+static const char *const phase_names[PHASES] = {
+    "device buffers", "host buffers", "the suite's fill", "uploads", "download", "check", "frees"};
+
+struct stopwatch {
+  std::vector<double> times[PHASES];
+  double last = 0;
+
+  void start() { last = microseconds(); }
+  void end(phase ended) {
+    times[ended].push_back(microseconds() - last);
+    start();
+  }
+};
+
+/* ---- The test ---- */
+
+constexpr int64_t M = 128, SEED = 42;
+
+static void with_drop_ins(int64_t N, const host_matrix<half> &gold, stopwatch &watch) {
+  watch.start();
+  {
+    device_matrix<half> dA(M, N, M), dB(M, N, M), dC(M, N, M), dD(M, N, M);
+    require(dD.memcheck());
+    watch.end(ON_DEVICE);
+    host_matrix<half> hA(M, N, M), hB(M, N, M), hC(M, N, M);
+    watch.end(ON_HOST);
+    fill(hA, SEED + 1);
+    fill(hB, SEED + 2);
+    fill(hC, SEED);
+    watch.end(FILL);
+    require(dA.transfer_from(hA));
+    require(dB.transfer_from(hB));
+    require(dC.transfer_from(hC));
+    watch.end(UPLOAD);
+    require(hA.transfer_from(dC));
+    watch.end(DOWNLOAD);
+    unit_check_general<half>(M, N, M, gold, hA);
+    watch.end(CHECK);
+  }
+  watch.end(FREE);
+}
+
+static double time_of_peer(const peer &rocblas, int gpu, int64_t N, int runs) {
+  peer_job job = {gpu, nullptr, nullptr, M * N, 2 * M * N, 0, 0, SEED, true, false};
+  return time_of(runs, [&] {
+    const char *failure = rocblas.run(&job);
     require(!failure && job.equal, failure ? failure : "the peer's result is wrong");
     job.first = false;
   });
-  printf("%10lld bytes: drop-in %.0f us, rocBLAS's method %.0f us, %.2fx\n",
-         static_cast<long long>(job.bytes), ours, theirs, theirs / ours);
+}
+
+static void measure(int gpu, int64_t bytes) {
+  const int64_t N = bytes / 2 / M;
+  require(N > 0, "a size must be at least 256 bytes");
+  const int runs = bytes < 1 << 20 ? 201 : bytes < 1 << 26 ? 11 : 3;
+  host_matrix<half> gold(M, N, M);
+  fill(gold, SEED);
+  stopwatch watch;
+  const double ours = time_of(runs, [&] { with_drop_ins(N, gold, watch); });
+  printf("\n%lld bytes\n%-36s %8.0f us\n", static_cast<long long>(2 * M * N), "drop-in", ours);
+  for (int k = 0; k < PHASES; k++)
+    printf("  %-34s %8.0f\n", phase_names[k], median(watch.times[k]));
+  for (const peer *other = bench_peers; other->name; other++) {
+    if (!strstr(other->name, "rocBLAS")) continue;
+    const double theirs = time_of_peer(*other, gpu, N, runs);
+    printf("%-36s %8.0f us, %.2fx\n", other->name, theirs, theirs / ours);
+  }
 }
 
 int main(int argc, char **argv) try {

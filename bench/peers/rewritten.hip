@@ -92,7 +92,8 @@ struct host_matrix {
   std::unique_ptr<uint16_t[]> data;
   uint64_t seed;
 
-  host_matrix(int64_t count, uint64_t seed_) : data(new uint16_t[count]), seed(seed_) {
+  host_matrix(int64_t count, uint64_t seed_, bool zeroed = false)
+      : data(zeroed ? new uint16_t[count]() : new uint16_t[count]), seed(seed_) {
     in_threads(fill, this, count);
   }
 
@@ -124,13 +125,16 @@ struct guarded_matrix {
   }
 };
 
-static void rocblas_case(peer_job &job) {
+/* rocBLAS's host matrices start as zeros. Only the drop-in classes, which do too, are held against
+ * that as well. */
+template <bool ZEROED> static void rocblas_case(peer_job &job) {
   static std::unique_ptr<host_matrix> ready;
   if (job.first) ready = std::make_unique<host_matrix>(job.count, job.seed);
   const int64_t n = job.count;
   const guarded_matrix device[] = {guarded_matrix(n), guarded_matrix(n), guarded_matrix(n),
                                    guarded_matrix(n)};
-  const host_matrix host[] = {{n, job.seed + 1}, {n, job.seed + 2}, {n, job.seed}};
+  const host_matrix host[] = {
+      {n, job.seed + 1, ZEROED}, {n, job.seed + 2, ZEROED}, {n, job.seed, ZEROED}};
   for (int i = 0; i < 3; i++)
     must(hipMemcpy(device[i].data, host[i].data.get(), job.bytes, hipMemcpyHostToDevice));
   must(hipMemcpy(host[0].data.get(), device[2].data, job.bytes, hipMemcpyDeviceToHost));
@@ -144,6 +148,7 @@ peer bench_peers[] = {
     {"compare f32", "CK, rewritten", synchronised<ck_compare<float>>},
     {"compare f16", "CK, rewritten", synchronised<ck_compare<__half>>},
     {"test case f16", "CK, rewritten", synchronised<ck_case>},
-    {"test case f16", "rocBLAS, rewritten", synchronised<rocblas_case>},
+    {"test case f16", "rocBLAS, rewritten", synchronised<rocblas_case<false>>},
+    {"drop-in f16", "rocBLAS, rewritten, with its zeros", synchronised<rocblas_case<true>>},
     {},
 };

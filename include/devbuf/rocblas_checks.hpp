@@ -102,10 +102,26 @@ std::string mismatch_but_for_nans(const devbuf_view &got, const devbuf_view &wan
   return dropin::mismatch(got, view_like(want, wanted.data(), type_of<T>), tolerance, where);
 }
 
+/* Equal bytes pass every check. For small matrices that is quicker to see than to report on, and
+ * larger ones are better left to the library's threads. */
+inline bool are_small_and_equal(const matrices &cpu, const matrices &gpu) {
+  const double bytes = 1.0 * gpu.m * gpu.n * gpu.size * gpu.items.size();
+  if (cpu.type != gpu.type || bytes > 1 << 20) return false;
+  const int64_t runs = gpu.lda == gpu.m ? 1 : gpu.n, run_bytes = gpu.m * gpu.n / runs * gpu.size;
+  for (size_t i = 0; i < gpu.items.size(); i++)
+    for (int64_t j = 0; j < runs; j++) {
+      const char *want = static_cast<char *>(cpu.items[i]),
+                 *got = static_cast<char *>(gpu.items[i]);
+      const int64_t start = j * gpu.lda * gpu.size;
+      if (!want || !got || memcmp(want + start, got + start, run_bytes) != 0) return false;
+    }
+  return true;
+}
+
 /* A near check has a margin, and a unit check none. */
 inline void check(const matrices &cpu, const matrices &gpu, std::optional<double> margin,
                   caller where) {
-  if (gpu.items.empty()) return;
+  if (gpu.items.empty() || (margin.value_or(0) >= 0 && are_small_and_equal(cpu, gpu))) return;
   const bool complex = gpu.type == DEVBUF_CF32 || gpu.type == DEVBUF_CF64;
   devbuf_tolerance tolerance = margin
                                    ? devbuf_within(complex ? *margin * std::sqrt(0.5) : *margin, 0)

@@ -1,5 +1,7 @@
 #include "walkers.h"
 
+#include <string.h>
+
 typedef struct comparing {
   const compare_job *job;
   uint32_t *map;
@@ -23,6 +25,38 @@ VECTORISED static totals screen_tile(criterion c, lanes *codes, int n, bool wide
     screen_lanes(&c, &s, codes[0].narrow + j, codes[1].narrow + j,
                  c.rule == DEVBUF_RULE_BOUND ? codes[2].narrow + j : NULL,
                  LESSER(n - j, SCREEN_LANES));
+  return totals_of_screen(&c, &s);
+}
+
+/* Whether both sides of a tile are plainly the same bytes, as they are in most exact tests. */
+static bool has_equal_bytes(const compare_job *job, const tile *t) {
+  const criterion *c = &job->criterion;
+  const int size = c->got.bits / 8;
+  if (job->wide || c->rule == DEVBUF_RULE_BOUND || c->got.scalar != c->want.scalar || !size)
+    return false;
+  rows got = first_row(t, 0), want = first_row(t, 1);
+  do {
+    if (got.step != 1 || want.step != 1 || got.length != want.length || got.lane != want.lane ||
+        got.lane_step != want.lane_step ||
+        memcmp((char *)t->place[0].base + got.position * size,
+               (char *)t->place[1].base + want.position * size, (size_t)got.length * size) != 0)
+      return false;
+  } while (next_row(&got) && next_row(&want));
+  return true;
+}
+
+/* Where there are no errors, only the sizes of the values are left to find. */
+VECTORISED static totals screen_equal_tile(criterion c, uint32_t *want, int n) {
+  float largest = 0, squares = 0;
+  decode_lanes(c.want, want, n);
+  REDUCING_LANES(omp simd reduction(max : largest) reduction(+ : squares))
+  EACH_LANE(j, n) {
+    const float size = fabsf(devbuf_bits_f32(want[j]));
+    largest = MAXIMUM(largest, size);
+    squares += size * size;
+  }
+  /* NaNs and infinities show in the sum. */
+  const screen s = {.max_want = largest, .want = squares, .suspect = !(squares <= FLT_MAX)};
   return totals_of_screen(&c, &s);
 }
 
@@ -53,13 +87,21 @@ static void tally_tile(const compare_job *job, const tile *t, lanes *codes, tall
   }
 }
 
+static totals screen_views(const compare_job *job, const tile *t, lanes *codes) {
+  if (has_equal_bytes(job, t)) {
+    gather(t, 1, job->criterion.want.bits, codes, false);
+    return screen_equal_tile(job->criterion, codes->narrow, t->count);
+  }
+  gather_views(job, t, codes, job->wide);
+  return screen_tile(job->criterion, codes, t->count, job->wide);
+}
+
 static bool compare_tile(void *argument, const tile *t, int thread) {
   comparing *work = argument;
   const compare_job *job = work->job;
   tally *sum = &work->of[thread].sum;
   lanes codes[MAX_VIEWS];
-  gather_views(job, t, codes, job->wide);
-  const totals screened = screen_tile(job->criterion, codes, t->count, job->wide);
+  const totals screened = screen_views(job, t, codes);
   if (job->exact && (screened.suspect || may_hold_poison(&job->criterion, &screened)))
     tally_tile(job, t, codes, sum, work->map);
   else

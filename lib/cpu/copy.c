@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-enum { BYTE_GRAIN = 512 << 10 };
-
 VECTORISED static void convert_tile(conversion c, lanes *restrict to, const lanes *restrict from,
                                     int n, bool wide) {
   if (wide)

@@ -16,6 +16,9 @@ extern const backend cpu_backend;
 
 enum { MAX_THREADS = 64 };
 
+/* The bytes to set or copy that make a thread worth starting. */
+enum { BYTE_GRAIN = 512 << 10 };
+
 /* DEVBUF_THREADS, or else the cores that this process may use. */
 int cpu_threads(void);
 

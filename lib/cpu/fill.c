@@ -1,5 +1,7 @@
 #include "walkers.h"
 
+#include <string.h>
+
 /* Room for a tile's draws, with the rest of the Philox blocks at both ends. */
 typedef struct draws {
   _Alignas(64) philox_block made[TILE_LANES / 2 + 16];
@@ -98,8 +100,31 @@ static bool fill_nth_point(void *argument, int64_t n, int thread) {
   return true;
 }
 
+/* Whether the fill gives every byte of one stretch the same value, as zeros do. */
+static bool sets_bytes(const fill_job *job) {
+  const sampler *s = &job->recipe.sampler;
+  const plan *p = &job->space.plan;
+  const int bits = s->format.bits;
+  if (!job->plain || s->draw_bits || !job->space.planned || bits < 8) return false;
+  const uint64_t repeated = (s->code[0] & 0xFF) * (low_bits(bits) / 0xFF);
+  return s->code[0] == repeated && s->code[1] == repeated && p->rank == 1 && !p->tabled &&
+         p->of[0].stride[0] == 1;
+}
+
+static void set_bytes(void *argument, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const fill_job *job = argument;
+  const sampler *s = &job->recipe.sampler;
+  memset(operand_bytes(&job->space.plan.of[0], s->format.bits) + begin, (uint8_t)s->code[0],
+         (size_t)(end - begin));
+}
+
 void cpu_fill(const fill_job *job) {
   const space_operation op = {fill_tile, fill_nth_point, .by_index = true, .costly = !job->plain};
   cpu_paint(job->zone, job->zones);
-  walk_space(&job->space, &op, (void *)job);
+  if (sets_bytes(job))
+    in_parallel(job->space.plan.extent[0] * (job->recipe.sampler.format.bits / 8), BYTE_GRAIN,
+                set_bytes, (void *)job);
+  else
+    walk_space(&job->space, &op, (void *)job);
 }
