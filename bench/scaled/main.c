@@ -143,6 +143,7 @@ int main(int argc, char **argv) {
     fputs("usage: scaled-bench [ROWS COLUMNS]...\n", stderr);
     return 2;
   }
+  setvbuf(stdout, NULL, _IOLBF, 0);
   must(devbuf_open(NULL, &device));
   if (argc == 1) run_shape(16384, 16384);
   for (int i = 1; i < argc; i += 2)

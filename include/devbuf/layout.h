@@ -52,6 +52,13 @@ DEVBUF_INLINE devbuf_tile_axis devbuf_tile_axis_of(int swizzle) {
   }
 }
 
+/* The part of a position that coordinate i gives, where tiles are `stride` apart. */
+DEVBUF_INLINE int64_t devbuf_tiled_position(devbuf_tile_axis t, int64_t stride, int64_t i) {
+  const int low = (int)i & ((1 << t.low_bits) - 1);
+  const int high = (int)i >> t.low_bits & ((1 << t.high_bits) - 1);
+  return (i >> (t.low_bits + t.high_bits)) * stride + (low * t.low_stride + high * t.high_stride);
+}
+
 typedef struct devbuf_layout {
   devbuf_type type;
   int rank;
@@ -102,7 +109,7 @@ DEVBUF_API devbuf_layout devbuf_column_interleaved(devbuf_type type, int64_t m, 
 
 /* Block scales as the vendors' GEMMs take them, with n counting the blocks along K: in tiles of
  * 128 x 4 and of 32 x 8. A buffer holds zeros in the unused part of a tile, as those GEMMs require.
- * docs/scaled.md gives the positions. */
+ * docs/scales.md gives the positions. */
 DEVBUF_API devbuf_layout devbuf_cublaslt_swizzled(devbuf_type type, int64_t m, int64_t n);
 DEVBUF_API devbuf_layout devbuf_hipblaslt_swizzled(devbuf_type type, int64_t m, int64_t n);
 

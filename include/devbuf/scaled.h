@@ -1,5 +1,5 @@
 /* Scaled tensors: narrow values whose blocks share a scale, as in FP8, MX and NVFP4 GEMMs. An
- * element stands for value * scale * global. docs/scaled.md has the rules and examples. */
+ * element stands for value * scale * global. docs/scales.md has the rules and examples. */
 #ifndef DEVBUF_SCALED_H
 #define DEVBUF_SCALED_H
 

@@ -98,12 +98,8 @@ DEVBUF_INLINE int64_t devbuf_axis_position(const devbuf_layout *layout, int axis
   const int64_t i = coordinate + layout->start[axis];
   if (layout->block && axis == layout->split_axis)
     return i / layout->block * stride + i % layout->block * layout->inner;
-  if (layout->swizzle[axis]) {
-    const devbuf_tile_axis t = devbuf_tile_axis_of(layout->swizzle[axis]);
-    const int low = (int)i & ((1 << t.low_bits) - 1);
-    const int high = (int)i >> t.low_bits & ((1 << t.high_bits) - 1);
-    return (i >> (t.low_bits + t.high_bits)) * stride + (low * t.low_stride + high * t.high_stride);
-  }
+  if (layout->swizzle[axis])
+    return devbuf_tiled_position(devbuf_tile_axis_of(layout->swizzle[axis]), stride, i);
   if (layout->curve && axis == layout->curve_axis)
     return i * stride + layout->curve * (i * (i - 1) / 2);
   return i * stride;

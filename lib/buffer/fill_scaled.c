@@ -1,4 +1,4 @@
-/* Generated data for scaled tensors. docs/scaled.md says what it is, and which faults it shows. */
+/* Generated data for scaled tensors. docs/scales.md says what it is, and which faults it shows. */
 #include "access.h"
 
 #include "base/float_mode.h"

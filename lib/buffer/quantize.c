@@ -71,11 +71,18 @@ static devbuf_type type_for_jobs(const conversion_call *c, int k) {
   return k != PLAIN || type == DEVBUF_F16 || type == DEVBUF_BF16 ? type : DEVBUF_F32;
 }
 
+static bool has_swizzled_matrices(const devbuf_layout *layout) {
+  for (int axis = 0; axis < layout->rank - 2; axis++)
+    if (layout->swizzle[axis]) return false;
+  return layout->swizzle[layout->rank - 1] != DEVBUF_NOT_SWIZZLED;
+}
+
 static bool suits_jobs(const conversion_call *c, int k) {
   const devbuf_view *view = &c->given[k];
   return (c->is_written[k] ? can_write : can_read)(c->temporaries.runner, view) &&
          type_for_jobs(c, k) == view->layout.type && !has_tables(view) &&
-         (k == SCALES || is_even_layout(&view->layout)) && !as_items(*view).layout.problem;
+         (is_even_layout(&view->layout) || (k == SCALES && has_swizzled_matrices(&view->layout))) &&
+         !as_items(*view).layout.problem;
 }
 
 static devbuf_status make_copies(conversion_call *c) {

@@ -1,75 +1,138 @@
+/* Quantising and dequantising. A thread takes a panel in strips, each one block high. */
 #include "element/scaling.h"
 #include "cpu.h"
 
-enum { RUN_GRAIN = 4096 };
+/* A row is taken in runs of this many. */
+enum { RUN_LANES = 256, PANEL_GRAIN = 4 };
 
-/* Whether a run of narrow codes fills whole bytes, eight codes at a time. */
-static bool fills_bytes(const matrices_at *m, run_place r, int64_t position) {
-  const int bits = m->format.bits;
-  return bits < 8 && r.length == RUN_LANES && m->stride[COLUMNS] == 1 && position * bits % 8 == 0;
-}
+/* ---- Runs ---- */
 
-/* Lanes past the run's end are zero. */
-ELEMENT void load_run(const matrices_at *m, run_place r, uint32_t *lanes) {
-  const int64_t position = position_of_run(m, r), step = m->stride[COLUMNS];
+ELEMENT void load_run(const matrices_at *m, int64_t position, uint32_t *lanes, int n) {
+  const int64_t step = m->stride[COLUMNS];
   const int bits = m->format.bits;
-  const bool is_dense = r.length == RUN_LANES && step == 1;
-  if (is_dense && bits == 32)
-    EACH_LANE(j, RUN_LANES) lanes[j] = (uint32_t)load_code(m->data, position + j, 32);
-  else if (is_dense && bits == 16)
-    EACH_LANE(j, RUN_LANES) lanes[j] = (uint32_t)load_code(m->data, position + j, 16);
+  if (step == 1 && bits == 32)
+    EACH_LANE(j, n) lanes[j] = (uint32_t)load_code(m->data, position + j, 32);
+  else if (step == 1 && bits == 16)
+    EACH_LANE(j, n) lanes[j] = (uint32_t)load_code(m->data, position + j, 16);
+  else if (step == 1 && bits == 8)
+    EACH_LANE(j, n) lanes[j] = (uint32_t)load_code(m->data, position + j, 8);
   else
-    EACH_LANE(j, RUN_LANES)
-      lanes[j] = j < r.length ? (uint32_t)load_code(m->data, position + j * step, bits) : 0;
+    EACH_LANE(j, n) lanes[j] = (uint32_t)load_code(m->data, position + j * step, bits);
+  decode_lanes(m->format, lanes, n);
 }
 
-ELEMENT void store_run(const matrices_at *m, run_place r, const uint32_t *lanes) {
-  const int64_t position = position_of_run(m, r);
+ELEMENT void store_run(const matrices_at *m, int64_t position, const uint32_t *lanes, int n) {
+  const int64_t step = m->stride[COLUMNS];
   const int bits = m->format.bits;
-  if (!fills_bytes(m, r, position)) {
-    EACH_LANE(j, r.length) store_code(m->data, position + j * m->stride[COLUMNS], bits, lanes[j]);
-    return;
-  }
-  uint8_t *byte = (uint8_t *)m->data + position * bits / 8;
-  for (const uint32_t *eight = lanes; eight < lanes + RUN_LANES; eight += 8) {
-    uint64_t packed = 0;
-    EACH_LANE(j, 8) packed |= (uint64_t)eight[j] << j * bits;
-    EACH_LANE(k, bits) *byte++ = (uint8_t)(packed >> 8 * k);
-  }
-}
-
-ELEMENT void load_floats(const scaling_job *job, run_place r, uint32_t *lanes) {
-  load_run(&job->plain, r, lanes);
-  decode_lanes(job->plain.format, lanes, RUN_LANES);
-}
-
-ELEMENT void scale_block(const scaling_job *job, block_place b) {
-  uint32_t lanes[RUN_LANES], largest = 0;
-  for (int64_t n = 0; job->fits && n < job->runs; n++) {
-    load_floats(job, place_of_run(job, b, n), lanes);
-    largest = largest_magnitude(largest, lanes);
-  }
-  const float factor = factor_of_block(job, b, largest, true);
-  for (int64_t n = 0; job->encodes && n < job->runs; n++) {
-    const run_place r = place_of_run(job, b, n);
-    load_floats(job, r, lanes);
-    quantize_run(job, factor, lanes);
-    store_run(&job->values, r, lanes);
-  }
-  for (int64_t n = 0; job->decodes && n < job->runs; n++) {
-    const run_place r = place_of_run(job, b, n);
-    load_run(&job->values, r, lanes);
-    dequantize_run(job, factor, lanes);
-    store_run(&job->plain, r, lanes);
+  if (step == 1 && bits == 32) {
+    EACH_LANE(j, n) store_code(m->data, position + j, 32, lanes[j]);
+  } else if (step == 1 && bits == 16) {
+    EACH_LANE(j, n) store_code(m->data, position + j, 16, lanes[j]);
+  } else if (step == 1 && bits == 8) {
+    EACH_LANE(j, n) store_code(m->data, position + j, 8, lanes[j]);
+  } else {
+    /* Eight narrow codes that start on a byte fill whole bytes, which need no atomics. */
+    int done = 0;
+    for (; step == 1 && position * bits % 8 == 0 && done + 8 <= n; done += 8) {
+      uint8_t *byte = (uint8_t *)m->data + (position + done) * bits / 8;
+      uint64_t eight = 0;
+      EACH_LANE(j, 8) eight |= (uint64_t)lanes[done + j] << j * bits;
+      EACH_LANE(k, bits) byte[k] = (uint8_t)(eight >> 8 * k);
+    }
+    for (; done < n; done++) store_code(m->data, position + done * step, bits, lanes[done]);
   }
 }
 
-VECTORISED static void scale_blocks(void *argument, int64_t begin, int64_t end, int thread) {
+/* ---- Strips ---- */
+
+typedef struct strip {
+  int64_t rows, columns;
+  int64_t plain, values; /* the positions of its first element */
+} strip;
+
+ELEMENT int64_t position_in(const matrices_at *m, int64_t corner, int64_t row, int64_t column) {
+  return corner + row * m->stride[ROWS] + column * m->stride[COLUMNS];
+}
+
+/* The end of a block, among `n` lanes that start at a column. */
+ELEMENT int end_of_block(const scaling_job *job, int64_t block, int64_t column, int n) {
+  return (int)LESSER((block + 1) * job->block[COLUMNS] - column, n);
+}
+
+ELEMENT void measure_blocks(const scaling_job *job, const strip *s, uint32_t *of_blocks) {
+  for (int64_t column = 0; column < s->columns; column += RUN_LANES) {
+    const int n = (int)LESSER(s->columns - column, RUN_LANES);
+    uint32_t lanes[RUN_LANES], of_columns[RUN_LANES] = {0};
+    for (int64_t row = 0; row < s->rows; row++) {
+      load_run(&job->plain, position_in(&job->plain, s->plain, row, column), lanes, n);
+      EACH_LANE(j, n) of_columns[j] = GREATER(of_columns[j], lanes[j] & 0x7FFFFFFF);
+    }
+    for (int64_t j = 0, block = column / job->block[COLUMNS]; j < n; block++) {
+      uint32_t largest = of_blocks[block];
+      for (const int end = end_of_block(job, block, column, n); j < end; j++)
+        largest = GREATER(largest, of_columns[j]);
+      of_blocks[block] = largest;
+    }
+  }
+}
+
+ELEMENT void convert_run(const scaling_job *job, int64_t plain, int64_t values,
+                         const float *factors, int n) {
+  uint32_t lanes[RUN_LANES];
+  if (job->decodes) {
+    load_run(&job->values, values, lanes, n);
+    EACH_LANE(j, n) lanes[j] = scaled_up(lanes[j], factors[j]);
+    encode_lanes(job->plain.format, lanes, n, false);
+    store_run(&job->plain, plain, lanes, n);
+  } else {
+    load_run(&job->plain, plain, lanes, n);
+    EACH_LANE(j, n) lanes[j] = scaled_down(lanes[j], factors[j], job->largest);
+    encode_values(job->values.format, lanes, n);
+    store_run(&job->values, values, lanes, n);
+  }
+}
+
+ELEMENT void convert_blocks(const scaling_job *job, const strip *s, const float *of_blocks) {
+  for (int64_t column = 0; column < s->columns; column += RUN_LANES) {
+    const int n = (int)LESSER(s->columns - column, RUN_LANES);
+    float of_columns[RUN_LANES];
+    for (int64_t j = 0, block = column / job->block[COLUMNS]; j < n; block++)
+      for (const int end = end_of_block(job, block, column, n); j < end; j++)
+        of_columns[j] = of_blocks[block];
+    for (int64_t row = 0; row < s->rows; row++)
+      convert_run(job, position_in(&job->plain, s->plain, row, column),
+                  position_in(&job->values, s->values, row, column), of_columns, n);
+  }
+}
+
+ELEMENT void scale_strip(const scaling_job *job, const panel *p, int block_row) {
+  const int64_t row = block_row * job->block[ROWS];
+  const strip s = {LESSER(job->block[ROWS], p->rows - row), p->columns,
+                   position_in(&job->plain, corner_of(job, &job->plain, p), row, 0),
+                   position_in(&job->values, corner_of(job, &job->values, p), row, 0)};
+  const int blocks = (int)ceil_div(p->columns, job->block[COLUMNS]);
+  uint32_t largest[PANEL_BLOCKS];
+  float factors[PANEL_BLOCKS];
+  EACH_LANE(b, blocks) largest[b] = 0;
+  if (job->fits) measure_blocks(job, &s, largest);
+  const float global = global_of(job, p->item);
+  EACH_LANE(b, blocks) {
+    const int64_t position = position_of_scale(job, p, block_row, b);
+    factors[b] = job->fits ? store_scale(job, job->scales.format, position, largest[b], global)
+                           : load_scale(job, job->scales.format, position, global);
+  }
+  if (job->encodes || job->decodes) convert_blocks(job, &s, factors);
+}
+
+VECTORISED static void scale_panels(void *argument, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const scaling_job job = *(const scaling_job *)argument; /* a copy, which no store can alias */
-  for (int64_t n = begin; n < end; n++) scale_block(&job, place_of_block(&job, n));
+  for (int64_t n = begin; n < end; n++) {
+    const panel p = panel_at(&job, n);
+    for (int row = 0; row * job.block[ROWS] < p.rows; row++) scale_strip(&job, &p, row);
+  }
 }
 
 void cpu_scaling(const scaling_job *job) {
-  in_parallel(job->blocks, ceil_div(RUN_GRAIN, job->runs), scale_blocks, (void *)job);
+  in_parallel(job->panels, PANEL_GRAIN, scale_panels, (void *)job);
 }

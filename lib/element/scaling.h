@@ -1,11 +1,8 @@
-/* Quantising and dequantising, a block at a time. docs/scaled.md defines the arithmetic. */
+/* Quantising and dequantising. docs/scales.md defines the arithmetic. */
 #ifndef ELEMENT_SCALING_H
 #define ELEMENT_SCALING_H
 
 #include "lanes.h"
-
-/* A block is taken in runs of this many neighbours of a row. */
-enum { RUN_LANES = 16 };
 
 enum { ITEMS, ROWS, COLUMNS, SCALING_AXES };
 
@@ -25,6 +22,17 @@ typedef struct matrices_at {
   int64_t offset, stride[SCALING_AXES];
 } matrices_at;
 
+/* An axis of the scales. One that is not swizzled has tiles of a single scale. */
+typedef struct scale_axis {
+  int64_t start, stride;
+  devbuf_tile_axis tile;
+} scale_axis;
+
+/* The most blocks in a panel, and the most elements in one of a job's blocks. */
+enum { PANEL_BLOCKS = 1024, BLOCK_ELEMENTS = 1 << 24 };
+
+/* A panel is a rectangle of whole blocks of one item. It is small enough to stay in cache from the
+ * pass that measures its blocks to the one that encodes them. */
 typedef struct scaling_job {
   /* A job that fits writes the scales, and any other reads them. One that does not decode reads
    * `plain`, and writes the values if it encodes. */
@@ -32,58 +40,43 @@ typedef struct scaling_job {
   scale_rule rule;
   matrices_at plain, values;
   matrices_at global; /* f32, with a stride for the items; `data` may be NULL */
-  devbuf_view scales; /* one for each block, in any layout without tables */
-  devbuf_format scale_format;
+  matrices_at scales; /* with these in place of the strides of rows and columns: */
+  scale_axis scales_down, scales_across;
   float largest; /* of the values' type */
 
   int64_t extent[SCALING_AXES], block[SCALING_AXES];
-  int64_t blocks, runs; /* in all, and in a whole block */
-  divisor runs_across;  /* in a row of a block */
-  bool down_first;      /* blocks are numbered down the rows, and then across */
-  divisor blocks_along[2];
+  int panel[SCALING_AXES]; /* in blocks */
+  int64_t panels;
+  divisor panels_down, panels_across;
 } scaling_job;
 
-typedef struct block_place {
-  int64_t at[SCALING_AXES]; /* among the blocks */
-} block_place;
+typedef struct panel {
+  int64_t item, block_row, block_column; /* of its first block */
+  int rows, columns;                     /* of elements, which are fewer at a ragged edge */
+} panel;
 
-ELEMENT block_place place_of_block(const scaling_job *job, int64_t n) {
-  const int64_t first = divide(&n, job->blocks_along[0]), second = divide(&n, job->blocks_along[1]);
-  const block_place b = {{n, job->down_first ? first : second, job->down_first ? second : first}};
-  return b;
+ELEMENT panel panel_at(const scaling_job *job, int64_t n) {
+  const int64_t column = divide(&n, job->panels_across) * job->panel[COLUMNS];
+  const int64_t row = divide(&n, job->panels_down) * job->panel[ROWS];
+  const int64_t *block = job->block, *extent = job->extent;
+  const panel p = {
+      n, row, column, (int)LESSER(job->panel[ROWS] * block[ROWS], extent[ROWS] - row * block[ROWS]),
+      (int)LESSER(job->panel[COLUMNS] * block[COLUMNS], extent[COLUMNS] - column * block[COLUMNS])};
+  return p;
 }
 
-typedef struct run_place {
-  int64_t item, row, column;
-  int length; /* 0 past a ragged edge */
-} run_place;
-
-ELEMENT run_place place_of_run(const scaling_job *job, block_place b, int64_t n) {
-  const int64_t within = (job->block[ROWS] > 1 ? divide(&n, job->runs_across) : n) * RUN_LANES;
-  const int64_t row = b.at[ROWS] * job->block[ROWS] + (job->block[ROWS] > 1 ? n : 0);
-  const int64_t column = b.at[COLUMNS] * job->block[COLUMNS] + within;
-  const int64_t left = LESSER(job->block[COLUMNS] - within, job->extent[COLUMNS] - column);
-  const run_place r = {b.at[ITEMS], row, column,
-                       row < job->extent[ROWS] ? (int)LESSER(GREATER(left, 0), RUN_LANES) : 0};
-  return r;
-}
-
-ELEMENT int64_t position_of_run(const matrices_at *m, run_place r) {
-  return m->offset + r.item * m->stride[ITEMS] + r.row * m->stride[ROWS] +
-         r.column * m->stride[COLUMNS];
+/* The position of a panel's first element. */
+ELEMENT int64_t corner_of(const scaling_job *job, const matrices_at *m, const panel *p) {
+  return m->offset + p->item * m->stride[ITEMS] +
+         p->block_row * job->block[ROWS] * m->stride[ROWS] +
+         p->block_column * job->block[COLUMNS] * m->stride[COLUMNS];
 }
 
 /* ---- Scales ---- */
 
-/* The bits of the largest magnitude so far. As integers they put NaNs above infinity. */
-ELEMENT uint32_t largest_magnitude(uint32_t largest, const uint32_t *lanes) {
-  EACH_LANE(j, RUN_LANES) largest = GREATER(largest, lanes[j] & 0x7FFFFFFF);
-  return largest;
-}
-
-ELEMENT float global_of(const scaling_job *job, block_place b) {
+ELEMENT float global_of(const scaling_job *job, int64_t item) {
   const matrices_at *g = &job->global;
-  return g->data ? ((const float *)g->data)[g->offset + b.at[ITEMS] * g->stride[ITEMS]] : 1;
+  return g->data ? ((const float *)g->data)[g->offset + item * g->stride[ITEMS]] : 1;
 }
 
 /* The least power of two from 2^-127 that brings a magnitude within the rule's limit. */
@@ -94,8 +87,8 @@ ELEMENT float power_for(const scale_rule *rule, float magnitude) {
   return devbuf_bits_f32(exponent < -126 ? 0x400000 : (uint32_t)(exponent + 127) << 23);
 }
 
-ELEMENT uint32_t fit_scale(const scaling_job *job, uint32_t largest, float global) {
-  const devbuf_format f = job->scale_format;
+ELEMENT uint32_t fit_scale(const scaling_job *job, devbuf_format f, uint32_t largest,
+                           float global) {
   float scale = devbuf_bits_f32(largest);
   if (job->global.data) scale = largest ? scale / fabsf(global) : 0;
   if (largest >= F32_INFINITY || scale != scale) return (uint32_t)f.nan;
@@ -104,60 +97,86 @@ ELEMENT uint32_t fit_scale(const scaling_job *job, uint32_t largest, float globa
   return devbuf_encode_small(f, scale, true);
 }
 
-ELEMENT int64_t position_of_scale(const scaling_job *job, block_place b) {
-  const devbuf_layout *layout = &job->scales.layout;
-  int64_t position = layout->offset;
-  EACH_LANE(axis, SCALING_AXES)
-    position += devbuf_axis_position(layout, axis, layout->stride[axis], b.at[axis]);
-  return position;
+ELEMENT int64_t position_along(const scale_axis *axis, int64_t coordinate) {
+  return devbuf_tiled_position(axis->tile, axis->stride, axis->start + coordinate);
 }
 
-/* What a block's values are multiplied by. If the job fits, `largest` is the block's magnitude, and
- * the one caller that `stores` writes the scale. */
-ELEMENT float factor_of_block(const scaling_job *job, block_place b, uint32_t largest,
-                              bool stores) {
-  const devbuf_format f = job->scale_format;
-  const float global = global_of(job, b);
-  uint32_t code;
-  if (job->fits) {
-    code = fit_scale(job, largest, global);
-    if (stores) store_code(job->scales.data, position_of_scale(job, b), f.bits, code);
-  } else {
-    code = (uint32_t)load_code(job->scales.data, position_of_scale(job, b), f.bits);
-  }
+/* Of the block in this row and column of a panel's blocks. */
+ELEMENT int64_t position_of_scale(const scaling_job *job, const panel *p, int row, int column) {
+  return job->scales.offset + p->item * job->scales.stride[ITEMS] +
+         position_along(&job->scales_down, p->block_row + row) +
+         position_along(&job->scales_across, p->block_column + column);
+}
+
+/* A factor is what a block's values are multiplied by. */
+ELEMENT float factor_of(devbuf_format f, uint32_t code, float global) {
   return global * (f.scalar == DEVBUF_F32 ? devbuf_bits_f32(code) : devbuf_decode_small(f, code));
 }
 
-/* ---- Values ---- */
-
-/* Turns the bits of finite floats into codes. Under a factor of zero or NaN, all become zero. */
-ELEMENT void quantize_run(const scaling_job *job, float factor, uint32_t *lanes) {
-  const devbuf_format f = job->values.format;
-  const uint32_t bits = devbuf_f32_bits(factor);
-  if (!(fabsf(factor) > 0)) {
-    EACH_LANE(j, RUN_LANES) lanes[j] = 0;
-    return;
-  }
-  if (bits << 9) {
-    EACH_LANE(j, RUN_LANES) lanes[j] = devbuf_f32_bits(devbuf_bits_f32(lanes[j]) / factor);
-  } else {
-    const float reciprocal = 1 / factor; /* exact, for a power of two */
-    EACH_LANE(j, RUN_LANES) lanes[j] = devbuf_f32_bits(devbuf_bits_f32(lanes[j]) * reciprocal);
-  }
-  EACH_LANE(j, RUN_LANES)
-    lanes[j] =
-        devbuf_f32_bits(fmaxf(fminf(devbuf_bits_f32(lanes[j]), job->largest), -job->largest));
-  if (devbuf_is_float(f))
-    encode_lanes_in_range(f, lanes, RUN_LANES);
-  else
-    encode_lanes(f, lanes, RUN_LANES, true);
+/* These two give the factor. `f` is the scales' format, which a caller may have as a constant. */
+ELEMENT float load_scale(const scaling_job *job, devbuf_format f, int64_t position, float global) {
+  return factor_of(f, (uint32_t)load_code(job->scales.data, position, f.bits), global);
 }
 
-/* Turns the codes of values into those of the plain type. */
-ELEMENT void dequantize_run(const scaling_job *job, float factor, uint32_t *lanes) {
-  decode_lanes(job->values.format, lanes, RUN_LANES);
-  EACH_LANE(j, RUN_LANES) lanes[j] = devbuf_f32_bits(devbuf_bits_f32(lanes[j]) * factor);
-  encode_lanes(job->plain.format, lanes, RUN_LANES, false);
+/* `largest` is the bits of the block's largest magnitude. As integers, NaNs are above infinity. */
+ELEMENT float store_scale(const scaling_job *job, devbuf_format f, int64_t position,
+                          uint32_t largest, float global) {
+  const uint32_t code = fit_scale(job, f, largest, global);
+  store_code(job->scales.data, position, f.bits, code);
+  return factor_of(f, code, global);
+}
+
+/* ---- Values. They pass as the bits of floats. ---- */
+
+/* A finite number over its factor, within the values' range. A factor of zero or NaN gives zero. */
+ELEMENT uint32_t scaled_down(uint32_t bits, float factor, float largest) {
+  const float quotient = devbuf_bits_f32(bits) / factor, size = fabsf(quotient);
+  const uint32_t limited = devbuf_f32_bits(copysignf(size < largest ? size : largest, quotient));
+  return fabsf(factor) > 0 ? limited : 0;
+}
+
+/* Whether nothing that matters can underflow in quickly_scaled_down. */
+ELEMENT bool is_moderate(float factor) {
+  return factor > 0x1p-60F && factor < 0x1p60F;
+}
+
+/* The same bits with no division, for a moderate factor. One correction by the exact remainder
+ * rounds a quotient correctly, if the reciprocal was (Markstein). An overflow ends as a NaN, which
+ * the minimum drops. */
+ELEMENT uint32_t quickly_scaled_down(uint32_t bits, float factor, float reciprocal, float largest) {
+  const float size = fabsf(devbuf_bits_f32(bits)), guess = size * reciprocal;
+  const float quotient = fmaf(fmaf(-guess, factor, size), reciprocal, guess);
+  return devbuf_f32_bits(fminf(fabsf(quotient), largest)) | (bits & 0x80000000);
+}
+
+ELEMENT uint32_t scaled_up(uint32_t bits, float factor) {
+  return devbuf_f32_bits(devbuf_bits_f32(bits) * factor);
+}
+
+/* With two bits of exponent, a code is the least of three straight lines in the value. Adding 2^23
+ * rounds each, and leaves it in the low bits. That takes half the integer work of the general way.
+ */
+ELEMENT void encode_by_lines(devbuf_format f, uint32_t *lanes, int n) {
+  const uint32_t sign = (uint32_t)f.sign;
+  const float steps = (float)(1 << f.mantissa);
+  EACH_LANE(j, n) {
+    const float size = fabsf(devbuf_bits_f32(lanes[j]));
+    const uint32_t below_two = devbuf_f32_bits(fmaf(size, steps, 0x1p23F));
+    const uint32_t below_four = devbuf_f32_bits(fmaf(size, steps / 2, 0x1p23F + steps));
+    const uint32_t above_four = devbuf_f32_bits(fmaf(size, steps / 4, 0x1p23F + 2 * steps));
+    const uint32_t lesser = LESSER(below_two, below_four), least = LESSER(lesser, above_four);
+    lanes[j] = (least & (sign - 1)) | (lanes[j] >> (32 - f.bits) & ~(sign - 1));
+  }
+}
+
+/* For values within the format's range. */
+ELEMENT void encode_values(devbuf_format f, uint32_t *lanes, int n) {
+  if (f.scalar == DEVBUF_E2M1 || f.scalar == DEVBUF_E2M3)
+    encode_by_lines(f, lanes, n);
+  else if (devbuf_is_float(f))
+    encode_lanes_in_range(f, lanes, n);
+  else
+    encode_lanes(f, lanes, n, true);
 }
 
 #endif

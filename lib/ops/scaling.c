@@ -5,8 +5,9 @@
 
 #include "runtime/pool.h"
 
-/* A cell stays in cache between its two passes. One that lies across memory is one thread's. */
-enum { CELL_ELEMENTS = 32768, STRIDED_CELL_ELEMENTS = 128 };
+/* A cell stays in cache between its two passes. A narrow one shares its panel with others, so that
+ * the panel's rows are at least PANEL_COLUMNS long. */
+enum { CELL_ELEMENTS = 32768, PANEL_BYTES = 64 << 10, PANEL_ROWS = 64, PANEL_COLUMNS = 128 };
 
 scale_rule rule_of_scales(const devbuf_scaled *x) {
   const devbuf_format f = devbuf_format_of(x->values.layout.type);
@@ -59,16 +60,13 @@ typedef struct pass {
   bool fits, encodes, decodes;
 } pass;
 
-static bool lies_down(const devbuf_view *view) {
-  const devbuf_layout *layout = &view->layout;
-  return layout->extent[ROWS] > 1 && (layout->extent[COLUMNS] == 1 ||
-                                      llabs(layout->stride[ROWS]) < llabs(layout->stride[COLUMNS]));
-}
-
-/* Runs go along the columns, so those become a block's long side, or else the contiguous one. */
+/* Backends go along rows, so those become what is contiguous in the plain view. */
 static pass oriented(pass p) {
+  const devbuf_layout *layout = &p.plain.layout;
   const int64_t rows = p.block[ROWS];
-  if (rows == 1 || (p.block[COLUMNS] > 1 && !lies_down(&p.plain))) return p;
+  if (layout->extent[ROWS] == 1 || (layout->extent[COLUMNS] > 1 &&
+                                    llabs(layout->stride[ROWS]) >= llabs(layout->stride[COLUMNS])))
+    return p;
   p.plain = devbuf_transpose(p.plain);
   if (p.values.data) p.values = devbuf_transpose(p.values);
   p.scales = devbuf_transpose(p.scales);
@@ -90,11 +88,60 @@ static void count_blocks(const pass *p, int64_t *count) {
     count[axis] = ceil_div(p->plain.layout.extent[axis], p->block[axis]);
 }
 
+static scale_axis scale_axis_of(const devbuf_layout *layout, int axis) {
+  scale_axis a = {layout->start[axis], layout->stride[axis]};
+  if (layout->swizzle[axis]) a.tile = devbuf_tile_axis_of(layout->swizzle[axis]);
+  return a;
+}
+
+/* Into parts of one size, of at most `most` blocks, and a multiple of `step` if there is room. */
+static int even_part(int64_t count, int64_t most, int64_t step) {
+  if (most >= count) return (int)count;
+  if (most < step) return (int)GREATER(most, 1);
+  return (int)round_up(ceil_div(count, ceil_div(count, most / step * step)), step);
+}
+
+/* Panels are some PANEL_ROWS high, unless their blocks or the matrix say otherwise. Their sides
+ * keep to multiples of 4 rows and of 32 columns, at which a GPU's accesses are whole and aligned.
+ */
+static void cut_into_panels(scaling_job *job, const int64_t *count) {
+  const int64_t rows = job->block[ROWS], columns = job->block[COLUMNS];
+  const int64_t elements = PANEL_BYTES * 8 / job->plain.format.bits;
+  const int64_t room = LESSER(elements / (rows * columns), PANEL_BLOCKS);
+  const int64_t usual_down = LESSER(ceil_div(PANEL_ROWS, rows), count[ROWS]);
+  const int across = even_part(count[COLUMNS], GREATER(room / usual_down, PANEL_COLUMNS / columns),
+                               ceil_div(32, columns));
+  const int down = even_part(count[ROWS], room / across, ceil_div(4, rows));
+  job->panel[ROWS] = down;
+  job->panel[COLUMNS] = across;
+  job->panels_down = divisor_of(ceil_div(count[ROWS], down));
+  job->panels_across = divisor_of(ceil_div(count[COLUMNS], across));
+  job->panels = count[ITEMS] * job->panels_down.value * job->panels_across.value;
+}
+
+static bool items_follow_rows(const matrices_at *m, int64_t rows, int64_t row_stride) {
+  return m->stride[ITEMS] == rows * row_stride;
+}
+
+/* A panel lies within one item, so small items are better taken as one tall matrix. */
+static void join_items(scaling_job *job, int64_t *count) {
+  const int64_t rows = job->extent[ROWS];
+  if (rows % job->block[ROWS] || job->scales_down.tile.low_bits || job->global.stride[ITEMS] ||
+      !items_follow_rows(&job->plain, rows, job->plain.stride[ROWS]) ||
+      !items_follow_rows(&job->values, rows, job->values.stride[ROWS]) ||
+      !items_follow_rows(&job->scales, count[ROWS], job->scales_down.stride))
+    return;
+  job->extent[ROWS] *= count[ITEMS];
+  count[ROWS] *= count[ITEMS];
+  job->extent[ITEMS] = count[ITEMS] = 1;
+}
+
 static devbuf_status start_pass(temporaries *t, const pass *p) {
+  if (p->block[ROWS] * p->block[COLUMNS] > BLOCK_ELEMENTS)
+    return FAIL(DEVBUF_UNSUPPORTED, "blocks of over 2^24 elements must span their axes");
   int64_t count[SCALING_AXES];
   count_blocks(p, count);
-  const int64_t runs_across = ceil_div(p->block[COLUMNS], RUN_LANES);
-  const bool down_first = lies_down(&p->plain);
+  const devbuf_view scales = devbuf_broadcast(p->scales, SCALING_AXES, count);
   scaling_job job = {
       .fits = p->fits,
       .encodes = p->encodes,
@@ -103,28 +150,26 @@ static devbuf_status start_pass(temporaries *t, const pass *p) {
       .plain = matrices_of(&p->plain),
       .values = matrices_of(&p->values),
       .global = matrices_of(&p->global),
-      .scales = devbuf_broadcast(p->scales, SCALING_AXES, count),
-      .scale_format = devbuf_format_of(p->scales.layout.type),
+      .scales = matrices_of(&scales),
+      .scales_down = scale_axis_of(&scales.layout, ROWS),
+      .scales_across = scale_axis_of(&scales.layout, COLUMNS),
       .largest = (float)highest_value(devbuf_format_of(p->values.layout.type)),
-      .blocks = count[ITEMS] * count[ROWS] * count[COLUMNS],
-      .runs = p->block[ROWS] * runs_across,
-      .runs_across = divisor_of(runs_across),
-      .down_first = down_first,
-      .blocks_along = {divisor_of(count[down_first ? ROWS : COLUMNS]),
-                       divisor_of(count[down_first ? COLUMNS : ROWS])},
   };
   for (int axis = 0; axis < SCALING_AXES; axis++)
     job.extent[axis] = p->plain.layout.extent[axis], job.block[axis] = p->block[axis];
+  join_items(&job, count);
+  cut_into_panels(&job, count);
   return submit(t->runner, &(any_job){JOB_SCALING, .scaling = &job}, 1);
 }
 
 /* ---- Large blocks ---- */
 
 static pass in_cells(pass p) {
-  int64_t room = lies_down(&p.plain) ? STRIDED_CELL_ELEMENTS : CELL_ELEMENTS;
+  const int64_t *scales = p.scales.layout.extent, columns = p.plain.layout.extent[COLUMNS];
   p.block[ITEMS] = 1;
-  for (int axis = COLUMNS; axis >= ROWS; room = GREATER(room / p.block[axis--], 1))
-    if (p.scales.layout.extent[axis] == 1) p.block[axis] = LESSER(p.block[axis], room);
+  if (scales[COLUMNS] == 1) p.block[COLUMNS] = LESSER(p.block[COLUMNS], CELL_ELEMENTS);
+  const int64_t width = GREATER(p.block[COLUMNS], LESSER(columns, PANEL_COLUMNS));
+  if (scales[ROWS] == 1) p.block[ROWS] = LESSER(p.block[ROWS], GREATER(CELL_ELEMENTS / width, 1));
   return p;
 }
 

@@ -25,7 +25,8 @@ devbuf_status take_temporary(temporaries *t, devbuf_type type, int rank, const i
 devbuf_status end_temporaries(temporaries *t, devbuf_status status);
 
 /* The tensor is resolved and not empty. All views have three axes and no tables, and the runner can
- * reach them. Only the scales may be unevenly strided. The plain view is a float of 16 or 32 bits.
+ * reach them. They are evenly strided, but that the scales' matrices may be swizzled. The plain
+ * view is a float of 16 or 32 bits.
  */
 devbuf_status run_quantize(temporaries *t, const devbuf_scaled *to, const devbuf_view *from);
 devbuf_status run_dequantize(temporaries *t, const devbuf_view *to, const devbuf_scaled *from);

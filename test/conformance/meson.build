@@ -4,6 +4,7 @@ conformance = executable(
   'devices.c', 'buffers.c', 'layouts.c', 'views.c', 'reports.c', 'codecs.c', 'patterns.c',
   'distributions.c', 'structures.c', 'fragments.c', 'properties.c', 'property_compare.c', 'sizes.c',
   'column_fills.c', 'large_reports.c', 'vectors.c', 'special_values.c', 'split_fills.c', 'margins.c',
+  'scaled.c',
   dependencies: test_model)
 
 foreach device : test_devices

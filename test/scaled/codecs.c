@@ -2,6 +2,8 @@
 #include "model/exact.h"
 #include "scaled_test.h"
 
+#include <stdlib.h>
+
 /* ---- The oracle ---- */
 
 static double nearest(devbuf_type type, long double value) {
@@ -72,8 +74,8 @@ static void assert_quantized(const devbuf_scaled *x, devbuf_view plain) {
     assert_same_number(scales[b], scale_by_rule(x, amax[b], global), "scale", b);
   for (int64_t i = 0; i < count; i++) {
     const float factor = (float)scales[owner[i]] * global;
-    assert_same_number(values[i], factor > 0 ? nearest(type, (float)source[i] / factor) : 0,
-                       "value", i);
+    const double want = factor > 0 ? nearest(type, (float)source[i] / factor) : 0;
+    assert_same_number(values[i], fmax(want, -largest_of(type)), "value", i);
   }
 }
 
@@ -188,6 +190,57 @@ TEST(blocks_of_many_cells_follow_the_rule) {
                blank_scaled(packed_rows(DEVBUF_E4M3, 700, 96), scaling));
     release_all();
   }
+}
+
+#define ONE_OF(state, type, ...)                                                                   \
+  ((const type[]){__VA_ARGS__})[draw(state, COUNT(((const type[]){__VA_ARGS__})))]
+
+static devbuf_layout any_matrix(uint64_t *state, devbuf_type type, int64_t m, int64_t n,
+                                bool by_rows) {
+  const int64_t step = ONE_OF(state, int64_t, 1, 8, 32, 32);
+  const int64_t ld = ((by_rows ? n : m) + step - 1) / step * step;
+  return (by_rows ? devbuf_row_major : devbuf_column_major)(type, m, n, ld);
+}
+
+/* Up to several panels of blocks, each way. */
+TEST(any_shape_in_any_blocks_follows_the_rule) {
+  const char *asked = getenv("DEVBUF_TEST_TRIALS");
+  for (uint64_t trial = 0; trial < (asked ? strtoull(asked, NULL, 10) : 60); trial++) {
+    uint64_t seed = trial;
+    const int64_t m = 1 + draw(&seed, ONE_OF(&seed, int64_t, 4, 40, 300, 3000));
+    const int64_t n = 1 + draw(&seed, 60000 / m);
+    const devbuf_type plain = ONE_OF(&seed, devbuf_type, DEVBUF_BF16, DEVBUF_F16, DEVBUF_F32);
+    const devbuf_type type = ONE_OF(&seed, devbuf_type, DEVBUF_E4M3, DEVBUF_E5M2FNUZ, DEVBUF_E3M2,
+                                    DEVBUF_E2M1, DEVBUF_S8);
+    devbuf_scaling scaling = {.type = ONE_OF(&seed, devbuf_type, DEVBUF_F32, DEVBUF_UE8M0)};
+    scaling.block[0] = ONE_OF(&seed, int64_t, DEVBUF_WHOLE, 1, 1, 1, 2, 7, 32, 128);
+    scaling.block[1] = ONE_OF(&seed, int64_t, DEVBUF_WHOLE, 1, 4, 16, 21, 32, 96, 20000);
+    scaling.order = ONE_OF(&seed, devbuf_scale_order, ROW_MAJOR, COLUMN_MAJOR);
+    const bool by_rows = draw(&seed, 3), is_mixed = !draw(&seed, 8);
+    note("trial %" PRIu64, trial);
+    const devbuf_view data = varied_data(any_matrix(&seed, plain, m, n, by_rows));
+    round_trip(data, blank_scaled(any_matrix(&seed, type, m, n, by_rows != is_mixed), scaling));
+    release_all();
+  }
+}
+
+/* A GPU divides by way of a reciprocal, and a quotient that is one place off shows only at a tie.
+ */
+TEST(quotients_beside_ties_round_as_a_division_does) {
+  enum { ROWS = 600, COLUMNS = 64 };
+  float *numbers = scratch((int64_t)ROWS * COLUMNS, sizeof *numbers);
+  uint64_t seed = 1;
+  for (float *row = numbers; row < numbers + (int64_t)ROWS * COLUMNS; row += COLUMNS) {
+    row[0] = ldexpf(1 + (float)draw(&seed, 1 << 23) * 0x1p-23F, (int)draw(&seed, 200) - 100);
+    for (int j = 1; j < COLUMNS; j++) {
+      const uint64_t code = (uint64_t)draw(&seed, 126);
+      const float tie =
+          (float)(exact_decode(DEVBUF_E4M3, code) + exact_decode(DEVBUF_E4M3, code + 1)) / 2;
+      row[j] = devbuf_bits_f32(devbuf_f32_bits(tie * (row[0] / 448)) + (uint32_t)j % 3 - 1);
+    }
+  }
+  round_trip(twin_of(devbuf_wrap_host(numbers, packed_rows(DEVBUF_F32, ROWS, COLUMNS))),
+             blank_scaled(packed_rows(DEVBUF_E4M3, ROWS, COLUMNS), devbuf_per_row()));
 }
 
 TEST(every_kind_of_memory_serves) {

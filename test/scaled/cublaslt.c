@@ -134,7 +134,8 @@ TEST(fast_accumulation_fails_unless_it_is_claimed) {
       problem p = {512, 512, k, output, .fast = true};
       assert_int_equal(test_gemm(kinds, p), DEVBUF_FAILED);
       p.claims.accumulator_bits = 14;
-      assert_ok(test_gemm(kinds, p));
+      /* Beyond that, the claim allows more error than there is result. */
+      if (k <= 4096) assert_ok(test_gemm(kinds, p));
       assert_ok(test_gemm(kinds, (problem){512, 512, k, output, .exact = true, .fast = true}));
     }
 }

@@ -118,11 +118,10 @@ static int64_t least(int64_t a, int64_t b) {
   return a < b ? a : b;
 }
 
-void run_gemm(fault bug, devbuf_scaled a, devbuf_scaled b, const devbuf_buffer *d) {
+void run_gemm(fault bug, devbuf_scaled a, devbuf_scaled b, devbuf_view d) {
   const tensor x = fetch_tensor(bug, &a), y = fetch_tensor(bug, &b);
   const double *left = decode_values(&x), *right = decode_values(&y);
-  const devbuf_view output = devbuf_view_of(d);
-  uint8_t *bytes = fetch(output);
+  uint8_t *bytes = fetch(d);
   const int64_t block = least(x.columns, y.columns);
   const int64_t stretch = bug == FAST_ACCUMULATION ? block : least(block, PROMOTED_TERMS);
   const int64_t terms = bug == DROPPED_RAGGED_BLOCK ? x.n / block * block : x.n;
@@ -137,9 +136,9 @@ void run_gemm(fault bug, devbuf_scaled a, devbuf_scaled b, const devbuf_buffer *
                              least(UNIT_TERMS, end - k));
         sum += (float)part * scale_at(&x, i, first) * scale_at(&y, j, first);
       }
-      write_number(output.layout.type, bytes, i * y.m + j, sum, false);
+      write_number(d.layout.type, bytes, i * y.m + j, sum, false);
     }
-  store(output, bytes);
+  store(d, bytes);
 }
 
 /* ---- Quantiser ---- */

@@ -30,7 +30,7 @@ typedef enum fault {
 } fault;
 
 /* d = a b^T, for packed row-major a, b and d. It adds as Hopper's FP8 units do. */
-void run_gemm(fault bug, devbuf_scaled a, devbuf_scaled b, const devbuf_buffer *d);
+void run_gemm(fault bug, devbuf_scaled a, devbuf_scaled b, devbuf_view d);
 
 /* Of a packed row-major matrix, with its numbers in C order. */
 void run_quantizer(fault bug, devbuf_scaled to, const double *numbers);

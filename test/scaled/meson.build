@@ -1,5 +1,5 @@
 scaled = executable('scaled', runner_main, 'layouts.c', 'codecs.c', 'kernels.c', 'verdicts.c', 'files.c',
-                    dependencies: [test_runner, test_model])
+                    'manual.c', dependencies: [test_runner, test_model])
 foreach device : test_devices
   test('scaled', scaled, suite: device, depends: modules, timeout: 300,
        env: {'DEVBUF_TEST_DEVICE': device})

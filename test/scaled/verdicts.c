@@ -51,7 +51,7 @@ static devbuf_status test_gemm(const gemm_case *t, fault bug, bool exact, devbuf
     assert_ok(devbuf_fill_scaled_exact(b, t->k, devbuf_case_rng(c)));
   }
   devbuf_want(d, devbuf_claiming(product_of(a, b), claims));
-  while (devbuf_next_trial(c)) run_gemm(bug, a, b, d);
+  while (devbuf_next_trial(c)) run_gemm(bug, a, b, devbuf_view_of(d));
   return devbuf_case_close(c);
 }
 
@@ -74,7 +74,7 @@ TEST(gemm_with_swapped_nibbles_fails) {
     const devbuf_scaled b = devbuf_scaled_input(c, packed_rows(E2M1, 4, 64), devbuf_mx(CUBLASLT));
     devbuf_buffer *d = devbuf_output(c, packed_rows(DEVBUF_F16, 4, 4));
     devbuf_want(d, product_of(a, b));
-    while (devbuf_next_trial(c)) run_gemm(bug, a, b, d);
+    while (devbuf_next_trial(c)) run_gemm(bug, a, b, devbuf_view_of(d));
     assert_int_equal(devbuf_case_close(c), bug ? DEVBUF_FAILED : DEVBUF_OK);
   }
 }
