@@ -18,7 +18,8 @@ DEVBUF_API devbuf_status devbuf_from_dlpack(devbuf_device *device, const DLTenso
                                             devbuf_view *view);
 
 /* Describes an evenly strided view, after waiting for its device. The consumer calls the deleter,
- * which also frees `owner` unless that is NULL. The device must stay open until then.
+ * which also frees `owner` unless that is NULL. An owner may outlive its device's handle, and is
+ * no leak.
  *
  * e2m1 goes in pairs, as PyTorch has it, if its contiguous axis has an even extent and every pair
  * starts a byte. That axis is halved, or dropped if it is the last of several and holds one pair.

@@ -359,7 +359,7 @@ void devbuf_free(devbuf_buffer *buffer) {
 
 void hand_over_buffer(devbuf_buffer *buffer) {
   buffer_state *b = holder_of((uintptr_t)buffer);
-  if (!b) return;
+  if (!b || b->owner) return;
   lock_ledger(b->ledger);
   b->outlives_handle = true;
   unlock_ledger(b->ledger, DEVBUF_OK);

@@ -209,6 +209,7 @@ static devbuf_status export_view(devbuf_view view, devbuf_buffer *owner, exporte
                      .strides = made->stride};
   if (layout->type == DEVBUF_E2M1) pair_up(&tensor);
   made->owner = owner;
+  hand_over_buffer(owner);
   made->plain = (DLManagedTensor){tensor, made, delete_plain};
   /* Version 1.1 named the narrow floats. */
   made->versioned = (struct DLManagedTensorVersioned){{1, 1}, made, delete_versioned, 0, tensor};

@@ -78,11 +78,6 @@ devbuf_status compare_views(devbuf_view got, devbuf_view want, const devbuf_shar
 devbuf_status digest_view(const devbuf_view *view, const devbuf_shard *shard,
                           devbuf_digest *digest);
 
-/* ---- report.c ---- */
-
-/* Of two resolved ones. */
-devbuf_trust lesser_trust(devbuf_trust a, devbuf_trust b);
-
 /* ---- tables.c ---- */
 
 /* Gives the view with its tables copied to host memory, which the caller frees through *owned. */

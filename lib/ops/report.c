@@ -122,7 +122,8 @@ static bool same_comparison(const devbuf_report *x, const devbuf_report *y) {
          a->ulps == b->ulps && a->equal_nan == b->equal_nan && a->triangle == b->triangle;
 }
 
-devbuf_trust lesser_trust(devbuf_trust a, devbuf_trust b) {
+/* Of two resolved ones. */
+static devbuf_trust lesser_trust(devbuf_trust a, devbuf_trust b) {
   if (a == b) return a;
   const bool nothing = a == DEVBUF_TRUST_NOTHING || b == DEVBUF_TRUST_NOTHING;
   return nothing ? DEVBUF_TRUST_NOTHING : DEVBUF_TRUST_WRITTEN;

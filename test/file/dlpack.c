@@ -34,6 +34,27 @@ TEST(an_export_describes_the_same_memory_and_frees_its_owner) {
   assert_int_equal(live_buffers(), 0);
 }
 
+TEST(a_tensor_keeps_its_owner_after_the_handle_has_closed) {
+  devbuf_device *own;
+  devbuf_buffer *buffer;
+  DLManagedTensor *managed;
+  assert_ok(devbuf_open(devbuf_info(device)->name, &own));
+  assert_ok(
+      devbuf_alloc_filled(own, devbuf_flat(DEVBUF_F32, 9), devbuf_constant(7), NULL, &buffer));
+  assert_ok(devbuf_to_dlpack(devbuf_view_of(buffer), buffer, &managed));
+  assert_ok(devbuf_close(own));
+  devbuf_buffer *next = filled(devbuf_flat(DEVBUF_F32, 9), devbuf_constant(1));
+
+  devbuf_view imported;
+  double value;
+  assert_ok(devbuf_from_dlpack(device, &managed->dl_tensor, &imported));
+  assert_ok(devbuf_get(imported, (int64_t[]){8}, &value));
+  assert_true(value == 7);
+  managed->deleter(managed);
+  assert_null(devbuf_data(buffer));
+  devbuf_free(next);
+}
+
 TEST(types_have_the_codes_of_dlpack_1) {
   static const struct {
     devbuf_type type;
@@ -193,6 +214,7 @@ TEST(a_view_that_dlpack_cannot_describe_is_refused) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(an_export_describes_the_same_memory_and_frees_its_owner),
+      cmocka_unit_test(a_tensor_keeps_its_owner_after_the_handle_has_closed),
       cmocka_unit_test(types_have_the_codes_of_dlpack_1),
       cmocka_unit_test(an_import_follows_the_byte_offset_and_the_lanes),
       cmocka_unit_test(fp4_is_exported_in_pairs_wherever_they_fill_bytes),
