@@ -78,7 +78,8 @@ template <bool DEVIATES> struct light_chain {
     bool light = job.lines.length >= CHAIN_LANES && has_lanes(c.source[0]) &&
                  (DEVIATES || !c.source[0].plane);
     for (int k = 0; k < c.steps; k++) light &= takes(c, c.step[k]);
-    if (job.stage == STAGE_FOLD) return light && !(SIDE_BY_SIDE && stores_terms(&job));
+    if (job.stage == STAGE_FOLD)
+      return light && (DEVIATES || (job.fold.maximum ? job.fold.exact : !stores_terms(&job)));
     return light && has_lanes(job.judge.got) && !job.judge.partial && !job.judge.truncates;
   }
 
@@ -247,8 +248,9 @@ template <bool DEVIATES> struct light_chain {
     drop_deviations(x, n);
   }
 
+  /* Without deviations, a drift that is not finite shows in its sum, which is settled. */
   DEVICE void settle(estimates *x, int n) const {
-    if (job.chain.steps) settle_lanes(x, n);
+    if (DEVIATES && job.chain.steps) settle_lanes(x, n);
   }
 
   /* An output of 16 bits takes so few registers that it can be on its way while the chain runs. */

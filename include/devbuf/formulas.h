@@ -45,6 +45,7 @@ typedef struct devbuf_attention_options {
    * anything, and queries beyond theirs are not judged. */
   devbuf_ref query_lengths, key_lengths;
   devbuf_type weights; /* the kernel may round softmax's result to this type; that of V */
+  devbuf_type scaled_queries; /* it may scale the queries and round them to this type; none */
   uint64_t reserved[8];
 } devbuf_attention_options;
 
@@ -90,7 +91,8 @@ DEVBUF_API devbuf_ref devbuf_trsm(devbuf_ref alpha, devbuf_ref a, devbuf_triangl
 /* ---- Order ---- */
 
 /* What the indices of the largest elements along an axis must be, from the largest down, given the
- * kernel's `indices` from devbuf_result_of. Ties may come in any order, and -1 stands for an index
+ * kernel's `indices` from devbuf_result_of. Ties may come in any order, as may values within
+ * each other's error, and -1 stands for an index
  * that is wrong. One index is argmax, and all are a sort; negate x for the other direction. The
  * values are devbuf_gather(x, axis, indices). */
 DEVBUF_API devbuf_ref devbuf_top_indices(devbuf_ref x, int axis, devbuf_ref indices);

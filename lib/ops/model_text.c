@@ -47,9 +47,12 @@ void append_diagnosis(text *t, const devbuf_report *r) {
   const double scale = fabs(m->whole.scale);
   /* A few wild values would pass for a large error everywhere. */
   const bool widespread = !r->mismatches || r->mismatches > r->elements / 16;
+  const bool modest = r->mismatches > r->elements / 256 && m->whole.rms > 1 && m->whole.rms < 8;
   const bool scaled =
       r->mismatches ? widespread && scale > r->norm_error * 0.5 : off_scale(&m->whole);
-  if (m->truncated && r->mismatches > r->elements / 4) {
+  if (r->mismatches && isnan(r->worst.want)) {
+    append_text(t, "%sthe reference is NaN, as after a gather at an index out of range", joint);
+  } else if (m->truncated && r->mismatches > r->elements / 4) {
     append_text(t, "%sthe output looks rounded toward zero", joint);
   } else if (scaled) {
     append_text(t, "%s", joint);
@@ -59,6 +62,10 @@ void append_diagnosis(text *t, const devbuf_report *r) {
     append_text(t, "%s", joint);
     append_size(t, m->whole.rms);
     if (type) append_text(t, ", and typical of %s", type);
+  } else if (modest) {
+    append_text(t, "%s", joint);
+    append_size(t, m->whole.rms);
+    append_text(t, ", as from a rounding that the reference does not allow");
   } else if (!r->mismatches) {
     append_text(t, "%sin ", joint);
     append_tile(t, r);

@@ -344,13 +344,15 @@ def attention(
     query_lengths: Operand = None,
     key_lengths: Operand = None,
     weights: DType = None,
+    scaled_queries: DType = None,
 ) -> Ref:
     """Attention of (..., heads, queries, d), (..., groups, keys, d) and (..., groups, keys, e).
 
     With `causal` query i sees keys 0 to i, or with "from_end" the last query sees all. It sees a
     key only where `mask` is not zero. `bias` is added to the scaled scores. The lengths have an
     entry for each item of the first axis. The kernel may round softmax's result to the type
-    `weights`, by default that of v.
+    `weights`, by default that of v. If it scales the queries first and rounds them, give that type
+    as `scaled_queries`.
     """
     given = dict(mask=mask, bias=bias, query_lengths=query_lengths, key_lengths=key_lengths)
     extra = {name: as_ref(x) for name, x in given.items() if x is not None}
@@ -359,6 +361,7 @@ def attention(
         scale=scale or 0,
         causal=chosen(kinds, causal),
         weights=0 if weights is None else type_of(weights),
+        scaled_queries=0 if scaled_queries is None else type_of(scaled_queries),
         **{name: x._operand() for name, x in extra.items()},
     )
     # The library takes a scale of zero for the default.

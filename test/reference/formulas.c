@@ -122,6 +122,50 @@ TEST(ties_may_come_in_any_order_but_only_once) {
   assert_int_equal(orders(VALUES(4, 1, -1), 3), DEVBUF_FAIL);
 }
 
+static devbuf_report judge_order(devbuf_ref x, double *indices) {
+  const devbuf_view got = upload(DEVBUF_S32, indices, SHAPE(3)).view;
+  return judge(got, devbuf_top_indices(x, 0, devbuf_result_of(got)));
+}
+
+TEST(computed_values_may_change_places_only_within_their_errors) {
+  const devbuf_ref x = upload(DEVBUF_F32, VALUES(1, 3, 2, 3 - 0x1p-22, -INFINITY), SHAPE(5)).ref;
+  const devbuf_ref p = devbuf_softmax(x, 0);
+  assert_verdict(judge_order(p, VALUES(1, 3, 2)), DEVBUF_PASS);
+  assert_verdict(judge_order(p, VALUES(3, 1, 2)), DEVBUF_PASS);
+  assert_verdict(judge_order(x, VALUES(3, 1, 2)), DEVBUF_FAIL);
+  assert_verdict(judge_order(p, VALUES(1, 3, 0)), DEVBUF_FAIL);
+  assert_verdict(judge_order(p, VALUES(1, 2, 3)), DEVBUF_FAIL);
+  assert_verdict(judge_order(devbuf_mul(x, NUMBER(0.3)), VALUES(1, 3, 2)), DEVBUF_PASS);
+  const devbuf_ref pole = devbuf_div(NUMBER(1), devbuf_sub(devbuf_sqrt(x), NUMBER(1 - 1e-9)));
+  assert_verdict(judge_order(devbuf_sliced(pole, 0, 0, 4, 1), VALUES(2, 3, 1)), DEVBUF_INCONCLUSIVE);
+}
+
+TEST(a_gather_out_of_range_is_named_as_the_likely_cause) {
+  const input x = upload(DEVBUF_F32, VALUES(1, 2), SHAPE(2));
+  const devbuf_ref indices = upload(DEVBUF_S32, VALUES(0, 2), SHAPE(2)).ref;
+  const devbuf_report r = judge(twin_of(x.view), devbuf_gather(x.ref, 0, indices));
+  assert_contains(text_of(&r), "the reference is NaN, as after a gather at an index out of range");
+}
+
+TEST(attention_may_round_its_scaled_queries_only_if_that_is_said) {
+  const devbuf_layout layout = devbuf_row_major(DEVBUF_F16, 96, 64, 64);
+  const devbuf_ref q = devbuf_value_of(make_view(layout, devbuf_normal(0, 3)));
+  const devbuf_ref k = devbuf_value_of(make_view(layout, devbuf_normal(0, 3)));
+  const devbuf_ref v = devbuf_value_of(make_view(layout, devbuf_normal(0, 1)));
+  const devbuf_ref folded = devbuf_cast(devbuf_mul(q, NUMBER(M_LOG2E / 8)), DEVBUF_F16);
+  const devbuf_ref rounding = devbuf_attention(folded, k, v, &(devbuf_attention_options){M_LN2});
+  const devbuf_ref allowing =
+      devbuf_attention(q, k, v, &(devbuf_attention_options){.scaled_queries = DEVBUF_F16});
+  const devbuf_view got = blank_view(layout);
+  assert_ok(devbuf_evaluate(rounding, got, NULL, NULL));
+  assert_passes(got, allowing);
+  const devbuf_report r = judge(got, devbuf_attention(q, k, v, NULL));
+  assert_verdict(r, DEVBUF_FAIL);
+  assert_contains(text_of(&r), "as from a rounding that the reference does not allow");
+  assert_ok(devbuf_evaluate(devbuf_mul(rounding, NUMBER(1.1)), got, NULL, NULL));
+  assert_fails(got, allowing);
+}
+
 TEST(a_baseline_sets_the_limit_for_a_reference_of_ones_own) {
   const devbuf_ref precise = upload(DEVBUF_F64, VALUES(1, -20, 300, -INFINITY), SHAPE(2, 2)).ref;
   const devbuf_ref baseline =

@@ -81,7 +81,7 @@ ELEMENT void apply_approximate(const chain_step *s, estimates *x, int n) {
 
 /* The steps of one operand that make no deviation and need few registers. */
 DEVBUF_INLINE bool is_light_unary(operation op) {
-  return op == OP_APPROXIMATE || op == OP_EXP || op == OP_AS_EXACT || op == OP_NEGATE ||
+  return op == OP_APPROXIMATE || op == OP_EXP || op == OP_NEGATE ||
          op == OP_ABS;
 }
 
@@ -91,8 +91,6 @@ ELEMENT void apply_light_unary(const chain_step *s, estimates *x, int n) {
     apply_approximate(s, x, n);
   else if (s->op == OP_EXP)
     apply_exp(&p, x, n);
-  else if (s->op == OP_AS_EXACT)
-    EACH_LANE(j, n) x->deviation[j] = x->drift[j] = 0;
   else if (s->op == OP_NEGATE)
     EACH_LANE(j, n) x->value[j] = -x->value[j];
   else
@@ -111,6 +109,9 @@ ELEMENT void apply_unary(const chain_step *s, estimates *x, int n) {
     break;
   case OP_FLOOR:
     EACH_LANE(j, n) set_lane(x, j, floor_estimate(lane_of(x, j)));
+    break;
+  case OP_AS_EXACT:
+    EACH_LANE(j, n) x->deviation[j] = x->drift[j] = 0;
     break;
   case OP_SHARE:
     EACH_LANE(j, n) set_lane(x, j, shared_estimate(lane_of(x, j)));

@@ -120,15 +120,17 @@ ELEMENT double grain_of_lanes(const estimates *x, double grain, int n) {
 
 /* Notes how many terms are not zero, and where the first and the last of them lie. */
 ELEMENT void note_terms(line_totals *t, const estimates *x, lane_places at, int n) {
-  int terms = 0, first = 0, last = n - 1;
-  EACH_LANE(j, n) terms += x->value[j] != 0;
-  if (!terms) return;
-  if (terms < n) {
-    first = n, last = 0;
+  int terms = n, first = 0, last = n - 1;
+  lane_flag has_zero = 0;
+  EACH_LANE(j, n) has_zero |= x->value[j] == 0;
+  if (has_zero) {
+    terms = 0, first = n, last = 0;
     EACH_LANE(j, n) {
+      terms += x->value[j] != 0;
       first = LESSER(first, x->value[j] != 0 ? j : n);
       last = GREATER(last, x->value[j] != 0 ? j : 0);
     }
+    if (!terms) return;
   }
   t->terms += terms;
   t->first = LESSER(t->first, at.first + first * at.gap);
@@ -216,6 +218,16 @@ ELEMENT uint32_t claim_word(uint32_t *word, uint32_t tag) {
 #endif
 }
 
+/* NVIDIA's threads drift apart in a loop of atomics, unless they are told to meet after it. */
+#if defined(DEVICE_CODE) && !defined(__HIP__)
+#define TOGETHER(loop)                                                                             \
+  const unsigned together = __activemask();                                                        \
+  loop;                                                                                            \
+  __syncwarp(together)
+#else
+#define TOGETHER(loop) loop
+#endif
+
 ELEMENT uint32_t count_one(uint32_t *counter) {
 #ifdef DEVICE_CODE
   return atomicAdd(counter, 1U);
@@ -230,14 +242,14 @@ ELEMENT int count_ties(uint32_t *table, int words, double value, double within) 
   const double cell = power_below(3 * within);
   const uint64_t hash = scattered(devbuf_f64_bits(rint(value * inverse_of_power(cell)) + 0.0) +
                                   (devbuf_f64_bits(cell) >> 52));
-  const uint32_t tag = (uint32_t)(hash >> 32) | COUNT_MASK;
+  const uint32_t tag = (uint32_t)(hash >> 32) | (2 * COUNT_MASK + 1); /* never zero */
   int place = (int)((uint64_t)(uint32_t)hash * (uint32_t)words >> 32);
   uint32_t found;
-  do { /* with one way out, after which a GPU's threads go on together */
+  TOGETHER(do {
     place = place + 1 < words ? place + 1 : 0;
-    found = claim_word(&table[place], tag - COUNT_MASK + 1);
-  } while ((found != 0) & ((found | COUNT_MASK) != tag));
-  return found ? (int)(count_one(&table[place]) & COUNT_MASK) : 0;
+    found = claim_word(&table[place], tag - COUNT_MASK);
+  } while (found && (found | COUNT_MASK) != tag));
+  return (int)(count_one(&table[place]) & COUNT_MASK);
 }
 
 /* Counts one run of the sample. */

@@ -69,7 +69,10 @@ devbuf_ref devbuf_attention(devbuf_ref q, devbuf_ref k, devbuf_ref v,
 
   /* Kernels scale the queries, the keys or the scores. */
   const double scale = o.scale != 0 ? o.scale : 1 / sqrt((double)queries.extent[rank - 1]);
-  devbuf_ref scores = devbuf_matmul(devbuf_mul(q, NUMBER(scale)), devbuf_transposed(k));
+  q = devbuf_mul(q, NUMBER(scale));
+  /* They may have a further factor, such as log2(e), so they round even if q's type holds them. */
+  if (o.scaled_queries) q = devbuf_rounded(devbuf_approximate(q, 1), o.scaled_queries);
+  devbuf_ref scores = devbuf_matmul(q, devbuf_transposed(k));
   if (o.bias.id) scores = devbuf_add(scores, o.bias);
 
   const devbuf_ref query = devbuf_coordinate(scores, -2), key = devbuf_coordinate(scores, -1);

@@ -36,11 +36,12 @@ static devbuf_ref scaled_product(devbuf_ref alpha, devbuf_ref a, devbuf_ref b) {
   return devbuf_matmul(a, devbuf_mul(alpha, b));
 }
 
-/* With beta = 1, libraries may round the product to a narrow output before they add it. */
+/* With beta = 1, libraries may round the product to a narrow output before they add it. The
+ * sum then rounds as c decides, which may be the same way for all elements. */
 static devbuf_ref plus_multiple(devbuf_ref x, devbuf_ref beta, devbuf_ref c) {
   const devbuf_type type = look_up(c).narrowest;
   if (is_number(beta, 1) && type && devbuf_format_of(type).bits < 32)
-    return devbuf_add(perhaps_cast(x, type), c);
+    return perhaps_cast(devbuf_add(perhaps_cast(x, type), c), type);
   return is_number(beta, 0) ? x : devbuf_add(x, devbuf_mul(beta, c));
 }
 
@@ -86,16 +87,24 @@ devbuf_ref devbuf_trsm(devbuf_ref alpha, devbuf_ref a, devbuf_triangle triangle,
   return unit_diagonal ? rest : devbuf_div(rest, devbuf_gather(a, -1, devbuf_coordinate(a, -2)));
 }
 
-/* Index j is right if it is new, fewer than j + 1 elements are greater than its element, and at
- * least that many are as great. */
+/* The lowest that the kernel's x can be. */
+static devbuf_ref at_least(devbuf_ref x) {
+  return look_up(x).exact ? x : lowest_allowed(x, DEVBUF_F64);
+}
+
+/* Index j is right if it is new, fewer than j + 1 elements are surely greater than its element, and
+ * at least that many may be as great. */
 devbuf_ref devbuf_top_indices(devbuf_ref x, int axis, devbuf_ref indices) {
   OPERAND(from, x);
   RESOLVE_AXIS(axis, from, x);
   const int among = axis + 1;
-  const devbuf_ref chosen = with_new_axis(devbuf_gather(x, axis, indices), among);
-  const devbuf_ref all = with_new_axis(x, axis), place = devbuf_coordinate(chosen, axis);
-  const devbuf_ref greater = devbuf_sum(devbuf_less(chosen, all), among);
-  const devbuf_ref as_great = devbuf_sum(devbuf_less_equal(chosen, all), among);
+  const devbuf_ref low = at_least(x), high = from.exact ? x : devbuf_neg(at_least(devbuf_neg(x)));
+  const devbuf_ref chosen_low = with_new_axis(devbuf_gather(low, axis, indices), among);
+  const devbuf_ref chosen_high = with_new_axis(devbuf_gather(high, axis, indices), among);
+  const devbuf_ref place = devbuf_coordinate(chosen_low, axis);
+  const devbuf_ref greater = devbuf_sum(devbuf_less(chosen_high, with_new_axis(low, axis)), among);
+  const devbuf_ref as_great =
+      devbuf_sum(devbuf_less_equal(chosen_low, with_new_axis(high, axis)), among);
   const devbuf_ref own = with_new_axis(indices, among);
   const devbuf_ref uses = devbuf_sum(devbuf_equal(own, with_new_axis(indices, axis)), among);
   const devbuf_ref right = devbuf_minimum(
@@ -103,5 +112,10 @@ devbuf_ref devbuf_top_indices(devbuf_ref x, int axis, devbuf_ref indices) {
       devbuf_equal(uses, NUMBER(1)));
   /* No index matches -1, but an index of -1 would. */
   const devbuf_ref wrong = devbuf_sub(NUMBER(-1), devbuf_equal(own, NUMBER(-1)));
-  return without_axis(devbuf_where(right, own, wrong), among);
+  const devbuf_ref want = without_axis(devbuf_where(right, own, wrong), among);
+  if (from.exact) return want;
+  /* An element whose error has no bound could come anywhere in the order. */
+  const devbuf_ref unbounded = devbuf_where(devbuf_less(low, high), high, NUMBER(0));
+  const devbuf_ref doubt = devbuf_equal(devbuf_max(unbounded, axis), NUMBER(INFINITY));
+  return devbuf_with_error(want, devbuf_where(doubt, NUMBER(INFINITY), NUMBER(0)), NUMBER(0));
 }

@@ -181,7 +181,7 @@ static devbuf_ref rounding(const char *name, operation op, devbuf_ref x, devbuf_
   n.exact = op == OP_LOWEST || (op == OP_CAST && n.exact);
   n.terms = op == OP_ROUNDED || op == OP_MAY_CAST ? look_up(x).terms : 0;
   n.integer = !devbuf_is_float(f);
-  n.doubles |= f.scalar == DEVBUF_F64;
+  n.doubles |= f.scalar == DEVBUF_F64 && op != OP_LOWEST;
   n.narrowest = n.integer ? DEVBUF_NO_TYPE : f.scalar;
   return add_for_each_part(&n);
 }
