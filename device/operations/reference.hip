@@ -183,7 +183,7 @@ template <class Chain> static devbuf_status start_fold(queue *q, const reference
 
 /* ---- Judging ---- */
 
-/* A block takes a tile at a time, and of that a band of rows at a time. */
+/* A block takes neighbouring tiles one by one, and of each a band of rows at a time. */
 template <class Chain>
 static __global__ BOUNDS(RESIDENT) void judge_kernel(const reference_job argument,
                                                      const int threads, judge_totals *parts) {
@@ -196,7 +196,9 @@ static __global__ BOUNDS(RESIDENT) void judge_kernel(const reference_job argumen
   int64_t skipped = 0;
   if (threadIdx.x == 0) found = empty_judge_totals();
 
-  for (int64_t tile = blockIdx.x; tile < job.judge.tiles; tile += gridDim.x) {
+  const int64_t begin = job.judge.tiles * blockIdx.x / gridDim.x;
+  const int64_t end = job.judge.tiles * (blockIdx.x + 1) / gridDim.x;
+  for (int64_t tile = begin; tile < end; tile++) {
     const judged_tile t = judged_tile_of(&job, tile);
     const unsigned width = (t.columns + CHAIN_LANES - 1) / CHAIN_LANES;
     const unsigned rows_on = threads / width, members_on = threads % width;
@@ -206,9 +208,13 @@ static __global__ BOUNDS(RESIDENT) void judge_kernel(const reference_job argumen
       const unsigned rows = LESSER(t.rows - top, band);
       if (top) __syncthreads();
       if (threadIdx.x < rows) {
-        chain.prepare(threadIdx.x, t.line + top + threadIdx.x);
-        chain.foresee(threadIdx.x, t.column);
-        chain.foresee(threadIdx.x, t.column + t.columns - 1);
+        const bool has_rows = tile > begin && t.column && t.rows <= band;
+        if (!has_rows) chain.prepare(threadIdx.x, t.line + top + threadIdx.x);
+        /* The middle and the end of the next tile, and of this one unless the last asked for it. */
+        NOT_UNROLLED for (int half = has_rows ? 3 : 1; half <= 4; half++) {
+          const int64_t place = t.column + half * t.columns / 2 - 1;
+          if (place < job.lines.length) chain.foresee(threadIdx.x, place);
+        }
       }
       __syncthreads();
       unsigned member = threadIdx.x % width;

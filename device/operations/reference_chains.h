@@ -39,7 +39,8 @@ struct any_chain {
  * mask, and their further operands are exact floats or values that a whole line shares. They need
  * few registers, and what depends only on the line is worked out once.
  *
- * Only the first source or a rounding can bring in a deviation. Without DEVIATES there is none. */
+ * Only the first source or a rounding can bring in a deviation. Without DEVIATES there is none,
+ * and no mask either, whose mere presence makes every step copy its registers. */
 template <bool DEVIATES> struct light_chain {
   static constexpr bool SIDE_BY_SIDE = !DEVIATES;
   static constexpr int BAND = 64;
@@ -69,7 +70,7 @@ template <bool DEVIATES> struct light_chain {
     if (s.holds[0] || (s.holds[1] && !shared)) return false;
     if (is_arithmetic(&s) && s.precision.unit > 0)
       return s.other < 0 ? s.op == OP_MULTIPLY : shared || has_exact_lanes(c.source[s.other]);
-    if (s.op == OP_WHERE) return shared && has_exact_lanes(c.source[s.third]);
+    if (s.op == OP_WHERE) return DEVIATES && shared && has_exact_lanes(c.source[s.third]);
     return is_light_unary(s.op) || (s.op == OP_ROUNDED && s.rounds && DEVIATES);
   }
 
@@ -238,7 +239,7 @@ template <bool DEVIATES> struct light_chain {
       drop_deviations(x, n);
       if (s->op <= OP_MULTIPLY)
         combine(s, own, at, x, n);
-      else if (s->op == OP_WHERE)
+      else if (DEVIATES && s->op == OP_WHERE)
         mask(s, own, at, x, n);
       else if (DEVIATES && s->op == OP_ROUNDED)
         EACH_LANE(j, n) set_lane(x, j, rounded_estimate(&s->lattice, lane_of(x, j)));

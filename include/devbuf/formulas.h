@@ -44,7 +44,7 @@ typedef struct devbuf_attention_options {
   /* Vectors with a length for each item of the first axis. Keys and values beyond theirs may hold
    * anything, and queries beyond theirs are not judged. */
   devbuf_ref query_lengths, key_lengths;
-  devbuf_type weights; /* the kernel may round softmax's result to this type; that of V */
+  devbuf_type weights;        /* the kernel may round softmax's result to this type; that of V */
   devbuf_type scaled_queries; /* it may scale the queries and round them to this type; none */
   uint64_t reserved[8];
 } devbuf_attention_options;

@@ -265,7 +265,8 @@ static located locate_fold(evaluation *e, const part *p, const node *n) {
   prepare_job(e, &job, STAGE_FOLD, &terms, n->axis);
   job.fold = (fold_part){n->kind == NODE_MAX, n->exact, look_up(terms.ref).rounds};
   chain *c = &job.chain;
-  if (n->exact && c->steps && c->step[c->steps - 1].op == OP_AS_EXACT) c->steps--; /* none is read */
+  if (n->exact && c->steps && c->step[c->steps - 1].op == OP_AS_EXACT)
+    c->steps--; /* none is read */
   job.accumulator = accumulator_for(n, &claims);
   job.result = take_planes(e, &p->box, !n->exact);
   start_fold(e, &job);

@@ -137,7 +137,8 @@ TEST(computed_values_may_change_places_only_within_their_errors) {
   assert_verdict(judge_order(p, VALUES(1, 2, 3)), DEVBUF_FAIL);
   assert_verdict(judge_order(devbuf_mul(x, NUMBER(0.3)), VALUES(1, 3, 2)), DEVBUF_PASS);
   const devbuf_ref pole = devbuf_div(NUMBER(1), devbuf_sub(devbuf_sqrt(x), NUMBER(1 - 1e-9)));
-  assert_verdict(judge_order(devbuf_sliced(pole, 0, 0, 4, 1), VALUES(2, 3, 1)), DEVBUF_INCONCLUSIVE);
+  assert_verdict(judge_order(devbuf_sliced(pole, 0, 0, 4, 1), VALUES(2, 3, 1)),
+                 DEVBUF_INCONCLUSIVE);
 }
 
 TEST(a_gather_out_of_range_is_named_as_the_likely_cause) {

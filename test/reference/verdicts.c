@@ -260,3 +260,12 @@ TEST(large_sums_are_held_tighter_if_the_kernel_claims_a_tree) {
   assert_verdict(judge_result(&r, out), DEVBUF_PASS);
   assert_verdict(judge_result(&faulty, out), DEVBUF_FAIL);
 }
+
+TEST(large_positive_sums_show_one_dropped_term_in_65536_if_the_kernel_claims_a_tree) {
+  FOR_EACH(int, dropped, 0, 1) {
+    run r = {DEVBUF_F32, .rows = 8, .terms = 65536, .order = PAIRWISE, .dropped = dropped};
+    result out = compute("norm1", &r);
+    out.want = devbuf_claiming(out.want, (devbuf_claims){.depth = 17});
+    assert_verdict(judge_result(&r, out), dropped ? DEVBUF_FAIL : DEVBUF_PASS);
+  }
+}

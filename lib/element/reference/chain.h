@@ -81,8 +81,7 @@ ELEMENT void apply_approximate(const chain_step *s, estimates *x, int n) {
 
 /* The steps of one operand that make no deviation and need few registers. */
 DEVBUF_INLINE bool is_light_unary(operation op) {
-  return op == OP_APPROXIMATE || op == OP_EXP || op == OP_NEGATE ||
-         op == OP_ABS;
+  return op == OP_APPROXIMATE || op == OP_EXP || op == OP_NEGATE || op == OP_ABS;
 }
 
 ELEMENT void apply_light_unary(const chain_step *s, estimates *x, int n) {
