@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
-import itertools
 import sys
 import threading
 import typing
@@ -90,7 +88,7 @@ class Buffer(Tensor):
         self._type = self._stored = type_
         self._kept = (self._case,)
 
-    @functools.cached_property
+    @property
     def _handle(self) -> Any:
         return native.value(self._buffer)
 
@@ -110,11 +108,11 @@ class Buffer(Tensor):
             want = Ref(native.number(want))
         if is_reference(want, tolerance) or (isinstance(want, Buffer) and not tolerance):
             self._case.call(native.want, self._buffer, want._wanted_as(self._type))
-            self._wanted[self._buffer] = want._kept
+            self._wanted[self._buffer] = [kept for kept in want._kept if kept is not self._case]
         else:
             wanted, rule = borrow_to_keep(want), tolerance_for(self._type, **tolerance)
             self._case.call(native.want_close, self._buffer, wanted.view, rule)
-            self._wanted[self._buffer] = (wanted.owner,)
+            self._wanted[self._buffer] = [wanted.owner]
 
     def want_anything(self) -> None:
         """Only the guards and the padding of this output are checked."""
@@ -199,7 +197,7 @@ class Case:
     ) -> None:
         options = native.case_options(trials=trials or 0, same_bits=same_bits)
         self._handle = _Handle(handle_of(device), seed, options, site_of_caller(1, name))
-        self._wanted: dict[int, tuple[object, ...]] = {}  # the owners of what judges each buffer
+        self._wanted: dict[int, list[object]] = {}  # what judges each buffer, from outside the case
         self._digests: dict[Leaf, str] = {}
 
     @property
@@ -219,23 +217,18 @@ class Case:
         shape: Shape,
         dtype: DType,
         pattern: Pattern | None,
-        *,
-        strides: Sequence[int] | None = None,
-        name: str | None = None,
-        alignment: int = 0,
-        misalignment: int = 0,
-        guard_bytes: int = 0,
+        options: dict[str, Any],
     ) -> Buffer:
+        strides = options.pop("strides", None)
+        for name in options:
+            if name not in ("name", "alignment", "misalignment", "guard_bytes"):
+                raise TypeError(f"a buffer has no option {name!r}")
         shape, type_, case = as_shape(shape), type_of(dtype), self._handle
-        options = native.options(
-            name=name,
-            fill=unwrap(default_for(type_) if pattern is None else pattern),
-            alignment=alignment,
-            misalignment=misalignment,
-            guard_bytes=guard_bytes,
-        )
+        data = unwrap(default_for(type_) if pattern is None else pattern)
         layout = layout_of(shape, type_, strides)
-        buffer = case.call(native.case_buffer, case.address, role, layout, options)
+        buffer = case.call(
+            native.case_buffer, case.address, role, layout, native.options(fill=data, **options)
+        )
         return Buffer(self, buffer, shape, type_)
 
     def _add_copy(self, function: Callable[..., int], data: Any, name: str | None) -> Buffer:
@@ -263,21 +256,21 @@ class Case:
 
         By default floats are `normal(0, 1)`, and integers of up to 16 bits span their type.
         """
-        return self._add(native.INPUT, shape, dtype, pattern, **options)
+        return self._add(native.INPUT, shape, dtype, pattern, options)
 
     def output(self, shape: Shape, dtype: DType, **options: Any) -> Buffer:
         """A buffer that starts poisoned, and must become what is wanted."""
-        return self._add(native.OUTPUT, shape, dtype, _POISON, **options)
+        return self._add(native.OUTPUT, shape, dtype, _POISON, options)
 
     def in_out(
         self, shape: Shape, dtype: DType, pattern: Pattern | None = None, **options: Any
     ) -> Buffer:
         """A buffer that starts each trial with the pattern, and must become what is wanted."""
-        return self._add(native.IN_OUT, shape, dtype, pattern, **options)
+        return self._add(native.IN_OUT, shape, dtype, pattern, options)
 
     def workspace(self, shape: Shape, dtype: DType = "u8", **options: Any) -> Buffer:
         """A buffer that starts poisoned, and may end in any state."""
-        return self._add(native.WORKSPACE, shape, dtype, _POISON, **options)
+        return self._add(native.WORKSPACE, shape, dtype, _POISON, options)
 
     def input_from(self, data: Any, name: str | None = None) -> Buffer:
         """An input with a copy of an array, and its strides."""
@@ -337,11 +330,12 @@ class Case:
             for loan in case.early_loans or ():
                 native.keep_in_place(loan.buffer)
         try:
-            for count in itertools.count():
+            for count in range(sys.maxsize):
                 with case.lock:
                     if not self._judge(native.next_trial):
                         break
-                _poison_spare_memory(case.results)
+                if case.results:
+                    _poison_spare_memory(case.results)
                 yield count
         except BaseException:
             # A loop that is left early is judged now, while what is wanted is sure to be there.

@@ -1,6 +1,5 @@
 """Comparisons and assertions outside a case."""
 
-import os
 import sys
 from typing import Any
 
@@ -43,7 +42,7 @@ def is_reference(want: Any, tolerance: dict[str, Any]) -> bool:
 def site_of_caller(depth: int, test: str | None = None) -> Any:
     """Names the dumps. pytest's variable is like "test_a.py::test_b[1] (call)"."""
     frame = sys._getframe(depth + 1)
-    running = os.environ.get("PYTEST_CURRENT_TEST", "").partition("::")[2].rpartition(" ")[0]
+    running = native.variable("PYTEST_CURRENT_TEST").partition("::")[2].rpartition(" ")[0]
     file, line = frame.f_code.co_filename, frame.f_lineno
     return native.site(file=file, line=line, test=test or running or None)
 

@@ -5,7 +5,6 @@ finished when it returns, so its work is in order with whichever stream a framew
 """
 
 import functools
-import os
 
 from . import _native as native
 
@@ -28,7 +27,7 @@ def _open(name: str | None) -> int:
 def handle_of(device: object) -> int:
     """`device` is None, devbuf's name, or PyTorch's, in which every GPU is "cuda"."""
     if device is None:
-        return _open(os.environ.get("DEVBUF_DEVICE") or None)
+        return _open(native.variable("DEVBUF_DEVICE") or None)
     return _open(str(device).replace("cuda", "gpu"))
 
 

@@ -100,6 +100,8 @@ class Ref:
         self.shape, self._handle, self._kept, self._type = shape_of(layout), handle, kept, type_
 
     def _operand(self) -> Any:
+        if not (self._rounding or self._eager):
+            return self._handle
         rounding = self._rounding or (self._eager if translating.get() else 0)
         if rounding == native.BF16 and self.shape[-1:] == (1,):
             # A row will share this error. Its bound is then tighter than seven deviations of it.

@@ -23,13 +23,17 @@ class Pattern:
     """What a fill writes. `devbuf.normal` and its kin make one."""
 
     def __init__(self, pattern: Any, modifiers: dict[str, Any]) -> None:
+        self._pattern = self._modified(pattern, modifiers) if modifiers else pattern
+
+    @staticmethod
+    def _modified(pattern: Any, modifiers: dict[str, Any]) -> Any:
         for name, choices in ("triangle", TRIANGLES), ("symmetry", _SYMMETRIES):
             if name in modifiers:
                 modifiers[name] = chosen(choices, modifiers[name])
         if "band" in modifiers:
             below, above = modifiers["band"]
             modifiers["band"] = native.band(limited=True, below=below, above=above)
-        self._pattern = native.pattern(pattern, **modifiers) if modifiers else pattern
+        return native.pattern(pattern, **modifiers)
 
 
 def unwrap(pattern: Pattern) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import types
 from collections.abc import Sequence
 from typing import Any
@@ -35,6 +36,11 @@ from ._views import (
 )
 
 _OTHER_WAYS = "In Python, x.storage() is the raw memory, and devbuf.view(x, dtype) another type"
+
+
+@functools.cache
+def _pytorchs_import() -> Any:
+    return importlib.import_module("torch.utils.dlpack").from_dlpack
 
 
 class Tensor(Ref):
@@ -103,8 +109,6 @@ class Tensor(Ref):
         if copy or (dl_device and tuple(dl_device) != self.__dlpack_device__()):
             raise BufferError("devbuf exports a tensor only where it lies, and without a copy")
         view, owner, writable = self._borrow()
-        if min(view.layout.stride) < 0:
-            raise BufferError("PyTorch would abort on a negative stride; use data_ptr or asarray")
         is_versioned = max_version is not None and max_version[0] >= 1
         if not writable and not is_versioned:
             raise BufferError("only DLPack 1 can say that a tensor is read-only")
@@ -117,9 +121,7 @@ class Tensor(Ref):
 
     def torch(self) -> Any:
         """As `torch.from_dlpack`, and quicker."""
-        from torch.utils.dlpack import from_dlpack
-
-        return from_dlpack(self.__dlpack__())
+        return _pytorchs_import()(self.__dlpack__())
 
     def numpy(self, dtype: DType = None) -> Any:
         """A copy on the host, in this type if one is given. bf16 and narrower need ml_dtypes."""

@@ -88,6 +88,10 @@ static PyObject *to_capsule(PyObject *Py_UNUSED(module), PyObject *args) {
   if (!PyArg_ParseTuple(args, "OOpp", &view_object, &owner, &writable, &has_version)) return NULL;
   const devbuf_view *view = contents_of(view_object, &type_devbuf_view);
   if (!view) return NULL;
+  for (int axis = 0; axis < view->layout.rank; axis++)
+    if (view->layout.stride[axis] < 0)
+      return PyErr_Format(PyExc_BufferError,
+                          "PyTorch would abort on a negative stride; use data_ptr or asarray");
   struct DLManagedTensorVersioned *original;
   PyThreadState *thread = PyEval_SaveThread();
   const devbuf_status status = devbuf_to_dlpack_versioned(*view, NULL, writable, &original);

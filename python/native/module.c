@@ -55,7 +55,15 @@ static PyObject *type_long_name(PyObject *Py_UNUSED(module), PyObject *type) {
   }
 }
 
-static PyMethodDef own_functions[] = {{"list_devices", list_devices, METH_NOARGS},
+/* A variable of the environment, or "". os.environ is slow for those that are not set, since it
+ * raises and catches an exception. */
+static PyObject *variable(PyObject *Py_UNUSED(module), PyObject *name) {
+  const char *text = PyUnicode_AsUTF8(name), *value = text ? getenv(text) : NULL;
+  return text ? PyUnicode_DecodeFSDefault(value ? value : "") : NULL;
+}
+
+static PyMethodDef own_functions[] = {{"variable", variable, METH_O},
+                                      {"list_devices", list_devices, METH_NOARGS},
                                       {"picture", picture, METH_O},
                                       {"type_long_name", type_long_name, METH_O},
                                       {NULL}};

@@ -150,6 +150,7 @@ X = numpy.ones((2, 3), "float32")
         (lambda: devbuf.fill([1.0], devbuf.normal()), ValueError, "cannot be written"),
         (lambda: devbuf.Case(seed=-1), OverflowError, "negative"),
         (lambda: devbuf.Case(trials=-1), ValueError, "-1 trials"),
+        (lambda: devbuf.Case().output(4, "f32", aligment=4), TypeError, "no option .aligment"),
         (lambda: devbuf.Case().output(4, "f32", alignment=3), ValueError, "power of two"),
         (lambda: devbuf.Case().output((2, 4), "f32").set_rows([1]), ValueError, "row counts"),
         (lambda: devbuf.Case().input(4, "f32").want(1), ValueError, "no output"),
