@@ -55,12 +55,7 @@ def rows(draw: Draw) -> Outcome:
 def activation(draw: Draw) -> Outcome:
     x = draw(size(1 << 20)) * 4
     gelu_tanh = F.gelu(x, approximate="tanh")
-    results = {
-        "gelu": F.gelu(x),
-        "gelu_tanh": gelu_tanh,
-        "silu": F.silu(x),
-        "sigmoid": x.sigmoid(),
-    }
+    results = {"gelu": F.gelu(x), "gelu_tanh": gelu_tanh, "silu": F.silu(x), "sigmoid": x.sigmoid()}
     name, got = random.choice(list(results.items()))
     return name, got, getattr(ref, name)(x)
 
@@ -108,25 +103,15 @@ def attention(draw: Draw) -> Outcome:
     n, d, causal = size(2048), random.choice([32, 64, 128]), random.random() < 0.5
     q, k, v = (draw(1, 2, n, d) for _ in "qkv")
     backends = ["MATH"] + ["EFFICIENT_ATTENTION"] * (q.dtype != torch.float64)
-    backends += ["FLASH_ATTENTION", "CUDNN_ATTENTION"] * (
-        q.element_size() == 2 and n > 1
-    )
+    backends += ["FLASH_ATTENTION", "CUDNN_ATTENTION"] * (q.element_size() == 2 and n > 1)
     backend = random.choice(backends)
     with sdpa_kernel(getattr(SDPBackend, backend)):
         got = F.scaled_dot_product_attention(q, k, v, is_causal=causal)
-    return (
-        f"attention {backend} {n} x {d} {causal}",
-        got,
-        ref.attention(q, k, v, causal=causal),
-    )
+    return f"attention {backend} {n} x {d} {causal}", got, ref.attention(q, k, v, causal=causal)
 
 
 def convolution(draw: Draw) -> Outcome:
-    groups, stride, taps = (
-        random.choice([1, 1, 4]),
-        random.choice([1, 2]),
-        random.choice([1, 3]),
-    )
+    groups, stride, taps = random.choice([1, 1, 4]), random.choice([1, 2]), random.choice([1, 3])
     x = draw(size(4), size(128) * groups, size(32), size(32))
     w = draw(size(32) * groups, x.shape[1] // groups, taps, taps)
     got = F.conv2d(x, w, None, stride, taps // 2, 1, groups).permute(0, 2, 3, 1)
@@ -146,26 +131,13 @@ def main() -> int:
     torch.backends.cudnn.allow_tf32 = False
     torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
     torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
-    kernels = [
-        rows,
-        rows,
-        activation,
-        gemm,
-        fp8_gemm,
-        blas,
-        trsm,
-        attention,
-        convolution,
-        top_k,
-    ]
+    kernels = [rows, rows, activation, gemm, fp8_gemm, blas, trsm, attention, convolution, top_k]
     verdicts: collections.Counter[tuple[str, str]] = collections.Counter()
     for seed in range(int(sys.argv[1]) if len(sys.argv) > 1 else 2000):
         random.seed(seed)
         torch.manual_seed(seed)
         data, kernel = random.choice(list(DATA)), kernels[seed % len(kernels)]
-        dtype = random.choice(
-            [torch.float64, torch.float32, torch.float16, torch.bfloat16]
-        )
+        dtype = random.choice([torch.float64, torch.float32, torch.float16, torch.bfloat16])
 
         def draw(*shape: int) -> torch.Tensor:
             return DATA[data](math.prod(shape)).reshape(shape).to(dtype)
@@ -174,11 +146,7 @@ def main() -> int:
         report = devbuf.compare(got, want)
         verdicts[kernel.__name__, report.verdict] += 1
         if report.verdict == "fail":
-            print(
-                f"run {seed}: {name}, {dtype}, {data}",
-                *str(report).split("\n")[:6],
-                sep="\n",
-            )
+            print(f"run {seed}: {name}, {dtype}, {data}", *str(report).split("\n")[:6], sep="\n")
     for (name, word), count in sorted(verdicts.items()):
         print(f"{name:12} {word:13} {count}")
     return any(word == "fail" for _, word in verdicts)

@@ -34,12 +34,8 @@ def milliseconds(work: Callable[[], object]) -> float:
     return min(times)
 
 
-def race(
-    name: str, got: Any, want: Callable[[], Any], peer: Callable[[], object]
-) -> None:
-    own, other = milliseconds(lambda: devbuf.assert_close(got, want())), milliseconds(
-        peer
-    )
+def race(name: str, got: Any, want: Callable[[], Any], peer: Callable[[], object]) -> None:
+    own, other = milliseconds(lambda: devbuf.assert_close(got, want())), milliseconds(peer)
     print(f"| {name} | {own:.3g} | {other:.3g} | {other / own:.2f} |", flush=True)
 
 
@@ -58,9 +54,7 @@ def on_gpu() -> None:
     def normal(*shape: int) -> torch.Tensor:
         return torch.randn(shape, device="cuda", dtype=torch.bfloat16)
 
-    def with_torch(
-        name: str, kernel: Work, want: Work, *operands: torch.Tensor
-    ) -> None:
+    def with_torch(name: str, kernel: Work, want: Work, *operands: torch.Tensor) -> None:
         got = kernel(*operands)
 
         def peer() -> None:
@@ -96,14 +90,10 @@ def on_gpu() -> None:
     }
     for name, kernel in kernels.items():
         for shape in (32768, 4096), (2670, 50257), (1048576, 128), (64, 512):
-            with_torch(
-                f"{name}, {times(*shape)}", kernel, ROW_REFERENCES[name], normal(*shape)
-            )
+            with_torch(f"{name}, {times(*shape)}", kernel, ROW_REFERENCES[name], normal(*shape))
     for sizes in (8, 4096, 128), (48, 1000, 64), (4, 128, 64):
         q, k, v = (normal(1, *sizes) for _ in "qkv")
-        with_torch(
-            f"causal attention, {times(*sizes)}", attend, causal_reference, q, k, v
-        )
+        with_torch(f"causal attention, {times(*sizes)}", attend, causal_reference, q, k, v)
     for items, side, channels in (16, 56, 128), (32, 14, 512), (1, 14, 32):
         x, w = normal(items, channels, side, side), normal(channels, channels, 3, 3)
         name = f"3 x 3 convolution, {times(items, side, side, channels)}"
@@ -125,12 +115,7 @@ def numpy_gelu(x: Any) -> Any:
 
 def numpy_attention(q: Any, k: Any, v: Any) -> Any:
     scores = q @ k.swapaxes(-1, -2) / q.shape[-1] ** 0.5
-    return (
-        numpy_softmax(
-            numpy.where(numpy.tri(q.shape[-2], dtype=bool), scores, -numpy.inf)
-        )
-        @ v
-    )
+    return numpy_softmax(numpy.where(numpy.tri(q.shape[-2], dtype=bool), scores, -numpy.inf)) @ v
 
 
 def on_cpu() -> None:
@@ -156,24 +141,10 @@ def on_cpu() -> None:
     }
     for name, kernel in kernels.items():
         for shape in (1024, 4096), (64, 512):
-            with_numpy(
-                f"{name}, {times(*shape)}", kernel, ROW_REFERENCES[name], normal(*shape)
-            )
-    with_numpy(
-        f"GELU by tanh, {times(1024, 4096)}",
-        numpy_gelu,
-        ref.gelu_tanh,
-        normal(1024, 4096),
-    )
+            with_numpy(f"{name}, {times(*shape)}", kernel, ROW_REFERENCES[name], normal(*shape))
+    with_numpy(f"GELU by tanh, {times(1024, 4096)}", numpy_gelu, ref.gelu_tanh, normal(1024, 4096))
     q, k, v = (normal(4, 1024, 64) for _ in "qkv")
-    with_numpy(
-        f"causal attention, {times(*q.shape)}",
-        numpy_attention,
-        causal_reference,
-        q,
-        k,
-        v,
-    )
+    with_numpy(f"causal attention, {times(*q.shape)}", numpy_attention, causal_reference, q, k, v)
 
 
 if __name__ == "__main__":

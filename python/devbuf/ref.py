@@ -262,12 +262,8 @@ def permuted(x: Operand, order: Sequence[int]) -> Ref:
     """Axis i of the result is axis order[i] of x."""
     of = as_ref(x)
     if len(order) != of.ndim:
-        raise ValueError(
-            f"{tuple(order)} is no order of the axes of the shape {of.shape}"
-        )
-    return of._rearranged(
-        native.permuted(of._handle, [i + of.ndim * (i < 0) for i in order])
-    )
+        raise ValueError(f"{tuple(order)} is no order of the axes of the shape {of.shape}")
+    return of._rearranged(native.permuted(of._handle, [i + of.ndim * (i < 0) for i in order]))
 
 
 def broadcast_to(x: Operand, shape: Shape) -> Ref:
@@ -329,12 +325,7 @@ def triangle_of(x: Operand, triangle: str, other: Operand = 0) -> Ref:
 
 
 def trsm(
-    alpha: Operand,
-    a: Operand,
-    triangle: str,
-    b: Operand,
-    x: Operand,
-    unit_diagonal: bool = False,
+    alpha: Operand, a: Operand, triangle: str, b: Operand, x: Operand, unit_diagonal: bool = False
 ) -> Ref:
     """What the solution of A X = alpha B must be, given `result_of` the kernel's."""
     form = chosen(TRIANGLES, triangle), unit_diagonal
@@ -363,15 +354,9 @@ def attention(
     `weights`, by default that of v. If it scales the queries first and rounds them, give that type
     as `scaled_queries`.
     """
-    given = dict(
-        mask=mask, bias=bias, query_lengths=query_lengths, key_lengths=key_lengths
-    )
+    given = dict(mask=mask, bias=bias, query_lengths=query_lengths, key_lengths=key_lengths)
     extra = {name: as_ref(x) for name, x in given.items() if x is not None}
-    kinds = {
-        False: native.NOT_CAUSAL,
-        True: native.CAUSAL,
-        "from_end": native.CAUSAL_FROM_END,
-    }
+    kinds = {False: native.NOT_CAUSAL, True: native.CAUSAL, "from_end": native.CAUSAL_FROM_END}
     options = native.attention_options(
         scale=scale or 0,
         causal=chosen(kinds, causal),
