@@ -1,6 +1,10 @@
 #include "walkers.h"
 
+#include <limits.h>
 #include <string.h>
+
+/* In scalars. Smaller fills follow the pattern's definition, which tests hold the passes to. */
+enum { LEAST_FOR_PASSES = 8192 };
 
 /* Room for a tile's draws, with the rest of the Philox blocks at both ends. */
 typedef struct draws {
@@ -74,6 +78,48 @@ VECTORISED static void sample_tile(sampler s, const tile *t, lanes *l) {
     EACH_LANE(j, n) l->narrow[j] = (uint32_t)(j & 1 ? odd : even);
 }
 
+/* For `n` lanes of one matrix row, of which the first lies `from_diagonal` scalars from it. */
+ELEMENT void overlay_run(const overlay *o, devbuf_format f, lanes *l, bool wide, int first, int n,
+                         int from_diagonal) {
+  const int low = o->banded ? o->low : INT_MIN, high = o->banded ? o->high : INT_MAX;
+  const uint32_t signs = o->signs >> (from_diagonal & 3);
+  const uint64_t outside = o->outside;
+  if (!o->banded) from_diagonal = 0;
+  EACH_LANE(j, n) {
+    uint64_t code = wide ? l->wide[first + j] : l->narrow[first + j];
+    code = signs >> (j & 3) & 1 ? negated(f, code) : code;
+    code = from_diagonal + j < low || from_diagonal + j >= high ? outside : code;
+    if (wide)
+      l->wide[first + j] = code;
+    else
+      l->narrow[first + j] = (uint32_t)code;
+  }
+}
+
+ELEMENT void overlay_rows(const overlay *o, devbuf_format f, const tile *t, lanes *l, bool wide) {
+  rows r = first_row(t, INDEX);
+  do {
+    for (int j = 0, n; j < r.length; j += n) {
+      int64_t item = r.position + j * r.step;
+      const int64_t column = divide(&item, o->line), row = divide(&item, o->rows);
+      n = r.step == 1 && r.lane_step == 1 ? (int)LESSER(r.length - j, o->line.value - column) : 1;
+      overlay_run(o, f, l, wide, r.lane + j * r.lane_step, n, (int)(column - row * o->parts));
+    }
+  } while (next_row(&r));
+}
+
+/* Lays signs and bands over a tile's draws. The commonest formats are constants. */
+VECTORISED static void overlay_tile(const overlay *o, const sampler *s, const tile *t, lanes *l) {
+  if (s->wide && s->format.scalar == DEVBUF_F64)
+    overlay_rows(o, devbuf_format_of(DEVBUF_F64), t, l, true);
+  else if (!s->wide && s->format.scalar == DEVBUF_F32)
+    overlay_rows(o, devbuf_format_of(DEVBUF_F32), t, l, false);
+  else if (s->wide)
+    overlay_rows(o, s->format, t, l, true);
+  else
+    overlay_rows(o, s->format, t, l, false);
+}
+
 VECTORISED static void pattern_tile(const recipe *r, const tile *t, lanes *l) {
   gather_indices(t, l);
   for (int j = 0; j < t->count; j += WIDE_LANES)
@@ -89,6 +135,7 @@ static bool fill_tile(void *argument, const tile *t, int thread) {
     sample_tile(*s, t, &l);
   else
     pattern_tile(&job->recipe, t, &l);
+  if (job->overlay.active) overlay_tile(&job->overlay, s, t, &l);
   scatter(t, s->format.bits, &l, s->wide || !job->plain);
   return true;
 }
@@ -119,12 +166,30 @@ static void set_bytes(void *argument, int64_t begin, int64_t end, int thread) {
          (size_t)(end - begin));
 }
 
-void cpu_fill(const fill_job *job) {
+static void fill_space(const fill_job *job) {
   const space_operation op = {fill_tile, fill_nth_point, .by_index = true, .costly = !job->plain};
-  cpu_paint(job->zone, job->zones);
   if (sets_bytes(job))
     in_parallel(job->space.plan.extent[0] * (job->recipe.sampler.format.bits / 8), BYTE_GRAIN,
                 set_bytes, (void *)job);
   else
     walk_space(&job->space, &op, (void *)job);
+}
+
+/* Dice take most of a pattern's time here, so a pass of their own would gain nothing. */
+static bool suits_passes(const fill_job *job) {
+  if (job->space.points.count < LEAST_FOR_PASSES) return false;
+  for (int k = 0; k < job->passes; k++) {
+    const fill_job *pass = &job->pass[k];
+    if (!pass->space.planned || pass->amends || (pass->plain && pass->overlay.shrink != 0))
+      return false;
+  }
+  return job->passes > 0;
+}
+
+void cpu_fill(const fill_job *job) {
+  cpu_paint(job->zone, job->zones);
+  if (suits_passes(job))
+    for (int k = 0; k < job->passes; k++) fill_space(&job->pass[k]);
+  else
+    fill_space(job);
 }

@@ -55,7 +55,7 @@ static devbuf_status paint_before_fill(devbuf_device *runner, const zone *zones,
 static devbuf_status submit_fill(devbuf_device *runner, fill_job *job, devbuf_band stored) {
   fill_job passes[MOST_PASSES];
   job->pass = passes;
-  if (!job->plain && is_gpu(runner)) job->passes = plan_passes(job, stored, passes);
+  if (!job->plain) job->passes = plan_passes(job, stored, passes);
   const devbuf_status status = submit(runner, &(any_job){JOB_FILL, .fill = job}, 1);
   job->pass = NULL;
   return status;

@@ -1,5 +1,5 @@
-/* A GPU splits a large fill with signs, structure or random modifiers into passes. The CPU does
- * not, so it can tell what they must come to. */
+/* A large fill with signs, structure or random modifiers is split into passes. The CPU does not
+ * split a small one, so a row at a time it can tell what they must come to. */
 #include "runner.h"
 
 /* Just large enough for passes, and no multiple of a tile. */
@@ -15,14 +15,16 @@ static devbuf_pattern small_integers(devbuf_pattern p) {
 /* The view may be a shard of a larger tensor. */
 static void assert_filled_as_on_cpu(devbuf_layout layout, const devbuf_shard *shard,
                                     devbuf_pattern pattern) {
-  const devbuf_buffer *both[] = {make_blank(layout),
-                                 make_on(cpu_handle(), layout, (devbuf_options){0})};
+  const devbuf_view both[] = {blank_view(layout),
+                              devbuf_view_of(make_on(cpu_handle(), layout, (devbuf_options){0}))};
+  assert_ok(devbuf_fill_shard(both[0], shard, pattern, &(devbuf_rng){.seed = 3}));
+  devbuf_shard row = shard ? *shard : (devbuf_shard){0};
+  if (!shard) memcpy(row.whole, layout.extent, sizeof row.whole);
+  for (int64_t i = 0; i < layout.extent[0]; i++, row.origin[0]++)
+    assert_ok(devbuf_fill_shard(devbuf_slice(both[1], 0, i, 1, 1), &row, pattern,
+                                &(devbuf_rng){.seed = 3}));
   devbuf_digest digests[2];
-  for (int k = 0; k < 2; k++) {
-    devbuf_rng rng = devbuf_seed(3);
-    assert_ok(devbuf_fill_shard(devbuf_view_of(both[k]), shard, pattern, &rng));
-    assert_ok(devbuf_digest_of(devbuf_view_of(both[k]), &digests[k]));
-  }
+  for (int k = 0; k < 2; k++) assert_ok(devbuf_digest_of(both[k], &digests[k]));
   assert_memory_equal(&digests[0], &digests[1], sizeof *digests);
   release_all();
 }
@@ -81,8 +83,9 @@ TEST(signs_alternate_as_on_the_cpu_in_each_kind_of_type_and_order) {
     const devbuf_layout layouts[] = {
         devbuf_strided_batch(type, 48, 32, 48, DEVBUF_PACKED, 2),
         devbuf_strided_batch(type, 37, 26, 39, DEVBUF_PACKED, 2),
+        devbuf_row_major(type, 101, 83, 85),
+        devbuf_vector(type, 8301, -1),
         devbuf_strided(type, 3, AT(41, 3, 2), NULL),
-        devbuf_vector(type, 301, -1),
         devbuf_vector(type, 301, -3),
     };
     for (int i = 0; i < COUNT(layouts); i++) {
