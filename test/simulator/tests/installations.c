@@ -162,16 +162,18 @@ static long launches(void) {
 TEST(a_small_trial_takes_one_launch_to_prepare_and_one_to_judge) {
   const devbuf_layout layout = devbuf_flat(DEVBUF_F16, 1000);
   const devbuf_view want = make_view(layout, devbuf_constant(1));
-  assert_ok(devbuf_synchronize(device));
-  const long before = launches();
-  devbuf_case *c = devbuf_case_open(device, 1);
-  devbuf_input(c, layout, devbuf_uniform(-1, 1));
-  devbuf_input(c, layout, devbuf_normal(0, 1));
-  devbuf_want_close(devbuf_in_out(c, layout, devbuf_constant(1)), want, devbuf_equal_values());
-  for (int done = 0; devbuf_next_trial(c); done++)
-    assert_int_equal(launches() - before, 2 * done + 1);
-  assert_ok(devbuf_case_close(c));
-  assert_int_equal(launches() - before, 6);
+  /* The first case maps memory, and launches kernels to test that. */
+  for (int is_pooled = 0; is_pooled < 2; is_pooled++) {
+    const long before = launches();
+    devbuf_case *c = devbuf_case_open(device, 1);
+    devbuf_input(c, layout, devbuf_uniform(-1, 1));
+    devbuf_input(c, layout, devbuf_normal(0, 1));
+    devbuf_want_close(devbuf_in_out(c, layout, devbuf_constant(1)), want, devbuf_equal_values());
+    for (int done = 0; devbuf_next_trial(c); done++)
+      if (is_pooled) assert_int_equal(launches() - before, 2 * done + 1);
+    assert_ok(devbuf_case_close(c));
+    if (is_pooled) assert_int_equal(launches() - before, 6);
+  }
 }
 
 TEST(a_tolerance_is_scaled_to_tiny_values_in_one_pass) {
