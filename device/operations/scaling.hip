@@ -222,6 +222,9 @@ static DEVICE void dequantize(const scaling_job &job, const patch<WIDTH> &at,
   at.by_blocks([&](int block, int first, int step, auto count) {
     const float factor = factors[block].x;
     EACH_LANE(k, count) lanes[first + k * step] = scaled_up(lanes[first + k * step], factor);
+    /* AMD's compiler would merge the last stores of the ways, through a pointer to scratch memory.
+     */
+    unhoisted(count);
   });
   with_plain<WIDTH>(job, [&](devbuf_format f) { encode_lanes(f, lanes, at.LANES, false); });
 }
