@@ -91,7 +91,7 @@ static devbuf_status fill_random(const devbuf_scaled *x, devbuf_rng *rng) {
 static devbuf_status fill_exact(const devbuf_scaled *x, int64_t terms, devbuf_rng *rng) {
   const devbuf_format f = devbuf_format_of(x->values.layout.type);
   const double room = sqrt(EXACT_SUM / (double)terms), spread = room < 12 ? 2 : 4;
-  const double whole = fmin(highest_value(f), devbuf_is_float(f) ? 2 << f.mantissa : INFINITY);
+  const double whole = fmin(highest_value(f), devbuf_is_float(f) ? ldexp(2, f.mantissa) : INFINITY);
   const int64_t top = (int64_t)fmax(fmin(room / spread, whole), 1);
   devbuf_pattern values = devbuf_integer(-top, top);
   values.no_zeros = true;
