@@ -117,6 +117,7 @@ static void assert_placed(const pair *p, double atol) {
 TEST(dense_and_sparse_mismatches_are_placed_where_a_plain_loop_finds_them) {
   const devbuf_layout layouts[] = {
       row_batch(DEVBUF_F16, 2, 61, 2101),
+      row_batch(DEVBUF_BF16, 2, 31, 301),
       row_batch(DEVBUF_CF32, 2, 61, 1101),
       devbuf_strided_batch(DEVBUF_F16, 2101, 61, 2103, DEVBUF_PACKED, 2),
       devbuf_strided_batch(DEVBUF_F64, 1101, 61, 1103, DEVBUF_PACKED, 2),

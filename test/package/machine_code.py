@@ -26,6 +26,9 @@ HOT: dict[str, list[str]] = {
     r"square_kernel<Fill<(32|64),": [STORE],
 }
 
+# Their packets are under 16 bytes: 6- and 4-bit comparisons, and normals of tiny floats.
+NARROW = r"TableScreen<[46]>|Fill<16, \(devbuf_type\)0, 32,"
+
 
 def scratch_allowed(name: str, architecture: str) -> int:
     """From gfx11 on, the large GEMM tile is a few registers short while it reads its factors."""
@@ -67,7 +70,7 @@ def faults(module: bytes, llvm: Path, architecture: str) -> Iterator[str]:
         if scratch > scratch_allowed(name, architecture):
             yield f"{architecture}: {name} uses {scratch} bytes of scratch"
     for pattern, instructions in HOT.items():
-        hot = [kernel for kernel in found if re.search(pattern, kernel[0])]
+        hot = [k for k in found if re.search(pattern, k[0]) and not re.search(NARROW, k[0])]
         print(f"{architecture}: {len(hot)} of {len(found)} kernels match {pattern}")
         if not hot:
             yield f"{architecture}: no kernel matches {pattern}"
