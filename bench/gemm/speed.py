@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
 """Times devbuf_gemm_check beside cuBLAS's own kernel, and beside PyTorch's way: an f64 matmul and
-allclose. Set DEVBUF_LIBRARY to the path of libdevbuf.so.
+allclose. It needs devbuf's Python package.
 
 usage: speed.py [--kernels] [--random N]
   --kernels   also lists the time of each of devbuf's kernels
@@ -8,34 +8,18 @@ usage: speed.py [--kernels] [--random N]
 """
 
 import argparse
-import ctypes
 import math
 import os
 import random
 import statistics
-import sys
 import tempfile
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
 
 import torch
-
-sys.path.append(str(Path(__file__).parents[1] / "reference"))
-import library as devbuf  # noqa: E402
-
-
-class Gemm(ctypes.Structure):
-    _fields_ = [
-        *((name, ctypes.c_double) for name in ("alpha", "beta")),
-        *((name, devbuf.View) for name in "abcd"),
-        ("rest", ctypes.c_uint64 * 32),
-    ]
-
-
-class Site(ctypes.Structure):
-    _fields_ = [("words", ctypes.c_uint64 * 5)]
+from devbuf import _native as native
+from devbuf._views import borrow
 
 
 class Shape(NamedTuple):
@@ -92,6 +76,7 @@ def kernel_microseconds(work: Callable[[], object], repeats: int = 4) -> float:
     """The time on the device alone."""
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     work()
+    torch.cuda._sleep(1_000_000)  # so that all launches are made before the first one starts
     start.record()
     for _ in range(repeats):
         work()
@@ -113,9 +98,9 @@ def race(shape: Shape, kernels: bool) -> None:
     a, b, d = (
         torch.randn(batch, *sides, device="cuda", dtype=dtype) for sides in ((m, k), (k, n), (m, n))
     )
-    gemm = ctypes.byref(Gemm(alpha=1, a=devbuf.view(a), b=devbuf.view(b), d=devbuf.view(d)))
-    report = devbuf.Report()
-    devbuf.LIBRARY.devbuf_expect_gemm.restype = ctypes.c_char_p
+    operands = [borrow(x) for x in (a, b, d)]
+    gemm = native.gemm(alpha=1.0, a=operands[0].view, b=operands[1].view, d=operands[2].view)
+    report = native.report()
 
     def multiply() -> None:
         torch.matmul(a, b, out=d)
@@ -124,18 +109,17 @@ def race(shape: Shape, kernels: bool) -> None:
         torch.allclose(d, (a.double() @ b.double()).to(dtype), rtol=0.016, atol=math.sqrt(k) / 100)
 
     def check() -> None:
-        devbuf.check(devbuf.LIBRARY.devbuf_gemm_check(gemm, ctypes.byref(report)))
-        assert report.word() == "pass", f"{shape}: {report}"
+        native.gemm_check(gemm, report)
+        assert report.verdict == native.PASS, shape
 
     def assertion() -> None:
-        assert not devbuf.LIBRARY.devbuf_expect_gemm(gemm, Site())
+        assert native.expect_gemm(gemm, native.site()) is None, shape
 
     times = [kernel_microseconds(multiply), microseconds(with_torch)]
     for exact in (False, True):
         if exact:
-            seed = (ctypes.c_uint64 * 16)(1)
-            devbuf.check(devbuf.LIBRARY.devbuf_gemm_fill_exact(gemm, seed))
-            devbuf.check(devbuf.LIBRARY.devbuf_synchronize(devbuf.DEVICE))
+            native.gemm_fill_exact(gemm, native.seed(1))
+            native.synchronize(operands[0].view.device)
             multiply()
         times.append(microseconds(check))
         if kernels:
@@ -144,7 +128,6 @@ def race(shape: Shape, kernels: bool) -> None:
         times.append(microseconds(assertion))
     del os.environ["DEVBUF_DUMP_DIR"]
     print(f"| {shape} | " + " | ".join(f"{t:,.0f}" for t in times) + " |", flush=True)
-    devbuf.OPERANDS.clear()
 
 
 def main() -> None:

@@ -11,6 +11,7 @@ device_sources += files(
   'norm.hip',
   'spread.hip',
   'product.hip',
+  'product_survey.hip',
   'gemm.hip',
   'gemm_checksum.hip',
   'scaling.hip',

@@ -1,5 +1,5 @@
 /* The matrix products of references. A team of crews makes one split of one tile. */
-#include "product_narrow.h"
+#include "product_stream.h"
 
 /* A team has TALL x WIDE crews, each with DOWN x ACROSS squares. */
 template <int TALL_, int WIDE_, int DOWN_, int ACROSS_, int RESIDENT_> struct tile_shape {
@@ -10,17 +10,22 @@ template <int TALL_, int WIDE_, int DOWN_, int ACROSS_, int RESIDENT_> struct ti
   static constexpr int RESIDENT = RESIDENT_;
 };
 
+/* Tiles are taken down a band and then across, so that those under way share more lines. */
 struct product_grid {
-  divisor across, down, splits;
+  divisor band, across, bands, splits;
   int64_t count, split_terms;
   factor_order order[2];
 };
 
-/* Sums in doubles, a slab at a time. T holds the factors, which are of TYPE if that is given. */
-template <class Shape, class T, bool WITH_ERRORS = false, devbuf_type TYPE = DEVBUF_NO_TYPE>
-struct by_slabs : Shape {
-  static constexpr bool ERRORS = WITH_ERRORS;
-  static constexpr double LEAST_SIZE = sizeof(T) == 4 ? 0x1p-90 : 0x1p-990;
+/* For scale_of. */
+#define LEAST_SIZE_IN_FLOATS 0x1p-90
+#define LEAST_SIZE_IN_DOUBLES 0x1p-990
+
+/* Sums in doubles, a slab at a time. T holds the factors. */
+template <class Shape, class T, bool WITH_ERRORS = false> struct by_slabs : Shape {
+  static constexpr bool ERRORS = WITH_ERRORS, ONLY_SCREENS = false;
+  static constexpr double LEAST_SIZE =
+      sizeof(T) == 8 ? LEAST_SIZE_IN_DOUBLES : LEAST_SIZE_IN_FLOATS;
   struct room {
     slab<T, ERRORS, Shape::ROWS> a;
     slab<T, ERRORS, Shape::COLUMNS> b;
@@ -30,10 +35,8 @@ struct by_slabs : Shape {
   template <class Sums>
   static DEVICE void sum(const product_job &job, const product_grid &grid, const tile_place &at,
                          room &slabs, Sums &sums) {
-    factor_reader<T, TYPE, ERRORS, Shape::ROWS, Shape::TEAM> a(job, 0, grid.order[0], at,
-                                                               LEAST_SIZE);
-    factor_reader<T, TYPE, ERRORS, Shape::COLUMNS, Shape::TEAM> b(job, 1, grid.order[1], at,
-                                                                  LEAST_SIZE);
+    factor_reader<T, ERRORS, Shape::ROWS, Shape::TEAM> a(job, 0, grid.order[0], at, LEAST_SIZE);
+    factor_reader<T, ERRORS, Shape::COLUMNS, Shape::TEAM> b(job, 1, grid.order[1], at, LEAST_SIZE);
     int terms = 0;
     NOT_UNROLLED for (int64_t next = 0; next <= grid.split_terms; next += SLAB) {
       if (next) {
@@ -49,17 +52,21 @@ struct by_slabs : Shape {
   }
 };
 
-/* Sums f16 or bf16 in floats. */
-template <class Shape, devbuf_type TYPE> struct in_floats : Shape {
-  static constexpr bool ERRORS = false;
-  static constexpr double LEAST_SIZE = TYPE == DEVBUF_F16 ? 0x1p14 : 0x1p-90;
-  struct room {};
+/* Sums factors of TYPE that lie in packets: in doubles if it is given as T, else in floats. */
+template <class Shape, devbuf_type TYPE, class T = void> struct by_stages : Shape {
+  static constexpr bool ERRORS = false, ONLY_SCREENS = std::is_void<T>::value;
+  static constexpr double LEAST_SIZE =
+      TYPE == DEVBUF_F64 ? LEAST_SIZE_IN_DOUBLES : LEAST_SIZE_IN_FLOATS;
+  using room = stages<Shape>;
 
   template <class Sums>
-  static DEVICE void sum(const product_job &job, const product_grid &, const tile_place &at, room &,
-                         Sums &sums) {
+  static DEVICE void sum(const product_job &job, const product_grid &, const tile_place &at,
+                         room &shared, Sums &sums) {
 #ifdef HAS_MATRIX_UNIT
-    sum_narrow<TYPE>(job, at, LEAST_SIZE, sums);
+    if constexpr (ONLY_SCREENS)
+      stream_in_floats<Shape, TYPE>(job, at, shared, sums);
+    else
+      stream_in_doubles<Shape, T>(job, at, LEAST_SIZE, shared, sums);
 #endif
   }
 };
@@ -85,36 +92,59 @@ static DEVICE term_sums sum_plainly(const product_job &job, int64_t item, int64_
 }
 
 /* A float has too little range for an element whose terms are all minute beside their lines, or
- * whose lines have no finite size, or for a value that overflowed. */
+ * whose lines have no finite size. */
 static DEVICE void finish_element(const product_job &job, int64_t item, int64_t row, int64_t column,
-                                  const rough_sums &rough, const line_profile &b,
-                                  double least_size) {
+                                  const rough_sums &rough, double least_size) {
   const int64_t line = item * job.rows + row;
-  const line_profile a = job.profiles[0][line];
+  const line_profile a = job.profiles[0][line], b = job.profiles[1][item * job.columns + column];
   const double scale_a = scale_of(a, least_size), scale_b = scale_of(b, least_size);
   const double unscale = inverse_of_power(scale_a) * inverse_of_power(scale_b);
   term_sums sums = {rough.value, rough.magnitude * unscale, rough.squares * unscale * unscale, 0,
                     0};
   if (has_errors(&job, 0) || has_errors(&job, 1))
     sums.variance = rough.variance * unscale * unscale, sums.drift = rough.drift * unscale;
-  if (!(rough.squares > 0x1p-20F && unscale > 0x1p-1000 && is_bounded(rough.value))) {
+  if (!(rough.squares > 0x1p-20F && unscale > 0x1p-1000) && is_bounded(rough.value)) {
     const bool none_lost = a.grain * scale_a >= 0x1p-63 && b.grain * scale_b >= 0x1p-63;
     const bool all_zero = rough.magnitude == 0 && (none_lost || a.size == 0 || b.size == 0);
-    const bool finite = is_bounded(a.size + b.size);
-    if (is_bounded(rough.value) ? !all_zero || !finite : finite)
-      sums = sum_plainly(job, item, row, column);
+    if (!all_zero || !is_bounded(a.size + b.size)) sums = sum_plainly(job, item, row, column);
   }
   finish_product(&job, line * job.columns + column, sums, &a, &b);
 }
 
+/* Takes every APART-th of CREW_LINES elements down a column. sums(i) gives those i rows down. */
+template <class Kind, int APART, class Sums>
+static DEVICE void finish_column(const product_job &job, const product_grid &grid,
+                                 const tile_place &top, int64_t split, Sums sums) {
+  const int64_t line = top.item * job.rows + top.row, element = line * job.columns + top.column;
+  const int rows = (int)LESSER(job.rows - top.row, CREW_LINES);
+  if (grid.splits.value > 1) {
+    NOT_UNROLLED for (int i = 0; i < rows; i += APART)
+        job.partials[split * job.result.plane + element + i * job.columns] = sums(i);
+  } else if (is_screen(&job)) {
+    const line_survey b = job.surveys[1][top.item * job.columns + top.column];
+    line_survey a[CREW_LINES / APART];
+    EACH_LANE(n, CREW_LINES / APART) a[n] = job.surveys[0][line + LESSER(n * APART, rows - 1)];
+    EACH_LANE(n, CREW_LINES / APART)
+      if (n * APART < rows)
+        store_estimate(job.result, element + n * APART * job.columns,
+                       screened_sum(&job, sums(n * APART), a[n], b));
+  } else if constexpr (!Kind::ONLY_SCREENS) {
+    NOT_UNROLLED for (int i = 0; i < rows; i += APART)
+        finish_element(job, top.item, top.row + i, top.column, sums(i), Kind::LEAST_SIZE);
+  }
+}
+
+template <class Kind> union shared_room {
+  typename Kind::room rooms[Kind::TEAMS];
+  rough_sums sums[Kind::THREADS / CREW][CREW_LINES][Kind::ACROSS * CREW_LINES + 1];
+};
+
 template <class Kind>
-static __global__ void __launch_bounds__(Kind::THREADS, Kind::RESIDENT)
+static __global__ void BOUNDS_FOR(Kind::THREADS, Kind::RESIDENT)
     product_kernel(const product_job argument, const product_grid grid) {
   constexpr int CREW_ROWS = Kind::DOWN * CREW_LINES, CREW_COLUMNS = Kind::ACROSS * CREW_LINES;
-  __shared__ union {
-    typename Kind::room rooms[Kind::TEAMS];
-    rough_sums sums[Kind::THREADS / CREW][CREW_LINES][CREW_COLUMNS + 1];
-  } shared;
+  extern __shared__ double2 room[];
+  shared_room<Kind> &shared = *(shared_room<Kind> *)room;
   const product_job &job = in_place(argument);
   const int team = Kind::TEAMS > 1 ? threadIdx.x / Kind::TEAM : 0,
             thread = threadIdx.x % Kind::TEAM;
@@ -125,8 +155,10 @@ static __global__ void __launch_bounds__(Kind::THREADS, Kind::RESIDENT)
   for (int64_t first = (int64_t)blockIdx.x * Kind::TEAMS; first < grid.count;
        first += (int64_t)gridDim.x * Kind::TEAMS) {
     int64_t item = LESSER(first + team, grid.count - 1); /* a spare team repeats the last */
+    const int64_t within_band = divide(&item, grid.band);
     const int64_t first_column = divide(&item, grid.across) * Kind::COLUMNS;
-    const int64_t first_row = divide(&item, grid.down) * Kind::ROWS;
+    const int64_t first_row =
+        (divide(&item, grid.bands) * grid.band.value + within_band) * Kind::ROWS;
     const int64_t split = divide(&item, grid.splits), first_term = split * grid.split_terms;
     const int64_t terms = LESSER(job.lines.length - first_term, grid.split_terms);
     crew_sums<Kind::ERRORS, Kind::DOWN, Kind::ACROSS> sums = {};
@@ -137,8 +169,6 @@ static __global__ void __launch_bounds__(Kind::THREADS, Kind::RESIDENT)
      * finish neighbouring elements, and so that the code for it exists once. */
     const int own_column = member % CREW_COLUMNS;
     const int64_t column = first_column + crew_column + own_column;
-    const line_profile profile =
-        job.profiles[1][item * job.columns + LESSER(column, job.columns - 1)];
     NOT_UNROLLED for (int round = 0; round < Kind::DOWN; round++) {
       __syncthreads();
       EACH_LANE(i, Kind::DOWN)
@@ -148,16 +178,12 @@ static __global__ void __launch_bounds__(Kind::THREADS, Kind::RESIDENT)
                 sums.at(i, j / 2, j % 2);
       __syncthreads();
       if (first + team >= grid.count || column >= job.columns) continue;
-      NOT_UNROLLED for (int i = member / CREW_COLUMNS; i < CREW_LINES; i += CREW / CREW_COLUMNS) {
-        const int64_t row = first_row + crew_row + round * CREW_LINES + i;
-        if (row >= job.rows) break;
-        const rough_sums rough = shared.sums[crew][i][own_column];
-        if (grid.splits.value == 1)
-          finish_element(job, item, row, column, rough, profile, Kind::LEAST_SIZE);
-        else
-          job.partials[((split * job.lines.count + item) * job.rows + row) * job.columns + column] =
-              rough;
-      }
+      const int own_row = member / CREW_COLUMNS;
+      const int64_t row = first_row + crew_row + round * CREW_LINES + own_row;
+      if (row < job.rows)
+        finish_column<Kind, CREW / CREW_COLUMNS>(job, grid, {item, row, column}, split, [&](int i) {
+          return shared.sums[crew][own_row + i][own_column];
+        });
     }
   }
 }
@@ -193,25 +219,18 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
     }
     if (thread >= width || element >= count) continue;
     const int64_t column = divide(&element, columns), row = divide(&element, rows);
-    finish_element(job, element, row, column, sums, job.profiles[1][element * job.columns + column],
-                   least_size);
+    if (is_screen(&job))
+      store_estimate(job.result, first + thread,
+                     screened_sum(&job, sums, job.surveys[0][element * job.rows + row],
+                                  job.surveys[1][element * job.columns + column]));
+    else
+      finish_element(job, element, row, column, sums, least_size);
   }
 }
 
-/* Whether the lines of a factor are made of aligned runs of so many terms. */
-static bool is_aligned(const product_job &job, int side, int terms) {
-  const source &s = job.factor[side];
-  bool aligned = s.data && s.along == 1 && s.format.bits >= 8 &&
-                 ((side ? job.columns : job.rows) == 1 || s.across % terms == 0) &&
-                 ((uintptr_t)s.data / (s.format.bits / 8) + s.offset) % terms == 0;
-  for (int axis = 0; axis < job.lines.rank; axis++) aligned &= s.stride[axis] % terms == 0;
-  return aligned;
-}
-
 static factor_order order_of(const product_job &job, int side) {
-  const source &s = job.factor[side];
-  return {(side ? job.columns : job.rows) > 1 && llabs(s.across) < llabs(s.along),
-          s.format.bits <= 32 && is_aligned(job, side, QUAD)};
+  return {lies_across(&job, side),
+          job.factor[side].format.bits <= 32 && lies_in_runs(&job, side, QUAD)};
 }
 
 template <class Kind> static devbuf_status start_tiles(queue *q, const product_job &job) {
@@ -219,10 +238,17 @@ template <class Kind> static devbuf_status start_tiles(queue *q, const product_j
                 across = ceil_div(job.columns, Kind::COLUMNS);
   const int64_t split_terms = round_up(ceil_div(job.lines.length, job.splits), SLAB);
   const int splits = (int)ceil_div(job.lines.length, split_terms);
-  const product_grid grid = {divisor_of(across), divisor_of(down),
-                             divisor_of(splits), job.lines.count * splits * down * across,
-                             split_terms,        {order_of(job, 0), order_of(job, 1)}};
-  TRY(launch(q, product_kernel<Kind>, ceil_div(grid.count, Kind::TEAMS), Kind::THREADS, job, grid));
+  int band = 16;
+  while (down % band) band--;
+  const product_grid grid = {divisor_of(band),
+                             divisor_of(across),
+                             divisor_of(down / band),
+                             divisor_of(splits),
+                             job.lines.count * splits * down * across,
+                             split_terms,
+                             {order_of(job, 0), order_of(job, 1)}};
+  TRY(launch_with_shared(q, product_kernel<Kind>, ceil_div(grid.count, Kind::TEAMS), Kind::THREADS,
+                         sizeof(shared_room<Kind>), job, grid));
   if (splits == 1) return DEVBUF_OK;
   int width = BLOCK_THREADS;
   while (width > 1 && splits > 8 * BLOCK_THREADS / width) width /= 2;
@@ -231,43 +257,61 @@ template <class Kind> static devbuf_status start_tiles(queue *q, const product_j
                 Kind::LEAST_SIZE);
 }
 
-using large_tile = tile_shape<2, 2, 4, 4, 2>;
+/* Multiplying without a matrix unit takes more registers. */
+#ifdef MAY_HAVE_MATRIX_UNIT
+using tile_with_errors = tile_shape<2, 2, 2, 4, 2>;
+#else
+using tile_with_errors = tile_shape<2, 2, 2, 2, 2>;
+#endif
+
+static devbuf_status start_slabs(queue *q, const product_job &job) {
+  const bool floats = fits_floats(job.factor[0]) && fits_floats(job.factor[1]);
+  if (!suits_large_tiles(&job))
+    return floats ? start_tiles<by_slabs<tile_shape<1, 1, 2, 2, 4>, float>>(q, job)
+                  : start_tiles<by_slabs<tile_shape<1, 1, 2, 2, 2>, double, true>>(q, job);
+  return floats ? start_tiles<by_slabs<tile_shape<2, 2, 4, 2, 3>, float>>(q, job)
+                : start_tiles<by_slabs<tile_with_errors, double, true>>(q, job);
+}
 
 #ifdef MAY_HAVE_MATRIX_UNIT
-/* Starts nothing unless the job and the GPU suit. */
-template <devbuf_type TYPE>
-static devbuf_status start_in_floats(queue *q, product_job job, bool *started) {
-  using Kind = in_floats<large_tile, TYPE>;
-  if (!job.may_be_narrow || job.lines.length > INT32_MAX / 2) return DEVBUF_OK;
-  for (int side = 0; side < 2; side++)
-    if (job.factor[side].format.scalar != TYPE || !is_aligned(job, side, PACKET_TERMS))
-      return DEVBUF_OK;
-  HIP_TRY(find_matrix_unit((const void *)product_kernel<Kind>, started));
-  job.accumulator.truncation += NARROW_ROUNDINGS / fmin(job.lines.length, job.accumulator.depth);
-  return *started ? start_tiles<Kind>(q, job) : DEVBUF_OK;
+using large_tile = tile_shape<2, 2, 4, 4, 2>;
+
+/* Sums in floats are off by a few roundings. A screen may use them where it allows a kernel many
+ * more: one on a matrix unit, or one that adds this many f32. */
+enum { LEAST_F32_TERMS = 1024 };
+
+static bool floats_will_do(const product_job &job, devbuf_type type) {
+  const accumulator &a = job.accumulator;
+  if (!is_screen(&job) || a.precision.unit < 0x1p-24) return false;
+  const double additions = fmin(job.lines.length, a.depth);
+  return type == DEVBUF_F32 ? additions >= LEAST_F32_TERMS : a.truncation > 0 && additions >= 32;
+}
+
+template <class Kind> static devbuf_status start_stages(queue *q, const product_job &job) {
+  bool found;
+  HIP_TRY(find_matrix_unit((const void *)product_kernel<Kind>, &found));
+  if (!found) return start_slabs(q, job);
+  HIP_TRY(hipFuncSetAttribute((const void *)product_kernel<Kind>,
+                              hipFuncAttributeMaxDynamicSharedMemorySize,
+                              sizeof(shared_room<Kind>)));
+  return start_tiles<Kind>(q, job);
 }
 #endif
 
 devbuf_status gpu_product(queue *q, const product_job *job) {
-  const bool floats = fits_floats(job->factor[0]) && fits_floats(job->factor[1]);
-  /* A large tile covers 16 small ones, and takes as long as about 6. */
-  if (ceil_div(job->rows, 16) * ceil_div(job->columns, 16) <=
-      6 * ceil_div(job->rows, 64) * ceil_div(job->columns, 64))
-    return floats ? start_tiles<by_slabs<tile_shape<1, 1, 2, 2, 4>, float>>(q, *job)
-                  : start_tiles<by_slabs<tile_shape<1, 1, 2, 2, 2>, double, true>>(q, *job);
-  if (has_errors(job, 0) || has_errors(job, 1))
-    return start_tiles<by_slabs<tile_shape<2, 2, 2, 4, 2>, double, true>>(q, *job);
+  if (is_screen(job)) TRY(gpu_survey(q, job));
 #ifdef MAY_HAVE_MATRIX_UNIT
-  bool started = false;
-  TRY(start_in_floats<DEVBUF_F16>(q, *job, &started));
-  TRY(start_in_floats<DEVBUF_BF16>(q, *job, &started));
-  if (started) return DEVBUF_OK;
-#endif
   const devbuf_type type = job->factor[0].format.scalar;
-  if (type == job->factor[1].format.scalar) {
-    if (type == DEVBUF_F32)
-      return start_tiles<by_slabs<large_tile, float, false, DEVBUF_F32>>(q, *job);
+  if (type && suits_large_tiles(job) && job->lines.length < INT32_MAX / 16 &&
+      lies_in_packets(job, 0, type) && lies_in_packets(job, 1, type)) {
+    if (floats_will_do(*job, type)) {
+      if (type == DEVBUF_F16) return start_stages<by_stages<large_tile, DEVBUF_F16>>(q, *job);
+      if (type == DEVBUF_BF16) return start_stages<by_stages<large_tile, DEVBUF_BF16>>(q, *job);
+      if (type == DEVBUF_F32) return start_stages<by_stages<large_tile, DEVBUF_F32>>(q, *job);
+    }
+    if (type == DEVBUF_F32) return start_stages<by_stages<large_tile, DEVBUF_F32, float>>(q, *job);
+    if (type == DEVBUF_F64) return start_stages<by_stages<large_tile, DEVBUF_F64, double>>(q, *job);
   }
-  return floats ? start_tiles<by_slabs<large_tile, float>>(q, *job)
-                : start_tiles<by_slabs<large_tile, double>>(q, *job);
+#endif
+  return start_slabs(q, *job);
 }

@@ -27,12 +27,30 @@ static DEVICE double scale_of(const line_profile &line, double least_size) {
   return inverse_of_power(power_below(GREATER(line.size, least_size))) * 0x1p29;
 }
 
+/* Line n of a tile, in its item. Lines past the last repeat it. */
+static DEVICE int64_t line_of_tile(const product_job &job, int side, const tile_place &at, int n) {
+  return LESSER((side ? at.column : at.row) + n, lines_of_factor(&job, side) - 1);
+}
+
+static DEVICE double scale_in_tile(const product_job &job, int side, const tile_place &at, int n,
+                                   double least_size) {
+  if (is_screen(&job)) return 1;
+  const int64_t line = at.item * lines_of_factor(&job, side) + line_of_tile(job, side, at, n);
+  return scale_of(job.profiles[side][line], least_size);
+}
+
 /* A float that is not negative keeps its upper half, rounded up. A NaN may be lost, as in its sum
  * the value is one too. */
 static DEVICE uint2 rounded_up(const float *x) {
   uint32_t up[QUAD];
   EACH_LANE(j, QUAD) up[j] = devbuf_f32_bits(x[j]) + 0xFFFF;
   return make_uint2(up[0] >> 16 | (up[1] & 0xFFFF0000), up[2] >> 16 | (up[3] & 0xFFFF0000));
+}
+
+template <class T> static DEVICE uint2 magnitudes_of(const T *values, T scale) {
+  float rough[QUAD];
+  EACH_LANE(j, QUAD) rough[j] = fabsf((float)(values[j] * scale));
+  return rounded_up(rough);
 }
 
 /* One quad of a line. T is float if that holds the factors, else double. */
@@ -89,7 +107,7 @@ struct factor_order {
 /* One thread's share in reading LINES lines of a factor, among THREADS threads. A slab is fetched
  * while the one before it is multiplied, and only then decoded, so that nothing waits for memory.
  * `terms` counts from the start of the slab to the end of the sum, past which they are zero. */
-template <class T, devbuf_type TYPE, bool ERRORS, int LINES, int THREADS> struct factor_reader {
+template <class T, bool ERRORS, int LINES, int THREADS> struct factor_reader {
   static constexpr int N = LINES * QUADS / THREADS, LANES = N * QUAD;
   static constexpr bool WIDE = sizeof(T) == 8;
   const source &s;
@@ -98,24 +116,19 @@ template <class T, devbuf_type TYPE, bool ERRORS, int LINES, int THREADS> struct
   int64_t position[N];
   T scale[N];
   uint32_t codes[LANES] = {}, high[LANES] = {}; /* the second is for codes of 64 bits */
-  double deviation[LANES] = {}, drift[LANES] = {};
 
-  /* Lines past the last repeat it. */
   DEVICE factor_reader(const product_job &job, int side, const factor_order &of_side,
                        const tile_place &at, double least_size)
       : s(job.factor[side]), order(of_side) {
-    const int64_t lines = side ? job.columns : job.rows, first_line = side ? at.column : at.row;
     EACH_LANE(n, N) {
       const int place = threadIdx.x % THREADS + n * THREADS;
       line[n] = order.across ? place % LINES : place / QUADS;
       k[n] = order.across ? place / LINES : place % QUADS;
-      const int64_t own = LESSER(first_line + line[n], lines - 1);
+      const int64_t own = line_of_tile(job, side, at, line[n]);
       position[n] = start_of_factor(&job, side, at.item, own) + (at.term + k[n] * QUAD) * s.along;
-      scale[n] = (T)scale_of(job.profiles[side][at.item * lines + own], least_size);
+      scale[n] = (T)scale_in_tile(job, side, at, line[n], least_size);
     }
   }
-
-  DEVICE devbuf_format format() const { return TYPE ? devbuf_format_of(TYPE) : s.format; }
 
   DEVICE bool is_term(int lane, int terms) const {
     return k[lane / QUAD] * QUAD + lane % QUAD < terms;
@@ -152,8 +165,22 @@ template <class T, devbuf_type TYPE, bool ERRORS, int LINES, int THREADS> struct
     }
   }
 
+  /* The deviations of quad n, or for 1 its drifts. Registers have no room to fetch them ahead. */
+  DEVICE const double *errors_of(int n, int plane) const {
+    return (const double *)s.data + position[n] + (plane + 1) * s.plane;
+  }
+
+  /* Notes are negative, and are dropped. */
+  DEVICE uint2 rough_errors(int n, int plane, int terms) const {
+    float rough[QUAD] = {};
+    EACH_LANE(j, QUAD)
+      if (is_term(n * QUAD + j, terms))
+        rough[j] = fmaxf((float)(errors_of(n, plane)[j * s.along] * scale[n]), 0);
+    return rounded_up(rough);
+  }
+
   DEVICE void fetch_wide(int terms) {
-    if (TYPE || s.data)
+    if (s.data)
       fetch_codes(64, terms);
     else
       EACH_LANE(lane, LANES) {
@@ -161,15 +188,14 @@ template <class T, devbuf_type TYPE, bool ERRORS, int LINES, int THREADS> struct
         codes[lane] = (uint32_t)code, high[lane] = (uint32_t)(code >> 32);
       }
     if (ERRORS && s.plane)
-      EACH_LANE(lane, LANES) {
-        const double *at = (const double *)s.data + position_of(lane);
-        if (is_term(lane, terms)) deviation[lane] = at[s.plane], drift[lane] = at[2 * s.plane];
-      }
+      EACH_LANE(n, N)
+        EACH_LANE(plane, 2)
+          if (is_term(n * QUAD, terms)) prefetch((uint64_t)(errors_of(n, plane)));
   }
 
   DEVICE void fetch(int terms) {
-    const int bits = format().bits;
-    if (WIDE && (bits == 64 || (!TYPE && !s.data)))
+    const int bits = s.format.bits;
+    if (WIDE && (bits == 64 || !s.data))
       fetch_wide(terms);
     else if (terms < SLAB || bits < 8)
       fetch_codes(LESSER(bits, 32), terms);
@@ -179,12 +205,11 @@ template <class T, devbuf_type TYPE, bool ERRORS, int LINES, int THREADS> struct
       order.in_packets ? fetch_packets<32>() : fetch_codes(32, SLAB);
     else
       order.in_packets ? fetch_packets<8>() : fetch_codes(8, SLAB);
-    EACH_LANE(n, N) position[n] += SLAB * s.along;
   }
 
   DEVICE void decode(int terms, T *values) {
-    const devbuf_format f = format();
-    if (WIDE && (TYPE || !fits_floats(s))) {
+    const devbuf_format f = s.format;
+    if (WIDE && !fits_floats(s)) {
       EACH_LANE(lane, LANES)
         values[lane] = (T)devbuf_bits_f64((uint64_t)high[lane] << 32 | codes[lane]);
       if (s.data && !devbuf_is_float(f))
@@ -197,7 +222,7 @@ template <class T, devbuf_type TYPE, bool ERRORS, int LINES, int THREADS> struct
     }
     if (terms < SLAB)
       EACH_LANE(lane, LANES)
-        if (!is_term(lane, terms)) values[lane] = 0, deviation[lane] = drift[lane] = 0;
+        if (!is_term(lane, terms)) values[lane] = 0;
   }
 
   DEVICE void put(int terms, slab<T, ERRORS, LINES> &to) {
@@ -205,17 +230,12 @@ template <class T, devbuf_type TYPE, bool ERRORS, int LINES, int THREADS> struct
     decode(terms, values);
     EACH_LANE(n, N) {
       quad<T> q = {};
-      float rough[QUAD];
       EACH_LANE(j, QUAD) q.value[j] = values[n * QUAD + j];
-      EACH_LANE(j, QUAD) rough[j] = fabsf((float)(q.value[j] * scale[n]));
-      q.magnitude = rounded_up(rough);
-      if (ERRORS && s.plane) { /* notes are negative, and are dropped */
-        EACH_LANE(j, QUAD) rough[j] = fmaxf((float)(deviation[n * QUAD + j] * scale[n]), 0);
-        q.deviation = rounded_up(rough);
-        EACH_LANE(j, QUAD) rough[j] = fmaxf((float)(drift[n * QUAD + j] * scale[n]), 0);
-        q.drift = rounded_up(rough);
-      }
+      q.magnitude = magnitudes_of(q.value, scale[n]);
+      if (ERRORS && s.plane)
+        q.deviation = rough_errors(n, 0, terms), q.drift = rough_errors(n, 1, terms);
       to.put(line[n], k[n], q);
+      position[n] += SLAB * s.along;
     }
   }
 };
@@ -247,13 +267,13 @@ template <bool ERRORS, int DOWN, int ACROSS> struct crew_sums {
     add_squares(squares, i, j, upper, lower, column);
   }
 
-  template <class A, class B>
-  DEVICE void add(const product_job &job, const A &a, const B &b, int row, int column, int member) {
-    const int g = member / QUADS, t = member % QUADS;
+  /* row(i) and column(j) give the member's quad of the line that it has in those squares. */
+  template <class Row, class Column>
+  DEVICE void add_quads(const product_job &job, Row row, Column column) {
     quad<double> rows[DOWN];
-    EACH_LANE(i, DOWN) rows[i] = a.get(row + i * CREW_LINES + g, t);
+    EACH_LANE(i, DOWN) rows[i] = row(i);
     EACH_LANE(j, ACROSS) {
-      const quad<double> y = b.get(column + j * CREW_LINES + g, t);
+      const quad<double> y = column(j);
       EACH_LANE(pair, DOWN / 2) {
         const int i = 2 * pair;
         const quad<double> &x = rows[i], &z = rows[i + 1];
@@ -269,6 +289,14 @@ template <bool ERRORS, int DOWN, int ACROSS> struct crew_sums {
         }
       }
     }
+  }
+
+  template <class A, class B>
+  DEVICE void add(const product_job &job, const A &a, const B &b, int row, int column, int member) {
+    const int g = member / QUADS, t = member % QUADS;
+    add_quads(
+        job, [&](int i) { return a.get(row + i * CREW_LINES + g, t); },
+        [&](int j) { return b.get(column + j * CREW_LINES + g, t); });
   }
 #else
   static DEVICE float lane(uint2 rough, int k) {

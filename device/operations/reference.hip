@@ -1,5 +1,6 @@
 /* The stages of a reference that run a chain: storing it, reducing its lines, and judging by it. */
 #include "reference_chains.h"
+#include "reference_small.h"
 #include "runtime/queue.h"
 
 /* Where there is work for many blocks, small ones spend less of their time merging. */
@@ -271,6 +272,9 @@ template <class Chain> static devbuf_status start_with(queue *q, const reference
 
 devbuf_status gpu_reference(queue *q, const reference_job *job) {
   if (job->stage == STAGE_MAP || job->stage == STAGE_LIMIT) return start_map(q, *job);
+#ifdef MAY_SPILL
+  if (job->stage == STAGE_JUDGE && has_small_tiles(job)) return start_small_judge(q, job);
+#endif
   if (light_chain<false>::suits(*job)) return start_with<light_chain<false>>(q, *job);
   if (light_chain<true>::suits(*job)) return start_with<light_chain<true>>(q, *job);
   return start_with<any_chain>(q, *job);

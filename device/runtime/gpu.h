@@ -88,6 +88,7 @@ devbuf_status gpu_fill(queue *q, const fill_job *job);
 devbuf_status gpu_copy(queue *q, const copy_job *job);
 devbuf_status gpu_reference(queue *q, const struct reference_job *job);
 devbuf_status gpu_product(queue *q, const struct product_job *job);
+devbuf_status gpu_survey(queue *q, const struct product_job *job);
 devbuf_status gpu_gemm(queue *q, const struct gemm_job *job);
 devbuf_status gpu_scaling(queue *q, const struct scaling_job *job);
 devbuf_status gpu_gemm_checksum(queue *q, const struct gemm_checksum_job *job,

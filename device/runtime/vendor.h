@@ -25,7 +25,7 @@ enum { SHARED_RESIDENT = 2 }; /* blocks with that much that a multiprocessor may
 
 /* `resident` blocks should fit a multiprocessor. AMD's compiler is left to choose, so that it never
  * spills to scratch memory. */
-#define BOUNDS(resident) __launch_bounds__(BLOCK_THREADS)
+#define BOUNDS_FOR(threads, resident) __launch_bounds__(threads)
 
 /* Keeps the multiples of a value, which a rare path needs, from taking registers all through a
  * loop. */
@@ -106,7 +106,10 @@ static DEVICE float settled(float value) {
 #define PINNED_FLAGS (hipHostMallocMapped | hipHostMallocPortable)
 #define MOST_SHARED_BYTES cudaDevAttrMaxSharedMemoryPerBlockOptin
 enum { SHARED_RESIDENT = 1 };
-#define BOUNDS(resident) __launch_bounds__(BLOCK_THREADS, resident)
+#define BOUNDS_FOR(threads, resident) __launch_bounds__(threads, resident)
+
+/* A kernel that is short of registers loses little here. */
+#define MAY_SPILL
 
 static DEVICE int64_t unhoisted(int64_t value) {
   asm volatile("" : "+l"(value));
@@ -209,6 +212,35 @@ static DEVICE void multiply_quads(float *upper_sums, float *lower_sums, uint2 up
 #undef MULTIPLY
 }
 
+/* The same for quads of floats that hold tf32. */
+static DEVICE void multiply_quads(float *upper_sums, float *lower_sums, const float *upper,
+                                  const float *lower, const float *column) {
+#pragma unroll
+  for (int k = 0; k < 4; k += 2)
+    asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0, %1, %2, %3}, "
+        "{%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+        : "+f"(upper_sums[0]), "+f"(upper_sums[1]), "+f"(lower_sums[0]), "+f"(lower_sums[1])
+        : "r"(__float_as_uint(upper[k])), "r"(__float_as_uint(lower[k])),
+          "r"(__float_as_uint(upper[k + 1])), "r"(__float_as_uint(lower[k + 1])),
+          "r"(__float_as_uint(column[k])), "r"(__float_as_uint(column[k + 1])));
+}
+
+/* Copies to shared memory run in the background, in groups. Past `bytes`, they write zeros. */
+static DEVICE void start_copy(uint4 *to, const void *from, int bytes) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+               :
+               : "r"((uint32_t)__cvta_generic_to_shared(to)), "l"(from), "r"(bytes));
+}
+
+static DEVICE void close_copies(void) {
+  asm volatile("cp.async.commit_group;");
+}
+
+/* Waits for the thread's own groups, but for the latest few. */
+template <int LATEST> static DEVICE void await_copies(void) {
+  asm volatile("cp.async.wait_group %0;" : : "n"(LATEST) : "memory");
+}
+
 /* Of bf16, term by term. */
 static DEVICE uint2 products_of_quads(uint2 a, uint2 b) {
   asm("mul.rn.bf16x2 %0, %0, %1;" : "+r"(a.x) : "r"(b.x));
@@ -218,6 +250,8 @@ static DEVICE uint2 products_of_quads(uint2 a, uint2 b) {
 #endif
 
 #endif
+
+#define BOUNDS(resident) BOUNDS_FOR(BLOCK_THREADS, resident)
 
 static DEVICE float f16_value(uint32_t code) {
   return __half2float(__ushort_as_half((unsigned short)code));

@@ -19,7 +19,7 @@ VECTORISED static void weigh_bands(void *argument, int64_t begin, int64_t end, i
     weighed_band band;
     start_band(&w, n / bands, n % bands * PATCH, &band);
     for (int64_t column = 0; column < w.of.columns; column += PATCH)
-      if (!weigh_patch(&w, p->memory, &band, column, 1)) return;
+      if (!weigh_patch(&w, w.of.format, w.of.even, p->memory, &band, column, 1)) return;
     for (int i = 0; i < PATCH; i++) add_to_row(&w, band.item, band.first + i, sum_of_row(&band, i));
   }
 }

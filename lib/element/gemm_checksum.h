@@ -131,13 +131,17 @@ enum { PATCH = 4 };
 enum { PATCH = 16 };
 #endif
 
-/* Adding this leaves a whole number below 2^51 in the low bits of a double, with a bias. */
+/* Adding these leaves a whole number below 2^51 in the low bits of a double, and one below the
+ * limit in those of a float, with a bias. */
 #define WHOLE_NUMBER_SHIFTER 0x1.8p52
+#define SMALL_NUMBER_SHIFTER 0x1.8p23F
+#define SMALL_NUMBER_LIMIT 0x1p22
 
 typedef struct weighed_band {
   int64_t item, first;
   matrix_row row[PATCH]; /* those past the last repeat it */
-  checksum sum[PATCH], weights;
+  checksum sum[PATCH];
+  checksum weights; /* of the terms that came with the bias of a float */
 } weighed_band;
 
 ELEMENT void start_band(const weighing *w, int64_t item, int64_t first, weighed_band *band) {
@@ -158,27 +162,25 @@ ELEMENT void load_patch(int bits, const weighed_band *band, const int64_t *offse
       codes[i * PATCH + j] = load_code(band->row[i].base, band->row[i].position + offset[j], bits);
 }
 
-ELEMENT void read_patch(const matrices *of, const weighed_band *band, const int64_t *column,
-                        double *values) {
-  const devbuf_format f = of->format;
-  const matrix_row origin = {NULL, 0, band->row[0].stride, 0, 0, false};
-  int64_t offset[PATCH];
+ELEMENT void read_doubles(devbuf_format f, const weighed_band *band, const int64_t *offset,
+                          double *values) {
   uint64_t codes[PATCH * PATCH];
-  uint32_t lanes[PATCH * PATCH];
-  EACH_LANE(j, PATCH) offset[j] = column_position(of, &origin, column[j]);
-  if (!devbuf_fits_f32(f)) {
-    if (f.bits == 64)
-      load_patch(64, band, offset, codes);
-    else
-      load_patch(32, band, offset, codes);
-    EACH_LANE(n, PATCH * PATCH) {
-      const uint64_t whole = devbuf_extend(f, codes[n]);
-      values[n] = devbuf_is_float(f) ? devbuf_bits_f64(codes[n])
-                  : f.sign           ? (double)(int64_t)whole
-                                     : (double)whole;
-    }
-    return;
+  if (f.bits == 64)
+    load_patch(64, band, offset, codes);
+  else
+    load_patch(32, band, offset, codes);
+  EACH_LANE(n, PATCH * PATCH) {
+    const uint64_t whole = devbuf_extend(f, codes[n]);
+    values[n] = devbuf_is_float(f) ? devbuf_bits_f64(codes[n])
+                : f.sign           ? (double)(int64_t)whole
+                                   : (double)whole;
   }
+}
+
+/* Gives the bits of floats. */
+ELEMENT void read_floats(devbuf_format f, const weighed_band *band, const int64_t *offset,
+                         uint32_t *lanes) {
+  uint64_t codes[PATCH * PATCH];
   if (f.bits == 16)
     load_patch(16, band, offset, codes);
   else if (f.bits == 32)
@@ -187,7 +189,6 @@ ELEMENT void read_patch(const matrices *of, const weighed_band *band, const int6
     load_patch(LESSER(f.bits, 8), band, offset, codes);
   EACH_LANE(n, PATCH * PATCH) lanes[n] = (uint32_t)codes[n];
   decode_lanes(f, lanes, PATCH * PATCH);
-  EACH_LANE(n, PATCH * PATCH) values[n] = (double)devbuf_bits_f32(lanes[n]);
 }
 
 ELEMENT bool can_be_weighed(const weighing *w, double value) {
@@ -207,42 +208,89 @@ ELEMENT bool set_aside(const weighing *w, const checksum_memory *m, rounded_elem
   return place < m->most_rounded;
 }
 
-/* Takes the columns first, first + gap and so on. Gives false if there is no point in going on. */
-ELEMENT bool weigh_patch(const weighing *w, const checksum_memory *m, weighed_band *band,
-                         int64_t first, int64_t gap) {
-  int64_t column[PATCH];
-  double values[PATCH * PATCH];
-  EACH_LANE(j, PATCH) column[j] = LESSER(first + j * gap, w->of.columns - 1);
-  read_patch(&w->of, band, column, values);
-
+/* The usual patch, of small whole numbers. Gives false, and adds nothing, for any other. */
+ELEMENT bool weigh_small(const weighing *w, weighed_band *band, const uint32_t *lanes,
+                         const checksum *weight) {
+  const float scale = (float)w->scale, grain = (float)w->grain;
+  const float limit = (float)LESSER(w->limit, SMALL_NUMBER_LIMIT);
+  uint32_t biased[PATCH * PATCH];
   int unfit = 0;
-  EACH_LANE(n, PATCH * PATCH) unfit |= !can_be_weighed(w, values[n]);
-  if (unfit)
-    EACH_LANE(i, PATCH) {
-      uint32_t aside = 0;
-      EACH_LANE(j, PATCH)
-        if (!can_be_weighed(w, values[i * PATCH + j])) aside |= 1U << j, values[i * PATCH + j] = 0;
-      ROLLED for (; aside; aside &= aside - 1) {
-        const rounded_element at = {band->item, band->first + i,
-                                    first + count_bits(~aside & (aside - 1)) * gap};
-        if (!set_aside(w, m, at)) return false;
-      }
-    }
-
-  const checksum *weights = w->weights + band->item * w->weights_per_item;
+  EACH_LANE(n, PATCH * PATCH) {
+    const float value = devbuf_bits_f32(lanes[n]),
+                shifted = fmaf(value, scale, SMALL_NUMBER_SHIFTER);
+    const float whole = shifted - SMALL_NUMBER_SHIFTER;
+    unfit |= !(whole * grain == value) | !(fabsf(whole) < limit);
+    biased[n] = devbuf_f32_bits(shifted);
+  }
+  if (unfit) return false;
   EACH_LANE(j, PATCH) {
-    const checksum weight = first + j * gap == column[j] ? weights[column[j]] : 0;
-    band->weights += weight;
-    EACH_LANE(i, PATCH)
-      band->sum[i] +=
-          weight * devbuf_f64_bits(fma(values[i * PATCH + j], w->scale, WHOLE_NUMBER_SHIFTER));
+    band->weights += weight[j];
+    EACH_LANE(i, PATCH) band->sum[i] += weight[j] * biased[i * PATCH + j];
   }
   return true;
 }
 
+/* The columns of the patch are first, first + gap and so on. */
+ELEMENT bool weigh_any(const weighing *w, const checksum_memory *m, weighed_band *band,
+                       const double *values, const checksum *weight, int64_t first, int64_t gap) {
+  EACH_LANE(i, PATCH) {
+    uint32_t aside = 0;
+    EACH_LANE(j, PATCH) {
+      const bool fit = can_be_weighed(w, values[i * PATCH + j]);
+      const double shifted = fma(fit ? values[i * PATCH + j] : 0, w->scale, WHOLE_NUMBER_SHIFTER);
+      band->sum[i] += weight[j] * (checksum)(int64_t)(devbuf_f64_bits(shifted) -
+                                                      devbuf_f64_bits(WHOLE_NUMBER_SHIFTER));
+      aside |= (uint32_t)!fit << j;
+    }
+    ROLLED for (; aside; aside &= aside - 1) {
+      const rounded_element at = {band->item, band->first + i,
+                                  first + count_bits(~aside & (aside - 1)) * gap};
+      if (!set_aside(w, m, at)) return false;
+    }
+  }
+  return true;
+}
+
+/* Takes the columns first, first + gap and so on. `f` is the format of the matrices, and `even`
+ * as in them. Gives false if there is no point in going on. */
+ELEMENT bool weigh_patch(const weighing *w, devbuf_format f, bool even, const checksum_memory *m,
+                         weighed_band *band, int64_t first, int64_t gap) {
+  const matrix_row origin = {NULL, 0, band->row[0].stride, 0, 0, false};
+  const checksum *weights = w->weights + band->item * w->weights_per_item;
+  int64_t offset[PATCH];
+  checksum weight[PATCH];
+  if (even && first + (PATCH - 1) * gap < w->of.columns) {
+    const int64_t stride = origin.stride * f.parts;
+    EACH_LANE(j, PATCH)
+      offset[j] = first * stride + j * (gap * stride), weight[j] = weights[first + j * gap];
+  } else {
+    EACH_LANE(j, PATCH) {
+      const int64_t column = LESSER(first + j * gap, w->of.columns - 1);
+      offset[j] = column_position(&w->of, &origin, column);
+      weight[j] = first + j * gap == column ? weights[column] : 0;
+    }
+  }
+  double values[PATCH * PATCH];
+  if (devbuf_fits_f32(f)) {
+    uint32_t lanes[PATCH * PATCH];
+    read_floats(f, band, offset, lanes);
+    if (weigh_small(w, band, lanes, weight)) return true;
+    EACH_LANE(n, PATCH * PATCH) values[n] = (double)devbuf_bits_f32(lanes[n]);
+  } else {
+    read_doubles(f, band, offset, values);
+  }
+  return weigh_any(w, m, band, values, weight, first, gap);
+}
+
+/* Other data mostly gives itself away at once, and then no pass need start. */
+ELEMENT void probe_operand(const weighing *w, const checksum_memory *m) {
+  const matrix_row row = row_of(w->items_per_step, &w->of, 0, 0);
+  if (!can_be_weighed(w, row_value(&w->of, &row, 0, 0))) give_up(m, OPERANDS_NOT_WHOLE);
+}
+
 /* The weighted sum of a row so far, with the bias taken off. */
 ELEMENT checksum sum_of_row(const weighed_band *band, int i) {
-  return band->sum[i] - band->weights * devbuf_f64_bits(WHOLE_NUMBER_SHIFTER);
+  return band->sum[i] - band->weights * devbuf_f32_bits(SMALL_NUMBER_SHIFTER);
 }
 
 ELEMENT void add_to_row(const weighing *w, int64_t item, int64_t row, checksum sum) {

@@ -34,7 +34,7 @@ typedef struct evaluation {
   bool rehearsing, exploring;      /* the first rehearsal finds what is read */
   const double *supposed;          /* if set, stands for every element of the kernel's results */
   bool reads_output, reads_others; /* known after the first rehearsal */
-  bool only_screens;               /* values need then not be much better than a kernel's */
+  bool may_screen, has_screened;   /* see element/reference/product.h */
   devbuf_device *lender;           /* of the scratch memory */
   allocation scratch;
   double bytes, work; /* of the current piece so far */

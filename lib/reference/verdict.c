@@ -22,7 +22,7 @@ typedef struct judging {
   int parts;
   int64_t tile[2];
   devbuf_device *runner;
-  bool reads_only_output;
+  bool reads_only_output, may_screen, has_screened;
   judge_totals found[2]; /* for each part */
   devbuf_report report;
 } judging;
@@ -101,8 +101,9 @@ static devbuf_tolerance tolerance_of(const judging *j, devbuf_view bound) {
 
 static void judge_piece(evaluation *e, const box *piece, void *argument) {
   judging *j = argument;
-  e->only_screens = true;
+  e->may_screen = j->may_screen;
   start_on_parts(e, j, piece, STAGE_JUDGE, reach_output(e, j, piece, false), plan_tiles(j, piece));
+  j->has_screened = e->has_screened;
   j->runner = e->runner;
   j->reads_only_output = e->reads_output && !e->reads_others;
 }
@@ -189,6 +190,7 @@ static devbuf_status judge_elements(judging *j) {
 
   devbuf_report seeded = {0};
   TRY(evaluate_in_pieces(j->want, &j->got, granule, judge_piece, j, &seeded));
+  if (j->has_screened && !is_plain_match(j)) return DEVBUF_OK;
   TRY(is_plain_match(j) ? report_plain_match(j)
                         : evaluate_in_pieces(j->want, &j->got, granule, limit_piece, j, NULL));
   j->report.has_seed = seeded.has_seed;
@@ -285,6 +287,15 @@ devbuf_status devbuf_judge(devbuf_view got, devbuf_ref want, devbuf_report *repo
   TRY(fit_to_view(&want, &got));
   judging j = {got, want, devbuf_format_of(got.layout.type).parts,
                .found = {empty_judge_totals(), empty_judge_totals()}};
+  judging quick = j;
+  quick.may_screen = true;
+  TRY(judge_elements(&quick));
+  if (!quick.has_screened || is_plain_match(&quick)) TRY(conclude_model(&quick));
+  /* A screen's limits are the narrowest, so only its pass counts. */
+  if (!quick.has_screened || quick.report.verdict == DEVBUF_PASS) {
+    *report = quick.report;
+    return DEVBUF_OK;
+  }
   TRY(judge_elements(&j));
   TRY(conclude_model(&j));
   *report = j.report;

@@ -180,7 +180,7 @@ TEST(an_infinity_spoils_only_its_own_row) {
   }
 }
 
-/* A verdict may come from sums in floats. They must be as good as exact, and have the same limit.
+/* A pass may come from a screen, whose sums must be as good as exact and whose limit no wider.
  */
 static void assert_judged_as_evaluated(devbuf_view a, devbuf_view b, shape s) {
   const devbuf_ref product = devbuf_matmul(devbuf_value_of(a), devbuf_value_of(b));
@@ -195,7 +195,9 @@ static void assert_judged_as_evaluated(devbuf_view a, devbuf_view b, shape s) {
     devbuf_report report;
     assert_ok(devbuf_judge(got, product, &report));
     assert_int_equal(report.mismatches, fabs(share) > 1);
-    if (share == 0) assert_true(report.verdict == DEVBUF_PASS && report.model.whole.rms < 0.05);
+    if (share == 0)
+      assert_true(report.verdict == DEVBUF_PASS &&
+                  report.model.whole.rms < (a.layout.type == DEVBUF_F32 ? 0.25 : 0.05));
   }
   release_all();
 }
@@ -210,15 +212,72 @@ static const struct {
     {"a_verdict_on_subnormal_f16", DEVBUF_F16, -6e-5, 6e-5},
     {"a_verdict_on_small_bf16", DEVBUF_BF16, -1e-12, 1e-12},
     {"a_verdict_on_bf16_whose_products_overflow_a_float", DEVBUF_BF16, -1e30, 1e30},
+    {"a_verdict_on_f32", DEVBUF_F32, -1, 1},
+    {"a_verdict_on_f32_of_one_sign", DEVBUF_F32, 0, 1},
+    {"a_verdict_on_huge_f64", DEVBUF_F64, -1e60, 1e60},
     {"a_verdict_on_fp8", DEVBUF_E4M3, -4, 4},
 };
 
 TEST_EACH(row, narrow_data) {
   const devbuf_pattern values = devbuf_uniform(row->low, row->high);
-  FOR_EACH(shape, s, {1, 65, 50, 512}, {2, 40, 41, 531}) {
+  FOR_EACH(shape, s, {1, 65, 50, 1024}, {2, 40, 41, 1043}) {
     const bool as_rows = s.batch == 1;
     assert_judged_as_evaluated(
         fixed_view(matrices(row->type, s.batch, s.m, s.k, as_rows ? s.k : -s.m), values),
         fixed_view(matrices(row->type, s.batch, s.k, s.n, as_rows ? s.n : -s.k), values), s);
+  }
+}
+
+/* Each error is within its element's limit, and only the test of its tile can see them. */
+TEST(one_small_product_of_many_is_judged_as_a_tile) {
+  const shape s = {8200, 8, 9, 6};
+  const devbuf_ref product =
+      devbuf_matmul(devbuf_value_of(fixed_view(matrices(DEVBUF_F32, s.batch, s.m, s.k, s.k),
+                                               devbuf_normal(0, 1))),
+                    devbuf_value_of(fixed_view(matrices(DEVBUF_F32, s.batch, s.k, s.n, s.n),
+                                               devbuf_uniform(-1, 1))));
+  const devbuf_layout layout = matrices(DEVBUF_F64, s.batch, s.m, s.n, s.n);
+  const devbuf_view got = blank_view(layout);
+  assert_ok(devbuf_evaluate(product, got, NULL, NULL));
+  devbuf_report report;
+  assert_ok(devbuf_judge(got, product, &report));
+  assert_verdict(report, DEVBUF_PASS);
+  assert_int_equal(report.elements, devbuf_count(layout));
+
+  const devbuf_view item = devbuf_slice(got, 0, 8100, 1, 1);
+  const shape one = {1, s.m, s.n, s.k};
+  const evaluated want = evaluate(devbuf_sliced(product, 0, 8100, 1, 1), one);
+  for (int64_t e = 0; e < s.m * s.n; e++) {
+    const double reach = 7 * want.deviation[e] + want.drift[e];
+    assert_ok(devbuf_set(item, AT(0, e / s.n, e % s.n),
+                         (double[]){want.value[e] + copysign(0.98 * reach, want.value[e])}));
+  }
+  assert_ok(devbuf_judge(got, product, &report));
+  assert_verdict(report, DEVBUF_FAIL);
+  assert_int_equal(report.mismatches, 0);
+  assert_int_equal(report.model.tile_item, 8100);
+}
+
+/* A screen must know as well as the full check that zeros add no error, and that small whole
+ * numbers add none at all. */
+TEST(a_screen_allows_no_error_for_terms_that_cannot_round) {
+  const shape s = {1, 70, 66, 1100};
+  FOR_EACH(devbuf_type, type, DEVBUF_BF16, DEVBUF_F32) {
+    const devbuf_layout left = matrices(type, 1, s.m, s.k, s.k),
+                        right = matrices(type, 1, s.k, s.n, s.n);
+    devbuf_pattern sparse = devbuf_normal(0, 1);
+    sparse.sparsity = 0.5;
+    assert_judged_as_evaluated(fixed_view(left, devbuf_uniform(-1, 1)), fixed_view(right, sparse),
+                               s);
+
+    const devbuf_ref product =
+        devbuf_matmul(devbuf_value_of(fixed_view(left, devbuf_integer(-9, 9))),
+                      devbuf_value_of(fixed_view(right, devbuf_integer(1, 5))));
+    const devbuf_view got = blank_view(matrices(DEVBUF_F64, 1, s.m, s.n, s.n));
+    assert_ok(devbuf_evaluate(product, got, NULL, NULL));
+    assert_ok(devbuf_set(got, AT(0, 0, 0), (double[]){values_of(got)[0] + 1e-9}));
+    devbuf_report report;
+    assert_ok(devbuf_judge(got, product, &report));
+    assert_int_equal(report.mismatches, 1);
   }
 }

@@ -245,7 +245,7 @@ TEST(bad_calls_are_refused_and_change_nothing) {
       {{1, 0, x, wide}, "the result is 4 x 4"},
       {{1, 1, x, x, wide}, "C does not suit"},
       {{1, 0, batch, x}, "A does not suit"},
-      {{1, 1, x, x}, "C: "},
+      {{1, 1, x, x}, "C was not given"},
       {{1, 0, x, z}, "B is cf32"},
       {{1, 0, x, x, .alpha_imaginary = 1}, "alpha or beta is complex"},
       {{NAN, 0, x, x}, "must be finite"},

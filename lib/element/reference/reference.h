@@ -147,15 +147,22 @@ ELEMENT void meet_output(const reference_job *job, int64_t row, lane_places at, 
   load_values(&p->got, &positions, got, n);
 }
 
-/* `buckets` has one more for the elements that are in none. Gives the number that are skipped. */
-ELEMENT int judge_lanes(const judge_part *p, lane_places at, estimates *x, double *got,
-                        plain_totals *t, fit_sums *sums, uint32_t *buckets, int n) {
-  int64_t bucket[CHAIN_LANES];
+/* Names each lane's bucket, and gives the number that are skipped. */
+ELEMENT int judge_and_sort(const judge_part *p, lane_places at, estimates *x, double *got,
+                           plain_totals *t, fit_sums *sums, int64_t *bucket, int n) {
   if (~t->signs & (ZEROS_FAIL | ROWS_VARY)) seek_signs(&p->lattice, t, x, n);
   if (p->lattice.epsilon == 0) t->at_limits += count_at_limits(&p->lattice, x, at.count, n);
   const int skipped = p->partial || at.count < n ? blank_lanes(x, got, p->partial, at.count, n) : 0;
   set_aside_unbounded(t, x, got, n);
   screen_estimates(&p->lattice, t, sums, x, got, bucket, n);
+  return skipped;
+}
+
+/* Counts them too. `buckets` has one more for the elements that are in none. */
+ELEMENT int judge_lanes(const judge_part *p, lane_places at, estimates *x, double *got,
+                        plain_totals *t, fit_sums *sums, uint32_t *buckets, int n) {
+  int64_t bucket[CHAIN_LANES];
+  const int skipped = judge_and_sort(p, at, x, got, t, sums, bucket, n);
   EACH_LANE(j, n) count_one(&buckets[bucket[j]]);
   return skipped;
 }

@@ -134,9 +134,9 @@ devbuf_status devbuf_gemm_check(const devbuf_gemm *gemm, devbuf_report *report) 
     *report = fine;
     return DEVBUF_OK;
   }
-  /* The references' product is the quickest way to recompute most of D. */
-  if (blame.outcome == TOO_MUCH_ROUNDED && passes_as(gemm, EXACT_KERNEL, &fine) &&
-      fine.max_abs_error == 0 &&
+  /* The references' product is the quickest way to recompute most of a narrow D. */
+  if (blame.outcome == TOO_MUCH_ROUNDED && devbuf_fits_f32(job->want.format) &&
+      passes_as(gemm, EXACT_KERNEL, &fine) && fine.max_abs_error == 0 &&
       fine.max_want < devbuf_decode(job->want.format, job->want.format.largest))
     blame = no_blame();
 

@@ -103,7 +103,7 @@ devbuf_status blame_rows(devbuf_device *runner, const devbuf_gemm *gemm, const g
   const double weight = alpha_magnitude(gemm) * (double)(g->terms << g->paired) +
                         beta_magnitude(gemm) * (1 + g->paired);
   const double largest = ceil(sqrt(0x1p53 / (weight * job.scale)));
-  if (!(largest >= 2 && job.scale < 0x1p500 && job.scale > 0x1p-500)) {
+  if (!(largest >= 2 && job.scale < 0x1p100 && job.scale > 0x1p-100)) {
     blame->outcome = OPERANDS_NOT_WHOLE;
     return DEVBUF_OK;
   }

@@ -10,7 +10,7 @@
 /* The job has D for `want`, and the runner can read all of it. Gives DEVBUF_UNSUPPORTED or
  * DEVBUF_OUT_OF_MEMORY where checksums cannot be made. Every element of the items and rows that are
  * not blamed equals the reference. */
-devbuf_status blame_rows(devbuf_device *runner, const devbuf_gemm *gemm, const gemm_job *job,
+devbuf_status blame_rows(devbuf_device *runner, const devbuf_gemm *gemm, const gemm_job *g,
                          gemm_blame *blame);
 
 #endif

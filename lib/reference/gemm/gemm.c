@@ -118,7 +118,7 @@ devbuf_status start_check(const devbuf_gemm *gemm, gemm_check *c) {
     TRY(views_overlap(&live.d, &c->views[v], &found));
     REQUIRE(!found,
             "D overlaps %s, which the kernel has therefore changed; give a copy of %s that "
-            "was made before it ran",
+            "was made before it ran, or in a case make it an in-out",
             names[v], names[v]);
   }
   for (int v = A; v <= B && c->call.job.terms; v++)

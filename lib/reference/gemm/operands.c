@@ -94,6 +94,8 @@ devbuf_status plan_gemm(devbuf_gemm *gemm, devbuf_view *result, gemm_call *call)
   devbuf_view d = *result;
   TRY(check_operand("A", &gemm->a, job->paired));
   TRY(check_operand("B", &gemm->b, job->paired));
+  REQUIRE(!job->has_c || gemm->c.layout.type || gemm->c.layout.problem,
+          "beta is not 0, but C was not given");
   if (job->has_c) TRY(check_operand("C", &gemm->c, job->paired));
   REQUIRE(job->paired || (gemm->alpha_imaginary == 0 && gemm->beta_imaginary == 0),
           "alpha or beta is complex, but the result is %s", devbuf_type_name(d.layout.type));
