@@ -275,7 +275,9 @@ devbuf_status gpu_reference(queue *q, const reference_job *job) {
 #ifdef MAY_SPILL
   if (job->stage == STAGE_JUDGE && has_small_tiles(job)) return start_small_judge(q, job);
 #endif
+#ifndef __HIP__ /* its packets are made for eight lanes */
   if (light_chain<false>::suits(*job)) return start_with<light_chain<false>>(q, *job);
+#endif
   if (light_chain<true>::suits(*job)) return start_with<light_chain<true>>(q, *job);
   return start_with<any_chain>(q, *job);
 }

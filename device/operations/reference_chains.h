@@ -202,12 +202,12 @@ template <bool DEVIATES> struct light_chain {
   }
 
   /* Each call has its own code, in which it is known what the other operand is. */
-  static DEVICE void calculate(const chain_step *s, estimates *x, const estimates *y, estimate one,
-                               int n) {
+  static DEVICE void calculate(const chain_step *s, estimates *x, bool uniform, const estimates *y,
+                               estimate one, int n) {
     if (s->rounds)
-      apply_arithmetic(s, true, x, y, one, n);
+      apply_arithmetic(s, true, x, uniform, y, one, n);
     else
-      apply_arithmetic(s, false, x, y, one, n);
+      apply_arithmetic(s, false, x, uniform, y, one, n);
   }
 
   DEVICE void combine(const chain_step *s, const operand *own, lane_places at, estimates *x,
@@ -215,15 +215,15 @@ template <bool DEVIATES> struct light_chain {
     if (s->other < 0) {
       chain_step square = *s;
       square.op = OP_MULTIPLY; /* for the compiler */
-      calculate(&square, x, x, {}, n);
+      calculate(&square, x, false, x, {}, n);
     } else if (job.chain.source[s->other].along) {
       estimates y;
       load(job.chain.source[s->other], own[s->other], at, y.value, n);
       EACH_LANE(j, n) y.deviation[j] = y.drift[j] = NO_ERROR;
-      calculate(s, x, &y, {}, n);
+      calculate(s, x, false, &y, {}, n);
     } else {
       const operand o = own[s->other];
-      calculate(s, x, NULL, {o.value, NO_ERROR, o.drift}, n);
+      calculate(s, x, true, NULL, {o.value, NO_ERROR, o.drift}, n);
     }
   }
 

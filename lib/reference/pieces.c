@@ -128,6 +128,7 @@ typedef struct cutting {
   piece_work *work;
   void *argument;
   double most_bytes; /* less than MOST_PIECE_BYTES once memory has run out */
+  bool has_cut;
 } cutting;
 
 typedef struct cost {
@@ -182,7 +183,10 @@ static devbuf_status cut(cutting *c, const box *piece, cost whole) {
   const int axis = choose_cut(c, piece, whole);
   TRY(c->e.status);
   if (axis == NO_AXIS) {
-    const devbuf_status grown = grow_scratch(&c->e, whole.bytes);
+    /* Later pieces may be larger, and the pool would keep every block that they outgrew. */
+    const bool takes_most = c->has_cut && is_gpu(c->e.runner) && c->most_bytes == MOST_PIECE_BYTES;
+    const devbuf_status grown =
+        grow_scratch(&c->e, fmax(whole.bytes, takes_most ? MOST_PIECE_BYTES : 0));
     if (grown == DEVBUF_OUT_OF_MEMORY && whole.bytes <= c->most_bytes) {
       c->most_bytes = whole.bytes / 2;
       return cut(c, piece, whole);
@@ -191,6 +195,7 @@ static devbuf_status cut(cutting *c, const box *piece, cost whole) {
     perform(c, piece, false);
     return c->e.status;
   }
+  c->has_cut = true;
   const box first = first_half(c, piece, axis);
   box second = *piece;
   second.origin[axis] += first.extent[axis];

@@ -125,14 +125,15 @@ ELEMENT void apply_unary(const chain_step *s, estimates *x, int n) {
 
 /* ---- Two operands ---- */
 
-/* Adds, subtracts or multiplies. The other operand is `y`, or `one` for all lanes if there is none.
- */
-ELEMENT void apply_arithmetic(const chain_step *s, bool rounds, estimates *x, const estimates *y,
-                              estimate one, int n) {
+/* Adds, subtracts or multiplies. The other operand is `one` for all lanes if `uniform`, else `y`.
+ * Asking whether `y` is NULL would move it to scratch memory on AMD chips. */
+ELEMENT void apply_arithmetic(const chain_step *s, bool rounds, estimates *x, bool uniform,
+                              const estimates *y, estimate one, int n) {
   const precision p = s->precision;
   if (s->op == OP_MULTIPLY) {
     EACH_LANE(j, n) {
-      const estimate a = lane_of(x, j), b = y ? lane_of(y, j) : one, c = product_of_estimates(a, b);
+      const estimate a = lane_of(x, j), b = uniform ? one : lane_of(y, j),
+                     c = product_of_estimates(a, b);
       set_lane(x, j,
                rounds ? after_roundings(&p, c, 1) : after_arithmetic(&p, c, a.value, b.value));
     }
@@ -143,7 +144,7 @@ ELEMENT void apply_arithmetic(const chain_step *s, bool rounds, estimates *x, co
   if (subtracts && s->swapped)
     EACH_LANE(j, n) x->value[j] = -x->value[j];
   EACH_LANE(j, n) {
-    const estimate a = lane_of(x, j), b = times_sign(y ? lane_of(y, j) : one, sign);
+    const estimate a = lane_of(x, j), b = times_sign(uniform ? one : lane_of(y, j), sign);
     set_lane(x, j,
              rounds ? after_roundings(&p, sum_of_estimates(a, b), 1) : add_estimates(&p, a, b));
   }
@@ -183,9 +184,9 @@ ELEMENT void apply_binary(const chain_step *s, estimates *x, estimates *y, int n
   if (s->holds[1]) hold_lanes(&p, y, n);
   if (is_arithmetic(s)) {
     if (s->rounds)
-      apply_arithmetic(s, true, x, y, lane_of(y, 0), n);
+      apply_arithmetic(s, true, x, false, y, lane_of(y, 0), n);
     else
-      apply_arithmetic(s, false, x, y, lane_of(y, 0), n);
+      apply_arithmetic(s, false, x, false, y, lane_of(y, 0), n);
     return;
   }
   if (s->swapped)
@@ -263,7 +264,7 @@ ELEMENT void apply_with_source(const chain *c, const chain_step *s, const line_s
   estimate one = {0, 0, 0};
   if (uniform) one = load_estimate(from, start);
   if (uniform && s->rounds && is_arithmetic(s)) {
-    apply_arithmetic(s, true, x, NULL, s->holds[1] ? held(&s->precision, one) : one, n);
+    apply_arithmetic(s, true, x, true, NULL, s->holds[1] ? held(&s->precision, one) : one, n);
     return;
   }
 

@@ -345,7 +345,14 @@ ELEMENT estimate sqrt_estimate(const precision *p, estimate x) {
   return after_roundings(p, through(x, value, 1 / (value + sqrt(least_size(x)))), 4);
 }
 
-ELEMENT double function_value(operation op, double x) {
+/* Inline, AMD's compiler would keep all the constants of these functions in registers. */
+#ifdef __HIP__
+#define LONG_ELEMENT static __attribute__((device, noinline, unused))
+#else
+#define LONG_ELEMENT ELEMENT
+#endif
+
+LONG_ELEMENT double function_value(operation op, double x) {
   switch (op) {
   case OP_LOG: return log(x);
   case OP_TANH: return hyperbolic_tangent(x);

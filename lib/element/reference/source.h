@@ -7,7 +7,11 @@
 #include "estimate.h"
 
 #ifdef DEVICE_CODE
+#ifdef __HIP__
+enum { CHAIN_LANES = 4 }; /* with more, AMD's compiler runs out of registers */
+#else
 enum { CHAIN_LANES = 8 };
+#endif
 #define NOT_UNROLLED _Pragma("unroll 1")
 #define WHOLE_VECTORS
 typedef bool lane_flag;
