@@ -3,7 +3,7 @@ project(my_kernels CXX)
 set(CMAKE_CXX_STANDARD 17)
 enable_testing()
 
-find_package(devbuf 0.1 REQUIRED)
+find_package(devbuf 0.2 REQUIRED)
 find_package(GTest REQUIRED)
 add_executable(first_gtest first_gtest.cpp)
 target_link_libraries(first_gtest PRIVATE devbuf::devbuf GTest::gtest)
