@@ -218,16 +218,6 @@ ELEMENT uint32_t claim_word(uint32_t *word, uint32_t tag) {
 #endif
 }
 
-/* NVIDIA's threads drift apart in a loop of atomics, unless they are told to meet after it. */
-#if defined(DEVICE_CODE) && !defined(__HIP__)
-#define TOGETHER(loop)                                                                             \
-  const unsigned together = __activemask();                                                        \
-  loop;                                                                                            \
-  __syncwarp(together)
-#else
-#define TOGETHER(loop) loop
-#endif
-
 ELEMENT uint32_t count_one(uint32_t *counter) {
 #ifdef DEVICE_CODE
   return atomicAdd(counter, 1U);
@@ -245,10 +235,10 @@ ELEMENT int count_ties(uint32_t *table, int words, double value, double within) 
   const uint32_t tag = (uint32_t)(hash >> 32) | (2 * COUNT_MASK + 1); /* never zero */
   int place = (int)((uint64_t)(uint32_t)hash * (uint32_t)words >> 32);
   uint32_t found;
-  TOGETHER(do {
+  do {
     place = place + 1 < words ? place + 1 : 0;
     found = claim_word(&table[place], tag - COUNT_MASK);
-  } while (found && (found | COUNT_MASK) != tag));
+  } while (found && (found | COUNT_MASK) != tag);
   return (int)(count_one(&table[place]) & COUNT_MASK);
 }
 
