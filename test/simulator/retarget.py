@@ -204,11 +204,18 @@ def code_object(kernels: list[Kernel], wave_size: int) -> str:
     )
 
 
+# Without the layout, opt would align an i64 to four bytes, and ASan would misjudge a struct's size.
+HOST_TARGET = """\
+target datalayout = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-f80:128-n8:16:32:64-S128"
+target triple = "x86_64-pc-linux-gnu"
+"""
+
+
 def retarget(ir: str, sanitize: bool) -> str:
     table = code_object(find_kernels(ir), 64 if '"target-cpu"="gfx9' in ir else 32)
     ir = drop_gpu_details(merge_address_spaces(ir), sanitize)
     ir = declare_once(saturate_conversions(call_simulator(ir)))
-    return 'target triple = "x86_64-pc-linux-gnu"\n' + ir + table
+    return HOST_TARGET + ir + table
 
 
 def main() -> None:
