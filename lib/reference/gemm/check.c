@@ -15,9 +15,19 @@ static devbuf_status judge_finely(devbuf_view d, devbuf_ref want, void *report) 
 }
 
 /* Trouble counts as no pass, and is met again where it can be put in a GEMM's words. */
-static bool passes_as(const devbuf_gemm *gemm, gemm_reading reading, devbuf_report *report) {
-  return !with_expression(gemm, reading, judge_finely, report) && report->verdict == DEVBUF_PASS &&
-         !report->nans && !report->infinities;
+static devbuf_status try_as(const devbuf_gemm *gemm, gemm_reading reading, devbuf_report *report,
+                            bool *passes) {
+  const devbuf_status status = with_expression(gemm, reading, judge_finely, report);
+  *passes = !status && report->verdict == DEVBUF_PASS && !report->nans && !report->infinities;
+  return status == DEVBUF_DEVICE_LOST ? status : DEVBUF_OK;
+}
+
+/* Checksums are a shortcut, so the check goes on where they cannot be made. */
+static devbuf_status try_checksums(const devbuf_gemm *gemm, const gemm_check *c,
+                                   const gemm_job *job, gemm_blame *blame, bool *made) {
+  const devbuf_status status = blame_rows(c->runner, gemm, job, blame);
+  *made = !status;
+  return status == DEVBUF_UNSUPPORTED || status == DEVBUF_OUT_OF_MEMORY ? DEVBUF_OK : status;
 }
 
 static bool has_expected_error(const devbuf_gemm *gemm, const gemm_job *job) {
@@ -82,31 +92,32 @@ static void narrow(box *b, int axis, int64_t low, int64_t high) {
 }
 
 /* The box around the blamed rows. The checksums of the transposed GEMM find its columns. */
-static box blamed_box(const devbuf_gemm *gemm, const gemm_check *c, const gemm_blame *rows) {
+static devbuf_status narrow_to_blame(const devbuf_gemm *gemm, const gemm_check *c,
+                                     const gemm_blame *rows, box *b) {
   const gemm_call *call = &c->call;
-  box b = whole_of_d(c);
-  if (b.rank > call->item_rank) {
+  if (b->rank > call->item_rank) {
     const int64_t step = call->job.items_per_step[0].value;
-    narrow(&b, 0, rows->low[0] / step, rows->high[0] / step);
+    narrow(b, 0, rows->low[0] / step, rows->high[0] / step);
   }
   const bool has_rows = call->item_rank == 2 || (call->item_rank == 1 && !call->row_vector);
   const bool has_columns = call->item_rank == 2 || (call->item_rank == 1 && call->row_vector);
-  if (has_rows) narrow(&b, b.rank - call->item_rank, rows->low[1], rows->high[1]);
+  if (has_rows) narrow(b, b->rank - call->item_rank, rows->low[1], rows->high[1]);
   const gemm_job transposed = transposed_job(&call->job);
   gemm_blame columns;
-  if (has_columns && !blame_rows(c->runner, gemm, &transposed, &columns) && blames_any(&columns))
-    narrow(&b, b.rank - 1, columns.low[1], columns.high[1]);
-  return b;
+  bool made = false;
+  if (has_columns) TRY(try_checksums(gemm, c, &transposed, &columns, &made));
+  if (made && blames_any(&columns)) narrow(b, b->rank - 1, columns.low[1], columns.high[1]);
+  return DEVBUF_OK;
 }
 
 /* ---- The verdict ---- */
 
-/* Gives false where checksums cannot be made. */
-static bool make_checksums(const devbuf_gemm *gemm, gemm_check *c, gemm_blame *blame) {
+static devbuf_status make_checksums(const devbuf_gemm *gemm, gemm_check *c, gemm_blame *blame,
+                                    bool *made) {
   const devbuf_view *d = &c->views[WANT];
-  if (!c->call.job.terms || !layout_count(&d->layout) || !can_read(c->runner, d)) return false;
+  if (!c->call.job.terms || !layout_count(&d->layout) || !can_read(c->runner, d)) return DEVBUF_OK;
   c->call.job.want = result_matrices(&c->call, *d);
-  return !blame_rows(c->runner, gemm, &c->call.job, blame);
+  return try_checksums(gemm, c, &c->call.job, blame, made);
 }
 
 /* The report that the worst case gives. `blame` is NULL if there are no checksums. */
@@ -115,7 +126,8 @@ static devbuf_status report_worst_case(const devbuf_gemm *gemm, gemm_check *c,
   const box whole = whole_of_d(c);
   if (!blame || blame->outcome) return hold_to_worst_case(c, &whole, total);
   if (!blames_any(blame)) return add_cleared(c, &whole, total);
-  const box blamed = blamed_box(gemm, c, blame);
+  box blamed = whole;
+  TRY(narrow_to_blame(gemm, c, blame, &blamed));
   TRY(hold_to_worst_case(c, &blamed, total));
   return add_all_around(c, &blamed, total);
 }
@@ -127,16 +139,19 @@ devbuf_status devbuf_gemm_check(const devbuf_gemm *gemm, devbuf_report *report) 
   TRY(start_check(gemm, &c));
   const gemm_job *job = &c.call.job;
   gemm_blame blame = no_blame();
-  const bool has_checksums = make_checksums(gemm, &c, &blame);
+  bool has_checksums = false, passes = false;
+  TRY(make_checksums(gemm, &c, &blame, &has_checksums));
   devbuf_report fine;
-  if (blame.outcome == OPERANDS_NOT_WHOLE && is_finer_than_worst_case(gemm, job) &&
-      passes_as(gemm, USUAL_KERNEL, &fine)) {
+  if (blame.outcome == OPERANDS_NOT_WHOLE && is_finer_than_worst_case(gemm, job))
+    TRY(try_as(gemm, USUAL_KERNEL, &fine, &passes));
+  if (passes) {
     *report = fine;
     return DEVBUF_OK;
   }
   /* The references' product is the quickest way to recompute most of a narrow D. */
-  if (blame.outcome == TOO_MUCH_ROUNDED && devbuf_fits_f32(job->want.format) &&
-      passes_as(gemm, EXACT_KERNEL, &fine) && fine.max_abs_error == 0 &&
+  if (blame.outcome == TOO_MUCH_ROUNDED && devbuf_fits_f32(job->want.format))
+    TRY(try_as(gemm, EXACT_KERNEL, &fine, &passes));
+  if (passes && fine.max_abs_error == 0 &&
       fine.max_want < devbuf_decode(job->want.format, job->want.format.largest))
     blame = no_blame();
 
