@@ -10,7 +10,9 @@ foreach target : [{'name': 'cpu'}] + gpus
                        c_args: '-DKERNEL_DEVICE="@0@"'.format(name), link_whole: case_tests,
                        dependencies: [test_runner, target.get('runtime', [])])
   on_device = {'env': {'DEVBUF_TEST_DEVICE': name, 'DEVBUF_TRIALS': ''}, 'depends': modules, 'timeout': 300}
-  test('cases-' + name, program, args: ['-huge_*', '-fault_*'], suite: name, kwargs: on_device)
+  # Another process on the GPU could overwrite the poison in shared memory.
+  test('cases-' + name, program, args: ['-huge_*', '-fault_*'], suite: name,
+       is_parallel: name == 'cpu', kwargs: on_device)
   foreach kind : ['huge', 'fault']
     test('cases-@0@-@1@'.format(kind, name), program, args: kind + '_*', suite: [name, kind],
          is_parallel: false, kwargs: on_device)
