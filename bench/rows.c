@@ -6,6 +6,13 @@
 #include <stdarg.h>
 #include <string.h>
 
+typedef struct named_layout {
+  const char *name;
+  devbuf_type type;
+  geometry geometry;
+  storage storage;
+} named_layout;
+
 static row rows[512];
 static int used;
 
@@ -98,12 +105,7 @@ static void add_fills(void) {
 
 /* The matrices of rocBLAS's tests, each against plain integers in the same layout. */
 static void add_structured_fills(void) {
-  static const struct {
-    const char *name;
-    devbuf_type type;
-    geometry geometry;
-    storage storage;
-  } matrices[] = {
+  static const named_layout matrices[] = {
       {"row-major", DEVBUF_F32, SQUARE, ROWS},
       {"column-major", DEVBUF_F32, SQUARE, COLUMNS},
       {"column-major odd ld", DEVBUF_F32, SQUARE, COLUMNS_ODD_LD},
@@ -374,12 +376,7 @@ static void add_narrow_types(void) {
 }
 
 static void add_ordered_digests(void) {
-  static const struct {
-    const char *name;
-    devbuf_type type;
-    geometry geometry;
-    storage storage;
-  } layouts[] = {
+  static const named_layout layouts[] = {
       {"columns", DEVBUF_CF32, MATRIX, COLUMNS},
       {"columns", DEVBUF_CF64, MATRIX, COLUMNS_ODD_LD},
       {"columns", DEVBUF_CF16, MATRIX, COLUMNS},
@@ -399,12 +396,7 @@ static void add_ordered_digests(void) {
 
 /* Painting and scanning what lies between elements. */
 static void add_margins(void) {
-  static const struct {
-    const char *name;
-    devbuf_type type;
-    geometry geometry;
-    storage storage;
-  } layouts[] = {
+  static const named_layout layouts[] = {
       {"increment -3", DEVBUF_F32, FLAT, EVERY_THIRD_BACK},
       {"increment 2", DEVBUF_F16, FLAT, EVERY_OTHER},
       {"increment 2", DEVBUF_CF64, FLAT, EVERY_OTHER},
