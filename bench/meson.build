@@ -27,7 +27,7 @@ devbuf_bench = executable(
   'operations.c', 'results.c', 'rows.c', 'shapes.c',
   dependencies: [devbuf_dep, libdl, dependency('cmocka'), dependency('gtest')])
 
-alias_target('bench', devbuf_bench, devbuf_command, peer_modules, modules)
+alias_target('bench', devbuf_bench, devbuf_command, peer_modules, modules, python_package)
 
 # Every row checks its result, so a run at the smallest size is a test. No time is judged.
 test('benchmark rows give right results', devbuf_bench, args: ['--device', 'cpu', '--sizes', '64K'],

@@ -3,6 +3,7 @@
 import csv
 import importlib
 import json
+import os
 import statistics
 import time
 from collections.abc import Callable, Iterable
@@ -66,6 +67,16 @@ def median_seconds(work: Callable[[], object]) -> float:
         work()
         seconds.append(time.perf_counter() - start)
     return statistics.median(seconds)
+
+
+def thread_counts() -> list[int]:
+    """Those that the CPU backend is timed on, besides one."""
+    cores = len(os.sched_getaffinity(0))
+    return sorted({min(4, cores), cores} - {1})
+
+
+def on_threads(count: int) -> str:
+    return f"cpu, {count} thread{'s' * (count > 1)}"
 
 
 def read(path: Path) -> list[Result]:

@@ -22,7 +22,7 @@ from pathlib import Path
 
 from arrays import NumPy, PyTorch, race
 from command import time_command
-from results import DEVBUF, FORMATS, UNITS, Result, markdown, read, write
+from results import DEVBUF, FORMATS, UNITS, Result, markdown, on_threads, read, thread_counts, write
 
 PARTS = ("api", "scaling", "cpu", "command")
 
@@ -36,20 +36,32 @@ def native(build: Path, words: list[str], threads: int = 0) -> list[Result]:
         return read(Path(file.name))
 
 
+def through_python(build: Path) -> list[Result]:
+    if not any(build.glob("python/devbuf/_native.*.so")):
+        print("going on without cases on the CPU: no Python package was built", file=sys.stderr)
+        return []
+    environment = os.environ | {"PYTHONPATH": str(build / "python"), "OPENBLAS_NUM_THREADS": "1"}
+    with tempfile.NamedTemporaryFile(suffix=".csv") as file:
+        command = [sys.executable, str(Path(__file__).with_name("host.py")), file.name]
+        if subprocess.run(command, env=environment, check=False).returncode:
+            raise RuntimeError("host.py failed")
+        return read(Path(file.name))
+
+
 def time_cpu(build: Path, size: str) -> Iterator[Result]:
     words = ["--device", "cpu", "--sizes", size, f"^({'|'.join(NumPy.targets)})$"]
 
     def on(threads: int) -> list[Result]:
         rows = [r for r in native(build, words, threads) if r.name in NumPy.targets]
-        return [replace(r, device=f"cpu, {threads} thread{'s' * (threads > 1)}") for r in rows]
+        return [replace(r, device=on_threads(threads)) for r in rows]
 
     alone = on(1)
     yield from alone
     yield from race(NumPy(), alone)
-    cores = len(os.sched_getaffinity(0))
-    for threads in sorted({min(4, cores), cores} - {1}):
+    for threads in thread_counts():
         for many, one in zip(on(threads), alone):
             yield many if many.error or one.error else many.against(one, "one thread", 0)
+    yield from (replace(r, model=alone[0].model) for r in through_python(build))
 
 
 def measure(options: argparse.Namespace) -> Iterator[Result]:
