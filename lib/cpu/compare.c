@@ -1,3 +1,4 @@
+#include "tally.h"
 #include "walkers.h"
 
 #include <string.h>
@@ -7,10 +8,11 @@ typedef struct comparing {
   uint32_t *map;
   struct {
     PER_THREAD tally sum;
+    bool is_failing; /* most of its last tile was wrong, so a screen would be wasted */
   } of[MAX_THREADS];
 } comparing;
 
-enum { SCREEN_LANES = 512, MASK_LANES = 32 };
+enum { SCREEN_LANES = 512 };
 
 VECTORISED static totals screen_tile(criterion c, lanes *codes, int n, bool wide) {
   totals t = {0};
@@ -65,28 +67,6 @@ static void gather_views(const compare_job *job, const tile *t, lanes *codes, bo
   for (int v = 0; v < s->views; v++) gather(t, v, s->bits[v], &codes[v], wide);
 }
 
-static void tally_tile(const compare_job *job, const tile *t, lanes *codes, tally *sum,
-                       uint32_t *map) {
-  const criterion *c = &job->criterion;
-  lanes indices;
-  gather_views(job, t, codes, true);
-  gather_indices(t, &indices);
-  for (int first = 0; first < t->count; first += MASK_LANES) {
-    const int n = LESSER(t->count - first, MASK_LANES);
-    const uint64_t *got = codes[0].wide + first, *want = codes[1].wide + first,
-                   *bound = c->rule == DEVBUF_RULE_BOUND ? codes[2].wide + first : want;
-    const int64_t *index = (const int64_t *)indices.wide + first;
-    uint32_t misses = 0;
-    double errors[MASK_LANES];
-    if (!count_lanes(c, sum, got, want, bound, (uint32_t)low_bits(n), &misses, errors, n))
-      EACH_LANE(j, n) tally_pair(c, &job->geometry, sum, map, index[j], got[j], want[j], bound[j]);
-    for (; misses; misses &= misses - 1) {
-      const int j = __builtin_ctz(misses);
-      place_mismatch(&job->geometry, sum, map, index[j], errors[j]);
-    }
-  }
-}
-
 static totals screen_views(const compare_job *job, const tile *t, lanes *codes) {
   if (has_equal_bytes(job, t)) {
     gather(t, 1, job->criterion.want.bits, codes, false);
@@ -101,12 +81,17 @@ static bool compare_tile(void *argument, const tile *t, int thread) {
   const compare_job *job = work->job;
   tally *sum = &work->of[thread].sum;
   lanes codes[MAX_VIEWS];
-  const totals screened = screen_views(job, t, codes);
-  if (job->exact && (screened.suspect || may_hold_poison(&job->criterion, &screened)))
-    tally_tile(job, t, codes, sum, work->map);
-  else
+  bool *is_failing = &work->of[thread].is_failing;
+  const totals screened = *is_failing ? (totals){.suspect = true} : screen_views(job, t, codes);
+  if (!job->exact || !(screened.suspect || may_hold_poison(&job->criterion, &screened))) {
     merge_totals(&sum->totals, &screened);
-  return job->exact || !sum->totals.suspect;
+    return job->exact || !sum->totals.suspect;
+  }
+  const int64_t before = sum->mismatches;
+  gather_views(job, t, codes, true);
+  tally_tile(job, t, codes, sum, work->map);
+  *is_failing = sum->mismatches - before > t->count / 2;
+  return true;
 }
 
 static bool compare_point(void *argument, int64_t n, int thread) {
@@ -117,8 +102,10 @@ static bool compare_point(void *argument, int64_t n, int thread) {
   return job->exact || !sum->totals.suspect;
 }
 
-static void start_tally(void *work, int thread) {
-  ((comparing *)work)->of[thread].sum = empty_tally();
+static void start_tally(void *argument, int thread) {
+  comparing *work = argument;
+  work->of[thread].sum = empty_tally();
+  work->of[thread].is_failing = false;
 }
 
 void cpu_compare(const compare_job *job, findings *found) {

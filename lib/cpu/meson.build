@@ -13,6 +13,7 @@ library_sources += files(
   'reference.c',
   'scaling.c',
   'spread.c',
+  'tally.c',
   'tiles.c',
   'walkers.c',
   'zones.c',
