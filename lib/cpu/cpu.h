@@ -7,8 +7,9 @@
 extern const backend cpu_backend;
 
 /* Compiles a function for each vector width, and picks one when the library loads. ThreadSanitizer
- * cannot run code that early. */
-#if defined(__x86_64__) && !defined(__clang__) && __GNUC__ >= 12 && !defined(__SANITIZE_THREAD__)
+ * cannot run code that early, and a build that does not optimise would only take longer. */
+#if defined(__x86_64__) && !defined(__clang__) && __GNUC__ >= 12 && defined(__OPTIMIZE__) &&       \
+    !defined(__SANITIZE_THREAD__)
 #define VECTORISED __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
 #else
 #define VECTORISED
@@ -34,7 +35,8 @@ void philox_blocks(random_stream stream, uint64_t first, int64_t count, philox_b
 void cpu_fill(const fill_job *job);
 void cpu_copy(const copy_job *job);
 void cpu_reference(const struct reference_job *job);
-void cpu_product(const struct product_job *job);
+devbuf_status cpu_product(const struct product_job *job);
+devbuf_status cpu_screen_product(const struct product_job *job);
 void cpu_gemm(const struct gemm_job *job);
 void cpu_scaling(const struct scaling_job *job);
 void cpu_gemm_checksum(const struct gemm_checksum_job *job, struct gemm_blame *blame);

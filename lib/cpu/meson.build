@@ -10,6 +10,7 @@ library_sources += files(
   'parallel.c',
   'philox.c',
   'product.c',
+  'product_screen.c',
   'reference.c',
   'scaling.c',
   'spread.c',

@@ -1,4 +1,5 @@
-/* The matrix products of references on the CPU. */
+/* The matrix products of references on the CPU, in full. Each term is formed before it is squared,
+ * so that its factors may be of any size. */
 #include "element/reference/product.h"
 #include "cpu.h"
 
@@ -113,16 +114,9 @@ VECTORISED static void multiply_block(const product_job *job, int64_t item, cons
       const strip_sums *s = &sums[longer ? row : column][across / STRIP];
       const int64_t line = item * job->rows + first[0] + row, own = first[1] + column;
       const int64_t other = item * job->columns + own, element = line * job->columns + own;
-      if (is_screen(job)) {
-        const rough_sums rough = {s->value[j], (float)s->magnitude[j], (float)s->squares[j],
-                                  (float)s->variance[j], (float)s->drift[j]};
-        store_estimate(job->result, element,
-                       screened_sum(job, rough, job->surveys[0][line], job->surveys[1][other]));
-      } else {
-        const term_sums fine = {s->value[j], s->magnitude[j], s->squares[j], s->variance[j],
-                                s->drift[j]};
-        finish_product(job, element, fine, &job->profiles[0][line], &job->profiles[1][other]);
-      }
+      const term_sums fine = {s->value[j], s->magnitude[j], s->squares[j], s->variance[j],
+                              s->drift[j]};
+      finish_product(job, element, fine, &job->profiles[0][line], &job->profiles[1][other]);
     }
 }
 
@@ -136,30 +130,11 @@ static void product_range(void *argument, int64_t begin, int64_t end, int share)
                    (int64_t[]){n / across % down * SIDE, n % across * SIDE});
 }
 
-/* Counts the lines of A and then those of B. */
-VECTORISED static void survey_range(void *argument, int64_t begin, int64_t end, int share) {
-  (void)share;
-  const product_job *job = argument;
-  const int64_t of_a = job->lines.count * job->rows;
-  for (int64_t n = begin; n < end; n++) {
-    const int side = n >= of_a;
-    const int64_t line = n - side * of_a, each = lines_of_factor(job, side);
-    const int64_t start = start_of_factor(job, side, line / each, line % each);
-    line_survey found = {0};
-    for (int64_t done = 0; done < job->lines.length; done += CHAIN_LANES) {
-      const lane_places at = places_before(0, done, 1, job->lines.length);
-      survey_lanes(&found, &job->factor[side], start, at, at.count);
-    }
-    job->surveys[side][line] = found;
-  }
-}
-
-void cpu_product(const product_job *job) {
-  if (is_screen(job))
-    in_parallel(job->lines.count * (job->rows + job->columns), ceil_div(1 << 16, job->lines.length),
-                survey_range, (void *)job);
+devbuf_status cpu_product(const product_job *job) {
+  if (is_screen(job)) return cpu_screen_product(job);
   const int64_t blocks = ceil_div(job->rows, SIDE) * ceil_div(job->columns, SIDE);
   const int64_t each = job->lines.length * job->rows * job->columns / blocks;
   in_parallel(job->lines.count * blocks, ceil_div(1 << 17, GREATER(each, 1)), product_range,
               (void *)job);
+  return DEVBUF_OK;
 }
