@@ -35,7 +35,7 @@ struct Dice : operation<64, 2> {
       codes[0][j] = codes[1][j];
     }
     replace_zeros(&r, index, codes[0], N);
-    roll_dice(&r, index, codes[0], N);
+    roll_dice(&r, index, nullptr, codes[0], N);
   }
 };
 

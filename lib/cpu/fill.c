@@ -1,7 +1,6 @@
 #include "walkers.h"
 
 #include <limits.h>
-#include <string.h>
 
 /* In scalars. Smaller fills follow the pattern's definition, which tests hold the passes to. */
 enum { LEAST_FOR_PASSES = 8192 };
@@ -14,14 +13,28 @@ typedef struct draws {
 /* Generates the Philox blocks that hold `count` draws from `first`, and gives the place of that
  * one. */
 ELEMENT devbuf_place generate(const sampler *s, int64_t first, int64_t count, draws *d) {
-  const int64_t per_counter = 128 / s->draw_bits << s->stretched, skip = first % per_counter;
-  const int64_t counters = ceil_div(skip + count, per_counter);
-  philox_blocks(s->stream, (uint64_t)(first / per_counter), counters, d->made);
+  const int shift = 7 - __builtin_ctz((unsigned)s->draw_bits) + s->stretched;
+  const int64_t skip = first & (int64_t)low_bits(shift),
+                counters = 1 + ((skip + count - 1) >> shift);
+  philox_blocks(s->stream, (uint64_t)(first >> shift), counters, d->made);
   for (int64_t b = s->stretched ? counters : 0; b--;) {
     d->made[2 * b + 1] = philox_times(d->made[b], STRETCH_FACTOR);
     d->made[2 * b] = d->made[b];
   }
   return (devbuf_place){d->made, skip};
+}
+
+/* In vectors, for the commonest widths. Gives false for others. */
+ELEMENT bool copy_draws(const sampler *s, devbuf_place from, lanes *to, int lane, int n) {
+  if (s->wide && s->draw_bits == 64)
+    EACH_LANE(j, n) to->wide[lane + j] = load_code(from.base, from.position + j, 64);
+  else if (!s->wide && s->draw_bits == 32)
+    EACH_LANE(j, n) to->narrow[lane + j] = (uint32_t)load_code(from.base, from.position + j, 32);
+  else if (!s->wide)
+    EACH_LANE(j, n) to->narrow[lane + j] = (uint32_t)load_code(from.base, from.position + j, 16);
+  else
+    return false;
+  return true;
 }
 
 VECTORISED static void draw_tile(const sampler *s, const tile *t, lanes *to) {
@@ -46,6 +59,7 @@ VECTORISED static void draw_tile(const sampler *s, const tile *t, lanes *to) {
     const int64_t back = r.step < 0 ? r.length - 1 : 0;
     const devbuf_place at =
         run ? generate(s, r.position - back, r.length, &d) : (devbuf_place){NULL, 0};
+    if (r.step == 1 && r.lane_step == 1 && copy_draws(s, at, to, r.lane, r.length)) continue;
     for (int j = 0, lane = r.lane; j < r.length; j++, lane += r.lane_step) {
       const uint64_t draw = run ? load_code(at.base, at.position + back + j * r.step, s->draw_bits)
                                 : draw_at(s, s->draw_bits, r.position + j * r.step);
@@ -126,6 +140,30 @@ VECTORISED static void pattern_tile(const recipe *r, const tile *t, lanes *l) {
     pattern_lanes(r, l->wide + j, LESSER(t->count - j, WIDE_LANES));
 }
 
+/* Rolls the dice for what an earlier pass has drawn. */
+VECTORISED static void amend_tile(const recipe *r, const tile *t, lanes *l) {
+  gather(t, 0, r->sampler.format.bits, l, true);
+  rows run = first_row(t, INDEX);
+  do {
+    const bool in_bulk = (r->sparsity || r->sprinkle[SPRINKLES - 1]) && run.step == 1 &&
+                         run.position % r->sampler.format.parts == 0;
+    for (int done = 0, n; done < run.length; done += n) {
+      n = run.lane_step == 1 ? LESSER(run.length - done, WIDE_LANES) : 1;
+      uint64_t *codes = l->wide + run.lane + done * run.lane_step;
+      int64_t index[WIDE_LANES];
+      EACH_LANE(j, n) index[j] = run.position + (done + j) * run.step;
+      replace_zeros(r, index, codes, n);
+      if (in_bulk && n > 1) {
+        philox_block dice[WIDE_LANES];
+        philox_blocks(dice_stream(r), (uint64_t)index[0], n, dice);
+        roll_dice(r, index, dice, codes, n);
+      } else {
+        roll_dice(r, index, NULL, codes, n);
+      }
+    }
+  } while (next_row(&run));
+}
+
 static bool fill_tile(void *argument, const tile *t, int thread) {
   (void)thread;
   const fill_job *job = argument;
@@ -133,6 +171,8 @@ static bool fill_tile(void *argument, const tile *t, int thread) {
   lanes l;
   if (job->plain)
     sample_tile(*s, t, &l);
+  else if (job->amends)
+    amend_tile(&job->recipe, t, &l);
   else
     pattern_tile(&job->recipe, t, &l);
   if (job->overlay.active) overlay_tile(&job->overlay, s, t, &l);
@@ -147,41 +187,39 @@ static bool fill_nth_point(void *argument, int64_t n, int thread) {
   return true;
 }
 
-/* Whether the fill gives every byte of one stretch the same value, as zeros do. */
-static bool sets_bytes(const fill_job *job) {
+/* Whether the fill gives one stretch of memory the same value in every word. */
+static bool is_one_colour(const fill_job *job) {
   const sampler *s = &job->recipe.sampler;
   const plan *p = &job->space.plan;
-  const int bits = s->format.bits;
-  if (!job->plain || s->draw_bits || !job->space.planned || bits < 8) return false;
-  const uint64_t repeated = (s->code[0] & 0xFF) * (low_bits(bits) / 0xFF);
-  return s->code[0] == repeated && s->code[1] == repeated && p->rank == 1 && !p->tabled &&
-         p->of[0].stride[0] == 1;
+  return job->plain && !s->draw_bits && job->space.planned && s->format.bits >= 8 &&
+         s->code[0] == s->code[1] && p->rank == 1 && !p->tabled && p->of[0].stride[0] == 1;
 }
 
-static void set_bytes(void *argument, int64_t begin, int64_t end, int thread) {
-  (void)thread;
-  const fill_job *job = argument;
-  const sampler *s = &job->recipe.sampler;
-  memset(operand_bytes(&job->space.plan.of[0], s->format.bits) + begin, (uint8_t)s->code[0],
-         (size_t)(end - begin));
+static void paint_space(const fill_job *job) {
+  const int bits = job->recipe.sampler.format.bits;
+  char *first = operand_bytes(&job->space.plan.of[0], bits);
+  const int64_t lead = (int64_t)((uintptr_t)first % sizeof(any64));
+  const zone all = {.base = (any64 *)(first - lead),
+                    .pattern = job->recipe.sampler.code[0] * (UINT64_MAX / low_bits(bits)),
+                    .start = 8 * lead,
+                    .length = job->space.plan.extent[0] * bits,
+                    .count = {1, 1}};
+  cpu_paint(&all, 1);
 }
 
 static void fill_space(const fill_job *job) {
   const space_operation op = {fill_tile, fill_nth_point, .by_index = true, .costly = !job->plain};
-  if (sets_bytes(job))
-    in_parallel(job->space.plan.extent[0] * (job->recipe.sampler.format.bits / 8), BYTE_GRAIN,
-                set_bytes, (void *)job);
+  if (is_one_colour(job))
+    paint_space(job);
   else
     walk_space(&job->space, &op, (void *)job);
 }
 
-/* Dice take most of a pattern's time here, so a pass of their own would gain nothing. */
 static bool suits_passes(const fill_job *job) {
   if (job->space.points.count < LEAST_FOR_PASSES) return false;
   for (int k = 0; k < job->passes; k++) {
     const fill_job *pass = &job->pass[k];
-    if (!pass->space.planned || pass->amends || (pass->plain && pass->overlay.shrink != 0))
-      return false;
+    if (!pass->space.planned || (pass->plain && pass->overlay.shrink != 0)) return false;
   }
   return job->passes > 0;
 }

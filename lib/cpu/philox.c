@@ -6,31 +6,49 @@
 #include <immintrin.h>
 
 /* Defines philox_BITS. The counters come in `order`, so that unpacking leaves the results in
- * theirs.
- */
-#define DEFINE_PHILOX(BITS, feature, ...)                                                          \
+ * theirs. A round waits for the one before, so several vectors take turns where there is room. */
+#define DEFINE_PHILOX(BITS, feature, TURNS, ...)                                                   \
   typedef uint64_t vector_##BITS __attribute__((vector_size((BITS) / 8)));                         \
-  __attribute__((target(feature))) static vector_##BITS times_##BITS(vector_##BITS a,              \
-                                                                     uint32_t b) {                 \
+  __attribute__((target(feature)))                                                                 \
+  ELEMENT vector_##BITS times_##BITS(vector_##BITS a, uint32_t b) {                                \
     return (vector_##BITS)_mm##BITS##_mul_epu32((__m##BITS##i)a, _mm##BITS##_set1_epi32((int)b));  \
   }                                                                                                \
-  __attribute__((target(feature))) static void philox_##BITS(random_stream stream, uint64_t first, \
-                                                             int64_t count, philox_block *made) {  \
+                                                                                                   \
+  __attribute__((target(feature))) ELEMENT void make_vectors_##BITS(                               \
+      random_stream stream, uint64_t first, int n, philox_block *made) {                           \
     const vector_##BITS zero = {0}, order = {__VA_ARGS__};                                         \
-    for (int64_t k = 0; k < count; k += (BITS) / 64) {                                             \
-      vector_##BITS a = order + (first + (uint64_t)k), b = a >> 32, c = zero + stream.subsequence, \
-                    d = c >> 32;                                                                   \
-      _Pragma("GCC unroll 10") for (uint64_t round = 0; round < PHILOX_ROUNDS; round++)            \
-          PHILOX_ROUND(vector_##BITS, times_##BITS);                                               \
-      const __m##BITS##i front = (__m##BITS##i)((a & UINT32_MAX) | b << 32),                       \
-                         back = (__m##BITS##i)((c & UINT32_MAX) | d << 32);                        \
-      _mm##BITS##_storeu_si##BITS((void *)&made[k], _mm##BITS##_unpacklo_epi64(front, back));      \
-      _mm##BITS##_storeu_si##BITS((void *)&made[k + (BITS) / 128],                                 \
+    vector_##BITS words[TURNS][4];                                                                 \
+    EACH_LANE(k, n) {                                                                              \
+      const vector_##BITS a = order + (first + (uint64_t)k * (BITS) / 64),                         \
+                          c = zero + stream.subsequence;                                           \
+      words[k][0] = a, words[k][1] = a >> 32, words[k][2] = c, words[k][3] = c >> 32;              \
+    }                                                                                              \
+    _Pragma("GCC unroll 10") for (uint64_t round = 0; round < PHILOX_ROUNDS; round++) {            \
+      _Pragma("GCC unroll 4") EACH_LANE(k, n) {                                                    \
+        vector_##BITS a = words[k][0], b = words[k][1], c = words[k][2], d = words[k][3];          \
+        PHILOX_ROUND(vector_##BITS, times_##BITS);                                                 \
+        words[k][0] = a, words[k][1] = b, words[k][2] = c, words[k][3] = d;                        \
+      }                                                                                            \
+    }                                                                                              \
+    for (int k = 0; k < n; k++, made += (BITS) / 64) {                                             \
+      const __m##BITS##i front = (__m##BITS##i)((words[k][0] & UINT32_MAX) | words[k][1] << 32),   \
+                         back = (__m##BITS##i)((words[k][2] & UINT32_MAX) | words[k][3] << 32);    \
+      _mm##BITS##_storeu_si##BITS((void *)made, _mm##BITS##_unpacklo_epi64(front, back));          \
+      _mm##BITS##_storeu_si##BITS((void *)&made[(BITS) / 128],                                     \
                                   _mm##BITS##_unpackhi_epi64(front, back));                        \
     }                                                                                              \
+  }                                                                                                \
+                                                                                                   \
+  __attribute__((target(feature))) static void philox_##BITS(random_stream stream, uint64_t first, \
+                                                             int64_t count, philox_block *made) {  \
+    int64_t k = 0;                                                                                 \
+    for (; k + (TURNS) * (BITS) / 64 <= count; k += (TURNS) * (BITS) / 64)                         \
+      make_vectors_##BITS(stream, first + (uint64_t)k, TURNS, made + k);                           \
+    for (; k < count; k += (BITS) / 64)                                                            \
+      make_vectors_##BITS(stream, first + (uint64_t)k, 1, made + k);                               \
   }
-DEFINE_PHILOX(256, "avx2", 0, 2, 1, 3)
-DEFINE_PHILOX(512, "avx512f", 0, 4, 1, 5, 2, 6, 3, 7)
+DEFINE_PHILOX(256, "avx2", 2, 0, 2, 1, 3)
+DEFINE_PHILOX(512, "avx512f", 4, 0, 4, 1, 5, 2, 6, 3, 7)
 #endif
 
 void philox_blocks(random_stream stream, uint64_t first, int64_t count, philox_block *made) {

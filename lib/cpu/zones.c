@@ -2,6 +2,8 @@
  * between them take loops that vectorise. */
 #include "cpu.h"
 
+#include <string.h>
+
 enum { WORD_GRAIN = 64 << 10 };
 
 typedef struct zone_result {
@@ -21,6 +23,8 @@ VECTORISED static void paint_words(const zone *z, int64_t begin, int64_t end) {
   const uint64_t pattern = z->pattern;
   if (twin)
     for (int64_t word = begin; word < end; word++) words[word] = twin[word];
+  else if (pattern == (pattern & 0xFF) * (UINT64_MAX / 0xFF)) /* memset need not read the memory */
+    memset(words + begin, (uint8_t)pattern, (size_t)(end - begin) * sizeof *words);
   else
     for (int64_t word = begin; word < end; word++) words[word] = pattern;
 }

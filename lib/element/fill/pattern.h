@@ -26,14 +26,17 @@ typedef struct recipe {
   double shrink;                         /* scales the rest, under a dominant unit diagonal */
 } recipe;
 
-/* sin(i) for an integer of any size; `quarter_turns` = 1 gives the cosine. */
-ELEMENT double sine_of_index(uint64_t i, uint64_t quarter_turns) {
+/* The angle within +-pi/2 that has the sine of i, an integer of any size. With `quarter_turns` = 1
+ * it has the cosine. */
+ELEMENT double angle_of_index(uint64_t i, uint64_t quarter_turns) {
   /* 2^128 / (2 pi), so that the product is the angle as a fraction of a turn. */
   const uint64_t turn = i * UINT64_C(0x28BE60DB9391054A) +
                         multiply_high(i, UINT64_C(0x7F09D5F47D4D3770)) + (quarter_turns << 62);
   const bool far_side = (turn + (UINT64_C(1) << 62)) >> 63;
-  const double x =
-      (double)(int64_t)(far_side ? (UINT64_C(1) << 63) - turn : turn) * 0x1.921fb54442d18p-62;
+  return (double)(int64_t)(far_side ? (UINT64_C(1) << 63) - turn : turn) * 0x1.921fb54442d18p-62;
+}
+
+ELEMENT double sine_of_angle(double x) {
   double sum = 1;
   for (int k = 22; k; k -= 2) sum = 1 - sum * (x * x) / (k * (k + 1));
   return LESSER(1.0, GREATER(-1.0, x * sum));
@@ -49,13 +52,15 @@ ELEMENT void compute_bases(const recipe *r, const pattern_places *at, uint64_t *
   const devbuf_base base = r->sampler.base;
   const int imaginary = f.parts - 1;
   double values[WIDE_LANES];
-  if (base == DEVBUF_BASE_SEQUENCE)
+  if (base == DEVBUF_BASE_SEQUENCE) {
     EACH_LANE(j, n) values[j] = fma((double)(at->index[j] >> imaginary), r->b, r->a);
-  else if (base == DEVBUF_BASE_DIAGONAL)
+  } else if (base == DEVBUF_BASE_DIAGONAL) {
     EACH_LANE(j, n) values[j] = at->row[j] == at->column[j] ? r->a : r->b;
-  else
+  } else { /* apart, since only the second loop vectorises */
     EACH_LANE(j, n)
-      values[j] = sine_of_index((uint64_t)at->index[j] >> imaginary, base == DEVBUF_BASE_COSINE);
+      values[j] = angle_of_index((uint64_t)at->index[j] >> imaginary, base == DEVBUF_BASE_COSINE);
+    EACH_LANE(j, n) values[j] = sine_of_angle(values[j]);
+  }
   if (f.scalar == DEVBUF_F32)
     EACH_LANE(j, n) codes[j] = devbuf_encode(devbuf_format_of(DEVBUF_F32), values[j], false);
   else if (f.scalar == DEVBUF_F16)
@@ -85,9 +90,13 @@ ELEMENT uint64_t sprinkled(const recipe *r, philox_block dice) {
   return sign;
 }
 
-ELEMENT philox_block dice_at(const recipe *r, int64_t index) {
+ELEMENT random_stream dice_stream(const recipe *r) {
   const random_stream stream = {r->sampler.stream.key, r->sampler.stream.subsequence + 1};
-  return philox_at(stream, (uint64_t)index);
+  return stream;
+}
+
+ELEMENT philox_block dice_at(const recipe *r, int64_t index) {
+  return philox_at(dice_stream(r), (uint64_t)index);
 }
 
 ELEMENT uint64_t quantised(const recipe *r, uint64_t code) {
@@ -107,14 +116,18 @@ ELEMENT void replace_zeros(const recipe *r, const int64_t *index, uint64_t *code
       codes[j] = dice_at(r, index[j]).word[1] & 2 ? r->nonzero_codes[1] : r->nonzero_codes[0];
 }
 
-ELEMENT void roll_dice(const recipe *r, const int64_t *index, uint64_t *codes, int n) {
-  const int64_t real_part = -r->sampler.format.parts;
+/* `ready` is NULL, or has the dice of lanes whose indices run on from that of a real part. */
+ELEMENT void roll_dice(const recipe *r, const int64_t *index, const philox_block *ready,
+                       uint64_t *codes, int n) {
+  const int real_part = -r->sampler.format.parts;
   if (r->sparsity) /* an imaginary part shares the real part's fate */
-    EACH_LANE(j, n)
-      codes[j] = dice_at(r, index[j] & real_part).word[3] < r->sparsity ? 0 : codes[j];
+    EACH_LANE(j, n) {
+      const philox_block dice = ready ? ready[j & real_part] : dice_at(r, index[j] & real_part);
+      codes[j] &= 0 - (uint64_t)(dice.word[3] >= r->sparsity); /* a branch could not be foretold */
+    }
   if (r->sprinkle[SPRINKLES - 1])
     EACH_LANE(j, n) {
-      const philox_block dice = dice_at(r, index[j]);
+      const philox_block dice = ready ? ready[j] : dice_at(r, index[j]);
       if (dice.word[0] < r->sprinkle[SPRINKLES - 1]) codes[j] = sprinkled(r, dice);
     }
 }
@@ -126,7 +139,7 @@ ELEMENT void modify_lanes(const recipe *r, const pattern_places *at, uint64_t *c
   replace_zeros(r, at->index, codes, n);
   if (r->alternate)
     EACH_LANE(j, n) codes[j] = (at->row[j] + at->column[j]) & 1 ? negated(f, codes[j]) : codes[j];
-  roll_dice(r, at->index, codes, n);
+  roll_dice(r, at->index, NULL, codes, n);
 }
 
 ELEMENT uint64_t diagonal_code(const recipe *r, uint64_t code, bool imaginary) {
