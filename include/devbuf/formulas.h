@@ -91,10 +91,9 @@ DEVBUF_API devbuf_ref devbuf_trsm(devbuf_ref alpha, devbuf_ref a, devbuf_triangl
 /* ---- Order ---- */
 
 /* What the indices of the largest elements along an axis must be, from the largest down, given the
- * kernel's `indices` from devbuf_result_of. Ties may come in any order, as may values within
- * each other's error, and -1 stands for an index
- * that is wrong. One index is argmax, and all are a sort; negate x for the other direction. The
- * values are devbuf_gather(x, axis, indices). */
+ * kernel's `indices` from devbuf_result_of. Ties may come in any order, as may values within each
+ * other's error, and -1 stands for an index that is wrong. One index is argmax, and all are a sort;
+ * negate x for the other direction. The values are devbuf_gather(x, axis, indices). */
 DEVBUF_API devbuf_ref devbuf_top_indices(devbuf_ref x, int axis, devbuf_ref indices);
 
 /* ---- For a kernel that the primitives cannot express ---- */

@@ -52,9 +52,8 @@ DEVBUF_API const char *devbuf_expect_gemm(const devbuf_gemm *gemm, devbuf_site s
 DEVBUF_API devbuf_status devbuf_gemm_fill_exact(const devbuf_gemm *gemm, devbuf_rng *rng);
 
 /* The same, but so that D is sure to show any one term that is dropped or repeated, among those
- * from
- * `*term` up to where it is then moved. The other rows of B are zero, and so is C. Start from 0,
- * and run and check the kernel after each call until `*term` is k. */
+ * from `*term` up to where it is then moved. The other rows of B are zero, and so is C. Start from
+ * 0, and run and check the kernel after each call until `*term` is k. */
 DEVBUF_API devbuf_status devbuf_gemm_fill_terms(const devbuf_gemm *gemm, int64_t *term,
                                                 devbuf_rng *rng);
 

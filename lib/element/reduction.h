@@ -17,12 +17,6 @@ typedef struct reduction {
   bool across;          /* neighbouring lines lie closer in memory than a line's own elements */
 } reduction;
 
-/* Each line is an item and a share. */
-DEVBUF_INLINE reduction whole_lines(int64_t count, int64_t length, bool across) {
-  const reduction r = {length, 1, 1, 1, 0, count, across};
-  return r;
-}
-
 DEVBUF_INLINE int64_t count_shares(const reduction *r) {
   return r->count * r->cuts;
 }
