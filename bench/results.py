@@ -82,10 +82,11 @@ def on_threads(count: int) -> str:
 def read(path: Path) -> list[Result]:
     kinds = {field.name: field.type for field in fields(Result)}
     with path.open(newline="", encoding="utf-8") as file:
-        return [
-            Result(**{key: kinds[key](text) for key, text in line.items() if text})
-            for line in csv.DictReader(file)
-        ]
+        lines = list(csv.DictReader(file))
+    return [
+        Result(**{key: kinds[key](text) for key, text in line.items() if text or kinds[key] is str})
+        for line in lines
+    ]
 
 
 def size_text(size: int) -> str:
