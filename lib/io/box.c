@@ -5,30 +5,7 @@
 
 #include <devbuf/copy.h>
 
-#include <errno.h>
 #include <string.h>
-#include <unistd.h>
-
-devbuf_status read_at(FILE *stream, int64_t offset, void *data, int64_t bytes) {
-  for (int64_t done = 0; done < bytes;) {
-    const ssize_t got =
-        pread(fileno(stream), (char *)data + done, (size_t)(bytes - done), offset + done);
-    if (got < 0 && errno != EINTR) return FAIL(DEVBUF_IO, "cannot read: %m");
-    REQUIRE(got != 0, "the file is truncated: it ends before byte %" PRId64, offset + bytes);
-    done += got > 0 ? got : 0;
-  }
-  return DEVBUF_OK;
-}
-
-devbuf_status write_at(FILE *stream, int64_t offset, const void *data, int64_t bytes) {
-  for (int64_t done = 0; done < bytes;) {
-    const ssize_t put =
-        pwrite(fileno(stream), (const char *)data + done, (size_t)(bytes - done), offset + done);
-    if (put < 0 && errno != EINTR) return FAIL(DEVBUF_IO, "cannot write: %m");
-    done += put > 0 ? put : 0;
-  }
-  return DEVBUF_OK;
-}
 
 devbuf_status file_read_part(const devbuf_file *file, int part, int64_t offset, void *data,
                              int64_t bytes) {

@@ -3,13 +3,11 @@
 #include "shape/coverage.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 static devbuf_status describe(devbuf_file *file, int count, const devbuf_tensor *tensors,
@@ -72,16 +70,6 @@ static devbuf_status open_temporary(devbuf_file *file) {
   if (!file->stream || (exists && fchmod(fileno(file->stream), old.st_mode & 0777) != 0))
     return FAIL(DEVBUF_IO, "cannot create: %m");
   return DEVBUF_OK;
-}
-
-/* Finds out at once that a file does not fit. It asks first, because a reservation that fails has
- * filled the disk on its way. Some file systems report no size. */
-devbuf_status reserve_bytes(FILE *stream, int64_t offset, int64_t bytes) {
-  struct statvfs disk;
-  const bool too_large = fstatvfs(fileno(stream), &disk) == 0 && disk.f_blocks &&
-                         (uint64_t)bytes > disk.f_bfree * disk.f_frsize;
-  errno = too_large ? ENOSPC : posix_fallocate(fileno(stream), offset, bytes);
-  return errno ? FAIL(DEVBUF_IO, "cannot reserve %" PRId64 " bytes: %m", bytes) : DEVBUF_OK;
 }
 
 static devbuf_status begin(devbuf_file *file) {

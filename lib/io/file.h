@@ -85,6 +85,8 @@ devbuf_status file_read_part(const devbuf_file *file, int part, int64_t offset, 
 int directory_length(const char *path);
 
 enum { JSON_BYTE_LIMIT = 16 << 20 };
+devbuf_status check_json_size(const char *text, size_t length);
+devbuf_status parse_json(const char *text, size_t length, json_t **json);
 devbuf_status file_read_json(const devbuf_file *file, int64_t offset, int64_t bytes, json_t **json);
 
 /* Adds the array of a part in NumPy's format. `name` is NULL outside an archive.

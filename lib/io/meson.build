@@ -1,6 +1,7 @@
 library_sources += files(
   'archive.c',
   'box.c',
+  'bytes.c',
   'chunks.c',
   'create.c',
   'csv.c',
@@ -9,6 +10,7 @@ library_sources += files(
   'dump_name.c',
   'file.c',
   'index.c',
+  'json.c',
   'npy.c',
   'npz.c',
   'raw.c',

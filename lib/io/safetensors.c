@@ -9,7 +9,7 @@
 
 #define METADATA "__metadata__"
 #define DISGUISE "devbuf.tensor."
-enum { VALUE_LIMIT = 500000, ALIGNMENT = 64 };
+enum { ALIGNMENT = 64 };
 
 static const char *const dtypes[DEVBUF_TYPE_END] = {[DEVBUF_F64] = "F64",
                                                     [DEVBUF_F32] = "F32",
@@ -38,34 +38,7 @@ static bool is_expressible(devbuf_layout layout) {
   return dtypes[layout.type] && devbuf_count(layout) % 8 * devbuf_type_bits(layout.type) % 8 == 0;
 }
 
-/* Parsed JSON can take a hundred times the memory of its text, so its values are counted first. */
-static devbuf_status check_values(const char *text, size_t length) {
-  int values = 0;
-  for (size_t i = 0; i < length; i++) values += text[i] == ',' || text[i] == '[' || text[i] == '{';
-  REQUIRE(values <= VALUE_LIMIT, "the JSON has %d commas and brackets; the limit is %d", values,
-          VALUE_LIMIT);
-  return DEVBUF_OK;
-}
-
 /* ---- Reading ---- */
-
-static devbuf_status parse_json(const char *text, size_t length, json_t **json) {
-  TRY(check_values(text, length));
-  json_error_t error;
-  *json = json_loadb(text, length, JSON_REJECT_DUPLICATES, &error);
-  REQUIRE(*json, "this is not valid JSON: %s, at its byte %d", error.text, error.position);
-  return DEVBUF_OK;
-}
-
-devbuf_status file_read_json(const devbuf_file *file, int64_t offset, int64_t bytes,
-                             json_t **json) {
-  char *text = malloc((size_t)bytes + 1);
-  REQUIRE_MEMORY(text);
-  devbuf_status status = read_at(file->stream, offset, text, bytes);
-  if (status == DEVBUF_OK) status = parse_json(text, (size_t)bytes, json);
-  free(text);
-  return status;
-}
 
 static devbuf_status parse_layout(devbuf_type type, const json_t *shape, devbuf_layout *layout) {
   REQUIRE(json_is_array(shape), "the shape is not a list");
@@ -266,7 +239,7 @@ static devbuf_status write_json(devbuf_file *file, const json_t *header) {
   memset(text + 8, ' ', length);
   file->header_bytes = 8 + (int64_t)length;
   devbuf_status status = used && json_dumpb(header, text + 8, used, JSON_COMPACT) == used
-                             ? check_values(text + 8, used)
+                             ? check_json_size(text + 8, used)
                              : FAIL(DEVBUF_OUT_OF_MEMORY, "the host is out of memory");
   if (status == DEVBUF_OK) status = write_at(file->stream, 0, text, file->header_bytes);
   free(text);
