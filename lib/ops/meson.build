@@ -1,4 +1,5 @@
 library_sources += files(
+  'band.c',
   'aside.c',
   'bias.c',
   'compare.c',

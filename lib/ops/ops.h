@@ -26,6 +26,8 @@ bool is_random(const devbuf_pattern *pattern);
 devbuf_status prepare_fill(fill_job *job, const devbuf_layout *layout, const devbuf_shard *shard,
                            const devbuf_pattern *pattern, const devbuf_rng *rng);
 
+/* ---- band.c ---- */
+
 /* The diagonals that all the views store, within a triangle, in the whole tensor's coordinates. */
 devbuf_status effective_band(const devbuf_view *views, int count, const devbuf_shard *shard,
                              devbuf_triangle triangle, devbuf_band *band);
