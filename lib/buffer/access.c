@@ -20,7 +20,7 @@ static devbuf_status check_pointers(const devbuf_view *view) {
   const devbuf_tables *tables = &view->tables;
   if (!tables->pointers || !host_can_see(view) || !layout_count(&view->layout)) return DEVBUF_OK;
   if (is_gpu(view->device)) TRY(wait_for_kernels(view->device)); /* one may be making the table */
-  const unsigned bytes = GREATER(devbuf_format_of(view->layout.type).bits / 8, 1);
+  const unsigned bytes = (unsigned)scalar_bytes(view->layout.type);
   for (int64_t i = 0; i < (tables->step ? view->layout.extent[0] : 1); i++) {
     const void *pointer = tables->pointers[i * tables->step];
     REQUIRE(pointer, "the pointer of item %" PRId64 " is NULL", i);

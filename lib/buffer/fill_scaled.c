@@ -62,8 +62,7 @@ static devbuf_status fill_even_values(const devbuf_scaled *x, devbuf_view values
 
 static devbuf_status fill_values(const devbuf_scaled *x, devbuf_rng *rng) {
   const devbuf_layout *layout = &x->values.layout;
-  if (!layout_count(layout) || (is_even_layout(layout) && !has_tables(&x->values)))
-    return fill_even_values(x, x->values, rng);
+  if (!layout_count(layout) || is_even_view(&x->values)) return fill_even_values(x, x->values, rng);
   temporaries t = {runner_for(&x->values, 1)};
   devbuf_view packed;
   TRY(take_temporary(&t, layout->type, layout->rank, layout->extent, &packed));

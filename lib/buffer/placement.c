@@ -5,10 +5,6 @@
 
 enum { GUARD_ELEMENTS = 4096, ITEM_GUARD_BYTES = 256 };
 
-static int64_t scalar_bytes(devbuf_type type) {
-  return ceil_div(devbuf_format_of(type).bits, 8);
-}
-
 static int64_t alignment_of(const devbuf_options *o, devbuf_type type) {
   const int64_t element = ceil_div(devbuf_type_bits(type), 8);
   return GREATER(o->alignment                         ? o->alignment

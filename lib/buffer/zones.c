@@ -168,13 +168,8 @@ static devbuf_status finish_list(const lister *l) {
   return FAIL(DEVBUF_OUT_OF_MEMORY, "no host memory to list the padding of a buffer");
 }
 
-/* A view with tables is listed item by item, and any other as one. */
-static int64_t count_pieces(const devbuf_view *view) {
-  return has_tables(view) ? view->layout.extent[0] : 1;
-}
-
 static devbuf_layout move_to_piece(lister *l, const devbuf_view *view, int64_t i) {
-  const devbuf_view piece = has_tables(view) ? devbuf_item(view, i) : *view;
+  const devbuf_view piece = piece_of(view, i);
   l->origin = ((char *)piece.data - (char *)l->blank.base) * 8;
   return piece.layout;
 }

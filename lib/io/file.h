@@ -117,7 +117,7 @@ static inline devbuf_layout box_of(const devbuf_layout *stored, const int64_t *e
 /* Whether the offset and the strides alone say where each element lies. */
 static inline bool is_evenly_strided(const devbuf_view *view) {
   const devbuf_layout *layout = &view->layout;
-  bool even = is_even_layout(layout) && !has_tables(view);
+  bool even = is_even_view(view);
   for (int axis = 0; axis < layout->rank; axis++) even = even && !layout->start[axis];
   return even;
 }

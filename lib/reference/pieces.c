@@ -79,7 +79,7 @@ devbuf_view view_of_box(devbuf_view view, const box *b) {
 }
 
 bool is_plain(const evaluation *e, const devbuf_view *view) {
-  return can_read(e->runner, view) && is_even_layout(&view->layout) && !has_tables(view);
+  return can_read(e->runner, view) && is_even_view(view);
 }
 
 bool make_room(evaluation *e, void **array, int count, int *room, size_t size) {

@@ -81,14 +81,6 @@ static bool items_overlap(const devbuf_view *a, const devbuf_view *b) {
   return can_sum(terms, count, gap - bits[0] - bits[1] + 1, gap - 1, &budget);
 }
 
-static int64_t item_count(const devbuf_view *view) {
-  return has_tables(view) ? view->layout.extent[0] : 1;
-}
-
-static devbuf_view item_of(const devbuf_view *view, int64_t item) {
-  return has_tables(view) ? devbuf_item(view, item) : *view;
-}
-
 /* Lists each item's hull, and gives the hull of them all. */
 static interval list_hulls(const devbuf_view *view, interval *hulls) {
   devbuf_view unmoved = *view;
@@ -96,13 +88,13 @@ static interval list_hulls(const devbuf_view *view, interval *hulls) {
   const bool pointers_alone =
       view->tables.pointers && !has_tables(&unmoved) && !view->layout.stride[0];
   interval all = {INT64_MAX, INT64_MIN, 0};
-  for (int64_t i = 0; i < item_count(view); i++) {
+  for (int64_t i = 0; i < count_pieces(view); i++) {
     if (i && pointers_alone) {
       const int64_t shift =
           bit_address(view->tables.pointers[i]) - bit_address(view->tables.pointers[0]);
       hulls[i] = (interval){hulls[0].begin + shift, hulls[0].end + shift, i};
     } else {
-      const devbuf_view item = item_of(view, i);
+      const devbuf_view item = piece_of(view, i);
       const storage s = storage_of(&item.layout);
       hulls[i] = hull_of(&item, &s);
       hulls[i].item = i;
@@ -119,7 +111,7 @@ static int by_begin(const void *a, const void *b) {
 }
 
 static bool batches_overlap(const devbuf_view *a, const devbuf_view *b, interval *hulls) {
-  const int64_t in_a = item_count(a), total = in_a + item_count(b);
+  const int64_t in_a = count_pieces(a), total = in_a + count_pieces(b);
   const interval first = list_hulls(a, hulls), second = list_hulls(b, hulls + in_a);
   if (first.end <= second.begin || second.end <= first.begin) return false;
   for (int64_t i = in_a; i < total; i++) hulls[i].item += in_a;
@@ -129,7 +121,7 @@ static bool batches_overlap(const devbuf_view *a, const devbuf_view *b, interval
       const int64_t low = LESSER(hulls[i].item, hulls[k].item),
                     high = GREATER(hulls[i].item, hulls[k].item);
       if (low >= in_a || high < in_a) continue;
-      const devbuf_view x = item_of(a, low), y = item_of(b, high - in_a);
+      const devbuf_view x = piece_of(a, low), y = piece_of(b, high - in_a);
       if (items_overlap(&x, &y)) return true;
     }
   return false;
@@ -140,7 +132,7 @@ devbuf_status host_views_overlap(const devbuf_view *a, const devbuf_view *b, boo
     *overlap = items_overlap(a, b);
     return DEVBUF_OK;
   }
-  interval *hulls = malloc((size_t)(item_count(a) + item_count(b)) * sizeof *hulls);
+  interval *hulls = malloc((size_t)(count_pieces(a) + count_pieces(b)) * sizeof *hulls);
   if (!hulls) return FAIL(DEVBUF_OUT_OF_MEMORY, "no host memory to check two batches for overlap");
   *overlap = batches_overlap(a, b, hulls);
   free(hulls);

@@ -45,9 +45,8 @@ devbuf_status check_view(const devbuf_view *view) {
   REQUIRE(view->data || view->tables.pointers || !layout_count(layout),
           "the view of shape %s has a NULL address", TUPLE(layout->rank, layout->extent));
   REQUIRE(layout->rank || !has_tables(view), "a view with tables needs a batch axis");
-  const int bytes = GREATER(devbuf_format_of(layout->type).bits / 8, 1);
-  REQUIRE((uintptr_t)view->data % (unsigned)bytes == 0, "the address %p is not aligned for %s",
-          view->data, devbuf_type_name(layout->type));
+  REQUIRE((uintptr_t)view->data % (unsigned)scalar_bytes(layout->type) == 0,
+          "the address %p is not aligned for %s", view->data, devbuf_type_name(layout->type));
   return DEVBUF_OK;
 }
 
@@ -260,7 +259,7 @@ devbuf_view devbuf_reshape(devbuf_view view, int rank, const int64_t *extent) {
     return bad_view("%lld elements cannot be reshaped to %lld", count, layout_count(&layout), 0);
   const devbuf_view refusal =
       bad_view("this reshape needs a copy, since the view's axes do not join evenly", 0, 0, 0);
-  if (!is_even_layout(old) || has_tables(&view)) return refusal;
+  if (!is_even_view(&view)) return refusal;
 
   /* From the fastest axis up, take old axes while they join, and deal them out to the new ones. */
   int64_t run = 1, stride = 1;
@@ -310,8 +309,7 @@ devbuf_view devbuf_reinterpret(devbuf_view view, devbuf_type type) {
   const int last = layout->rank - 1;
   layout->type = type;
   if (from == to) return view;
-  if (last < 0 || (layout->stride[last] != 1 && layout->extent[last] > 1) ||
-      !is_even_layout(layout) || has_tables(&view))
+  if (last < 0 || (layout->stride[last] != 1 && layout->extent[last] > 1) || !is_even_view(&view))
     return bad_view(
         "only a view whose last axis is contiguous can go from %lld-bit to %lld-bit elements", from,
         to, 0);

@@ -11,13 +11,31 @@ devbuf_status check_memory(devbuf_memory memory);
 devbuf_status check_view(const devbuf_view *view);
 devbuf_status check_writable_view(const devbuf_view *view);
 
-/* Gives the shard of a view that is the whole tensor, or checks and gives the one that is passed.
- */
+/* Checks and gives the shard that is passed, or else that of a whole tensor. */
 devbuf_status resolve_shard(const devbuf_layout *layout, const devbuf_shard *given,
                             devbuf_shard *shard);
 
 bool same_shape(const devbuf_layout *a, const devbuf_layout *b);
 bool has_tables(const devbuf_view *view);
+
+/* Whether the layout is even, and no table moves its items. */
+static inline bool is_even_view(const devbuf_view *view) {
+  return is_even_layout(&view->layout) && !has_tables(view);
+}
+
+/* A view with tables is taken item by item, and any other in one piece. */
+static inline int64_t count_pieces(const devbuf_view *view) {
+  return has_tables(view) ? view->layout.extent[0] : 1;
+}
+
+static inline devbuf_view piece_of(const devbuf_view *view, int64_t n) {
+  return has_tables(view) ? devbuf_item(view, n) : *view;
+}
+
+/* To which a scalar is aligned. */
+static inline int scalar_bytes(devbuf_type type) {
+  return (devbuf_format_of(type).bits + 7) / 8;
+}
 
 /* Whether all coordinates of an axis name the same memory, and there are several. */
 bool repeats(const devbuf_view *view, int axis);
