@@ -37,13 +37,7 @@ typedef struct options {
 /* argv[0] is the subcommand, and `allowed` lists its options, each with a space on both sides. */
 options parse_options(int argc, char **argv, const char *allowed);
 
-/* The tensors that --tensor leaves, or all of them: from *first up to the result. */
-int chosen_tensors(const devbuf_file *file, const char *name, int *first);
-/* NULL if the file has no such key. */
-const char *metadata_of(const devbuf_file *file, const char *key);
-bool has_extension(const char *path, const char *extension);
-
-/* ---- input.c: opening files that may not say what they hold ---- */
+/* ---- input.c ---- */
 
 /* Each of these two complains if it fails. */
 bool open_input(const options *given, const char *path, devbuf_file **file);
@@ -52,6 +46,16 @@ bool open_inputs(const options *given, const char *const *paths, devbuf_file **f
 
 /* Leaves if the options gave a type or a shape that no tensor so far has had. */
 void refuse_unused_hints(const options *given);
+
+/* Prints each operand, and goes on after one that cannot be opened. */
+result for_each_file(const options *given, devbuf_device *device,
+                     void (*print)(const options *, devbuf_device *, const devbuf_file *));
+
+/* The tensors that --tensor leaves, or all of them: from *first up to the result. */
+int chosen_tensors(const devbuf_file *file, const char *name, int *first);
+/* NULL if the file has no such key. */
+const char *metadata_of(const devbuf_file *file, const char *key);
+bool has_extension(const char *path, const char *extension);
 
 /* The name of the member that a key of the metadata describes as skipped, or NULL. */
 const char *skipped_member(const char *key);
@@ -138,6 +142,8 @@ bool next_chunk(scan *s);
 
 /* Chunks of a few megabytes that suit the files of both tensors. */
 devbuf_chunks chunks_for(devbuf_layout a, devbuf_layout b);
+/* In such chunks of one tensor. It has no window yet. */
+scan scan_of(devbuf_device *device, operand tensor);
 /* How many elements of the wider type fit. */
 int64_t elements_in(int64_t bytes, devbuf_type a, devbuf_type b);
 

@@ -1,4 +1,4 @@
-/* Opening files that may not say what they hold. */
+/* Opening files that may not say what they hold, and finding what is in them. */
 #include "command.h"
 
 #include <string.h>
@@ -65,4 +65,38 @@ void note_skipped_members(const options *given, const devbuf_file *file) {
     if (skipped_member(*pair))
       complain("note: %s: \"%s\" is skipped: %s", devbuf_file_path(file), skipped_member(*pair),
                pair[1]);
+}
+
+int chosen_tensors(const devbuf_file *file, const char *name, int *first) {
+  *first = 0;
+  if (!name) return devbuf_file_count(file);
+  must(devbuf_file_find(file, name, first));
+  return *first + 1;
+}
+
+const char *metadata_of(const devbuf_file *file, const char *key) {
+  for (const char *const *pair = devbuf_file_metadata(file); *pair; pair += 2)
+    if (strcmp(pair[0], key) == 0) return pair[1];
+  return NULL;
+}
+
+bool has_extension(const char *path, const char *extension) {
+  const char *dot = strrchr(path, '.');
+  return dot && strcasecmp(dot, extension) == 0;
+}
+
+result for_each_file(const options *given, devbuf_device *device,
+                     void (*print)(const options *, devbuf_device *, const devbuf_file *)) {
+  result status = SUCCESS;
+  for (int i = 0; i < given->operand_count; i++) {
+    devbuf_file *file;
+    if (open_input(given, given->operands[i], &file)) {
+      print(given, device, file);
+      devbuf_file_close(file);
+    } else {
+      status = TROUBLE;
+    }
+  }
+  if (status == SUCCESS) refuse_unused_hints(given);
+  return status;
 }

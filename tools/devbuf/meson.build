@@ -4,8 +4,8 @@ library_from_command = run_command('realpath', '-ms', '--relative-to',
                                    get_option('prefix') / get_option('libdir'), check: true)
 
 devbuf_command = executable('devbuf',
-                            'input.c', 'inspect.c', 'main.c', 'make.c', 'options.c', 'scan.c',
-                            'terminal.c',
+                            'devices.c', 'digest.c', 'input.c', 'main.c', 'make.c', 'options.c',
+                            'scan.c', 'show.c', 'terminal.c',
                             'diff/diff.c', 'diff/dumps.c', 'diff/judge.c', 'diff/outcome.c',
                             'diff/partners.c', 'diff/picture.c', 'diff/tree.c',
                             'selftest/conversions.c', 'selftest/operations.c', 'selftest/selftest.c',

@@ -240,21 +240,3 @@ options parse_options(int argc, char **argv, const char *allowed) {
   parsed.operand_count = argc - optind;
   return parsed;
 }
-
-int chosen_tensors(const devbuf_file *file, const char *name, int *first) {
-  *first = 0;
-  if (!name) return devbuf_file_count(file);
-  must(devbuf_file_find(file, name, first));
-  return *first + 1;
-}
-
-const char *metadata_of(const devbuf_file *file, const char *key) {
-  for (const char *const *pair = devbuf_file_metadata(file); *pair; pair += 2)
-    if (strcmp(pair[0], key) == 0) return pair[1];
-  return NULL;
-}
-
-bool has_extension(const char *path, const char *extension) {
-  const char *dot = strrchr(path, '.');
-  return dot && strcasecmp(dot, extension) == 0;
-}

@@ -15,6 +15,10 @@ devbuf_chunks chunks_for(devbuf_layout a, devbuf_layout b) {
   return devbuf_file_chunks(a, b, elements_in(WINDOW_BYTES, a.type, b.type));
 }
 
+scan scan_of(devbuf_device *device, operand tensor) {
+  return (scan){device, chunks_for(tensor_of(tensor)->layout, tensor_of(tensor)->layout)};
+}
+
 static devbuf_layout chunk_layout(devbuf_layout whole, const int64_t *extent) {
   memcpy(whole.extent, extent, sizeof whole.extent);
   return devbuf_packed_like(whole, whole.type);

@@ -1,80 +1,8 @@
-/* The subcommands that only look: devices, digest and show. */
+/* devbuf show. */
 #include "command.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-static void print_device(const devbuf_device_info *info) {
-  printf("%-10s%s\n", info->name, info->model);
-  if (*info->problem) printf("%-10sunusable: %s\n", "", info->problem);
-}
-
-result run_devices(const options *given, devbuf_device *device) {
-  if (given->device) {
-    print_device(devbuf_info(device));
-    return SUCCESS;
-  }
-  static devbuf_device_info devices[256];
-  const int count = devbuf_enumerate(devices, COUNT(devices));
-  for (int i = 0; i < count && i < COUNT(devices); i++) print_device(&devices[i]);
-  return SUCCESS;
-}
-
-static scan scan_of(devbuf_device *device, operand tensor) {
-  return (scan){device, chunks_for(tensor_of(tensor)->layout, tensor_of(tensor)->layout)};
-}
-
-/* Goes on after a file that cannot be opened. */
-static result for_each_file(const options *given, devbuf_device *device,
-                            void (*print)(const options *, devbuf_device *, const devbuf_file *)) {
-  result status = SUCCESS;
-  for (int i = 0; i < given->operand_count; i++) {
-    devbuf_file *file;
-    if (open_input(given, given->operands[i], &file)) {
-      print(given, device, file);
-      devbuf_file_close(file);
-    } else {
-      status = TROUBLE;
-    }
-  }
-  if (status == SUCCESS) refuse_unused_hints(given);
-  return status;
-}
-
-/* ---- digest ---- */
-
-static devbuf_digest digest_of(devbuf_device *device, operand tensor) {
-  scan s = scan_of(device, tensor);
-  const devbuf_view *chunk = add_source(&s, tensor);
-  devbuf_digest sum = {{0}}, digest;
-  while (next_chunk(&s)) {
-    must(devbuf_digest_shard(*chunk, &s.chunks.shard, &digest));
-    sum = devbuf_digest_add(sum, digest);
-  }
-  must(s.status);
-  return sum;
-}
-
-static void print_digests(const options *given, devbuf_device *device, const devbuf_file *file) {
-  note_skipped_members(given, file);
-  int index;
-  for (const int end = chosen_tensors(file, given->tensor, &index); index < end; index++) {
-    print_digest(digest_of(device, (operand){file, index}));
-    fputs("  ", stdout);
-    print_text(stdout, devbuf_file_path(file));
-    if (devbuf_file_count(file) > 1) {
-      putchar(':');
-      print_text(stdout, devbuf_file_tensor(file, index)->name);
-    }
-    putchar('\n');
-  }
-}
-
-result run_digest(const options *given, devbuf_device *device) {
-  return for_each_file(given, device, print_digests);
-}
-
-/* ---- show ---- */
 
 /* Of scalars: the two parts of a complex element count separately. */
 typedef struct statistics {
