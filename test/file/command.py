@@ -298,6 +298,18 @@ class Others(Case):
             ],
         )
 
+    def test_show_finds_odd_values_among_many_ordinary_ones(self) -> None:
+        values = np.full(5003, 2, np.float32)
+        values[[1, 770, 1283, 1284, 2600, 4000]] = -7, 0, 13, 0, np.nan, np.inf
+        np.save("a.npy", values)
+        self.assertEqual(
+            self.devbuf("show a.npy").splitlines()[2:4],
+            [
+                f"  min -7, max 13, mean {(2 * 4997 + 6) / 5001:.6g}",
+                "  2 zero, 1 NaN, 1 infinite, 0 never written",
+            ],
+        )
+
     def test_show_counts_unwritten_elements_only_where_it_can_tell(self) -> None:
         self.devbuf("gen --shape 3 --dtype f16 --fill poison -o a.npy")
         self.assertIn("3 never written", self.devbuf("show a.npy"))

@@ -26,23 +26,58 @@ static void add_scalar(statistics *s, double value) {
   }
 }
 
-static statistics with_chunk(statistics sum, devbuf_view chunk) {
+/* Several running results need not wait for each other. Gives false, and adds nothing, unless the
+ * values and their sum are all finite. */
+static bool add_ordinary(statistics *s, const double *values, int count) {
+  enum { WAYS = 4 };
+  double sum[WAYS] = {0}, zeros[WAYS] = {0}, least[WAYS], greatest[WAYS];
+  if (count % WAYS) return false;
+  for (int k = 0; k < WAYS; k++) least[k] = s->least, greatest[k] = s->greatest;
+  for (int i = 0; i < count; i += WAYS)
+    for (int k = 0; k < WAYS; k++) {
+      const double value = values[i + k];
+      sum[k] += value;
+      zeros[k] += value == 0 ? 1.0 : 0.0;
+      least[k] = value < least[k] ? value : least[k];
+      greatest[k] = value > greatest[k] ? value : greatest[k];
+    }
+  for (int k = 0; k < WAYS; k++)
+    if (!isfinite(sum[k])) return false;
+  for (int k = 0; k < WAYS; k++) {
+    s->sum += sum[k];
+    s->zeros += (int64_t)zeros[k];
+    s->least = least[k] < s->least ? least[k] : s->least;
+    s->greatest = greatest[k] > s->greatest ? greatest[k] : s->greatest;
+  }
+  s->finite += count;
+  return true;
+}
+
+/* `values` has room for the chunk's scalars. */
+static void add_chunk(statistics *s, devbuf_view chunk, double *values) {
+  enum { GROUP = 256 };
   const int parts = devbuf_format_of(chunk.layout.type).parts;
   const int64_t count = devbuf_count(chunk.layout) * parts;
-  double *values = allocate((size_t)count, sizeof *values);
   const devbuf_layout wide =
       devbuf_packed_like(chunk.layout, parts == 2 ? DEVBUF_CF64 : DEVBUF_F64);
   must(devbuf_copy(devbuf_wrap_host(values, wide), chunk));
-  for (int64_t i = 0; i < count; i++) add_scalar(&sum, values[i]);
-  free(values);
-  return sum;
+  for (int64_t first = 0; first < count; first += GROUP) {
+    const int n = count - first < GROUP ? (int)(count - first) : GROUP;
+    if (!add_ordinary(s, values + first, n))
+      for (int i = 0; i < n; i++) add_scalar(s, values[first + i]);
+  }
 }
 
 static void print_statistics(devbuf_device *device, operand tensor) {
   scan s = scan_of(device, tensor);
   const devbuf_view *chunk = add_source(&s, tensor);
   statistics sum = {.least = INFINITY, .greatest = -INFINITY};
-  while (next_chunk(&s)) sum = with_chunk(sum, *chunk);
+  size_t most = 2; /* parts */
+  for (int axis = 0; axis < tensor_of(tensor)->layout.rank; axis++)
+    most *= (size_t)s.chunks.step[axis];
+  double *values = allocate(most, sizeof *values);
+  while (next_chunk(&s)) add_chunk(&sum, *chunk, values);
+  free(values);
   must(s.status);
   if (sum.finite)
     printf("  min %.9g, max %.9g, mean %.6Lg\n", sum.least, sum.greatest, sum.sum / sum.finite);
