@@ -32,7 +32,7 @@ static const subcommand subcommands[] = {
      "  --quick            leave that out, on a GPU too\n"
      "  --pins             print this build's digests as C source, and test nothing\n",
      "  devbuf selftest --device gpu\n"},
-    {"gen", "Write a tensor that is the same on every machine", run_gen, THE_FIRST_GPU, 0, 0,
+    {"gen", "Write a tensor that is the same on every machine", run_gen, THE_CPU, 0, 0,
      " dtype shape fill may-overflow seed tensor output ", " --shape N,N,... -o FILE",
      "  --dtype TYPE       f32 by default\n"
      "  --shape N,N,...    up to 8 extents, also as 3x4; '' for a scalar\n"
