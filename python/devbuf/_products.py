@@ -72,9 +72,8 @@ def _labels(equation: str, operands: list[Ref]) -> tuple[list[str], str]:
     if not arrow:
         output = "..." + "".join(sorted(c for c in inputs if c.isalpha() and inputs.count(c) == 1))
     terms = [t.replace("...", spare[len(spare) - n :]) for t, n in zip(terms, counts)]
-    if [len(set(t)) for t in terms] != [x.ndim for x in operands] or inputs.count(",") >= len(
-        terms
-    ):
+    ranks = [len(set(t)) for t in terms]
+    if ranks != [x.ndim for x in operands] or inputs.count(",") >= len(terms):
         raise NotImplementedError(f"{equation!r} needs one distinct letter for each axis")
     return terms, output.replace("...", spare)
 
@@ -100,9 +99,8 @@ def einsum(equation: str, *operands: Any) -> Ref:
         rows = "".join(c for c in own if c not in other and c in needed)
         columns = "".join(c for c in other if c not in own and c in needed)
         extents = {**dict(zip(own, a.shape)), **dict(zip(other, b.shape))}
-        left, right = _arranged(a, own, *batch, rows, inner), _arranged(
-            b, other, *batch, inner, columns
-        )
+        left = _arranged(a, own, *batch, rows, inner)
+        right = _arranged(b, other, *batch, inner, columns)
         product = matmul(left, right) if inner else left * right
         a = ref.reshaped(product, [*product.shape[:-2], *(extents[c] for c in rows + columns)])
         own = batch + rows + columns

@@ -110,6 +110,8 @@ def split(x: Ref, split_size_or_sections: Any, dim: int = 0) -> tuple[Ref, ...]:
     sizes, extent = split_size_or_sections, x.shape[dim]
     if isinstance(sizes, int):
         sizes = [min(sizes, extent - start) for start in range(0, extent, sizes)]
+    if sum(sizes) != extent:
+        raise ValueError(f"the sizes {list(sizes)} do not add up to the extent, {extent}")
     ends = itertools.accumulate(sizes)
     return tuple(ref.sliced(x, dim, end - size, size) for size, end in zip(sizes, ends))
 
@@ -123,6 +125,8 @@ def unbind(x: Ref, dim: int = 0) -> tuple[Ref, ...]:
 
 
 def cat(tensors: Sequence[Operand], dim: int = 0) -> Ref:
+    if len(tensors) == 0:
+        raise ValueError("there is nothing to join")
     if len(tensors) == 1:
         return as_ref(tensors[0])
     a, b = cat(tensors[: len(tensors) // 2], dim), cat(tensors[len(tensors) // 2 :], dim)

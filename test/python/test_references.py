@@ -110,6 +110,11 @@ def test_what_is_not_supported_is_named(function: Callable[[Any], Any], words: s
         function(devbuf.view(torch.ones(2, 3)))
 
 
+def test_a_split_must_cover_its_axis() -> None:
+    with pytest.raises(ValueError, match="do not add up"):
+        devbuf.view(torch.ones(2, 5)).split([2, 2], 1)
+
+
 def passes(got: torch.Tensor, reference: Callable[..., Any], *inputs: torch.Tensor) -> bool:
     return bool(devbuf.compare(got, reference(*map(devbuf.view, inputs))))
 
