@@ -16,10 +16,11 @@
 
 /* The lines of a block, of a strip, and the terms of a panel. A strip stays in the first cache. */
 enum { BLOCK = 256, STRIP = 32, PANEL_TERMS = 128 };
+enum { RUNS_AHEAD = 4 };
 enum { PITCH = BLOCK + 16 }; /* spreads the rows of the sums over the sets of the cache */
 
-/* The terms and the multiplications that make a thread worth starting. */
-enum { SURVEY_GRAIN = 1 << 16, PRODUCT_GRAIN = 1 << 20 };
+/* The multiplications that make a thread worth starting. */
+enum { PRODUCT_GRAIN = 1 << 20 };
 
 /* In x the terms of a line lie together. In y, for each strip, the lines of a term do. */
 typedef struct panel {
@@ -27,6 +28,9 @@ typedef struct panel {
   float square[BLOCK * PANEL_TERMS], magnitude[BLOCK * PANEL_TERMS];
   float variance[BLOCK * PANEL_TERMS], drift[BLOCK * PANEL_TERMS];
   bool has_variance, has_drift;
+  /* Of each line, over all its panels so far. */
+  WHOLE_VECTORS double grain[BLOCK];
+  lane_flag nonzeros[BLOCK];
 } panel;
 
 typedef struct block {
@@ -129,25 +133,54 @@ ELEMENT float normal_float(double size) {
   return size < (double)FLT_MIN ? 0 : (float)size;
 }
 
-/* `step` is a constant. */
-ELEMENT void put_line(const product_job *job, int side, panel *restrict p, int place, int step,
-                      const estimates *restrict x, int n) {
+/* For `n` lanes from `first` on. `step` is a constant where that matters. */
+ELEMENT void put_lanes(const product_job *job, int side, panel *restrict p, int place, int step,
+                       const estimates *restrict x, int first, int n) {
+  const double *value = x->value + first, *deviation = x->deviation + first,
+               *drift = x->drift + first;
   EACH_LANE(k, n) {
-    p->value[place + k * step] = x->value[k];
-    p->square[place + k * step] = normal_float(x->value[k] * x->value[k]);
+    p->value[place + k * step] = value[k];
+    p->square[place + k * step] = normal_float(value[k] * value[k]);
   }
   if (has_errors(job, !side))
-    EACH_LANE(k, n) p->magnitude[place + k * step] = normal_float(fabs(x->value[k]));
+    EACH_LANE(k, n) p->magnitude[place + k * step] = normal_float(fabs(value[k]));
   if (!has_errors(job, side)) return;
   lane_flag has_variance = 0, has_drift = 0;
   EACH_LANE(k, n) {
-    p->variance[place + k * step] = normal_float(x->deviation[k] * x->deviation[k]);
-    p->drift[place + k * step] = normal_float(x->drift[k]);
-    has_variance |= x->deviation[k] != 0;
-    has_drift |= x->drift[k] != 0;
+    p->variance[place + k * step] = normal_float(deviation[k] * deviation[k]);
+    p->drift[place + k * step] = normal_float(drift[k]);
+    has_variance |= deviation[k] != 0;
+    has_drift |= drift[k] != 0;
   }
   p->has_variance |= has_variance != 0;
   p->has_drift |= has_drift != 0;
+}
+
+ELEMENT double grain_of(double x) {
+  return x == 0 ? UNBOUNDED : lowest_bit(fabs(x));
+}
+
+ELEMENT void survey_line(panel *p, int line, const double *terms, int n) {
+  double grain = p->grain[line];
+  lane_flag nonzeros = p->nonzeros[line];
+  REDUCING_LANES(omp simd reduction(min : grain) reduction(+ : nonzeros))
+  EACH_LANE(k, n) {
+    const double own = grain_of(terms[k]);
+    grain = LESSER(grain, own), nonzeros += terms[k] != 0;
+  }
+  p->grain[line] = grain, p->nonzeros[line] = nonzeros;
+}
+
+ELEMENT void survey_term(panel *restrict p, const double *restrict of_lines, int n) {
+  EACH_LANE(j, n) {
+    const double own = grain_of(of_lines[j]);
+    p->grain[j] = LESSER(p->grain[j], own), p->nonzeros[j] += of_lines[j] != 0;
+  }
+}
+
+ELEMENT line_survey survey_of(const product_job *job, const panel *p, int line) {
+  return (line_survey){(uint32_t)(job->lines.length - p->nonzeros[line]),
+                       UPPER_HALF_OF_INFINITY - (uint32_t)(devbuf_f64_bits(p->grain[line]) >> 32)};
 }
 
 /* Lanes past the last line are never used, but must hold nothing that is slow to multiply. */
@@ -158,28 +191,54 @@ static void clear_last_strip(panel *y, int lines, int terms) {
   for (int k = 0; k < 4; k++) memset(floats[k] + place, 0, (size_t)terms * STRIP * sizeof(float));
 }
 
+/* Runs are too short and too far apart for the processor to foresee them. */
+ELEMENT void prefetch_run(const source *s, int64_t position, int n) {
+  const int bits = s->format.bits;
+  for (int plane = 0; plane < (s->plane ? 3 : 1); plane++) {
+    const char *first = (const char *)s->data + (position + plane * s->plane) * bits / 8;
+    for (int byte = 0; byte < n * bits / 8; byte += 64) __builtin_prefetch(first + byte);
+  }
+}
+
+/* Reads a line at a time or a term at a time, whichever lies closer together. */
 VECTORISED static void load_panel(const screening *s, block *b, bool is_y, int64_t first_term) {
-  const int side = s->side[is_y], n = b->terms;
-  const source *from = &s->job->factor[side];
-  const int64_t start = start_of_factor(s->job, side, b->item, b->first[is_y]);
+  const product_job *job = s->job;
+  const int side = s->side[is_y];
+  const source *from = &job->factor[side];
+  const int64_t start =
+      start_of_factor(job, side, b->item, b->first[is_y]) + first_term * from->along;
+  const bool by_terms = lies_across(job, side);
+  const int runs = by_terms ? b->terms : b->lines[is_y], n = by_terms ? b->lines[is_y] : b->terms;
   panel *p = is_y ? &b->y : &b->x;
   p->has_variance = p->has_drift = false;
-  for (int line = 0; line < b->lines[is_y]; line++) {
+  const int64_t apart = by_terms ? from->along : from->across,
+                step = by_terms ? from->across : from->along;
+  for (int run = 0; run < runs; run++) {
+    if (from->data && step == 1 && run + RUNS_AHEAD < runs)
+      prefetch_run(from, start + (run + RUNS_AHEAD) * apart, n);
     lane_positions positions;
     estimates x;
-    find_positions(&positions, start + line * from->across, from->along,
-                   (lane_places){0, first_term, 1, n}, n);
+    find_positions(&positions, start + run * apart, step, (lane_places){0, 0, 1, n}, n);
     load_lanes(from, &positions, &x, n);
-    if (is_y)
-      put_line(s->job, side, p, place_in_y(line), STRIP, &x, n);
+    if (by_terms)
+      survey_term(p, x.value, n);
     else
-      put_line(s->job, side, p, line * PANEL_TERMS, 1, &x, n);
+      survey_line(p, run, x.value, n);
+    if (is_y != by_terms) {
+      put_lanes(job, side, p, is_y ? place_in_y(run) : run, is_y ? STRIP : PANEL_TERMS, &x, 0, n);
+      continue;
+    }
+    for (int j = 0, most = is_y ? STRIP : n; j < n; j += most)
+      put_lanes(job, side, p, is_y ? place_in_y(j) + run * STRIP : run * PANEL_TERMS, 1, &x, j,
+                LESSER(n - j, most));
   }
 }
 
 /* ---- Blocks ---- */
 
-static void clear_sums(block *b) {
+static void clear_block(block *b) {
+  EACH_LANE(i, b->lines[0]) b->x.grain[i] = UNBOUNDED, b->x.nonzeros[i] = 0;
+  EACH_LANE(j, b->lines[1]) b->y.grain[j] = UNBOUNDED, b->y.nonzeros[j] = 0;
   const size_t width = (size_t)round_up(b->lines[1], STRIP);
   for (int place = 0; place < b->lines[0] * PITCH; place += PITCH) {
     memset(b->value + place, 0, width * sizeof(double));
@@ -196,17 +255,14 @@ VECTORISED static void finish_block(const screening *s, const block *b) {
   const product_job job = *s->job; /* a copy, which no store can alias */
   const int64_t roundings = 2 * (PANEL_TERMS + job.lines.length / PANEL_TERMS);
   const float share = 1 / (1 + (float)roundings * FLT_EPSILON);
-  const line_survey *surveys[2];
   int64_t step[2], corner = b->item * job.rows * job.columns;
   for (int k = 0; k < 2; k++) {
-    const int side = s->side[k];
-    surveys[k] = job.surveys[side] + b->item * lines_of_factor(&job, side) + b->first[k];
-    step[k] = side ? 1 : job.columns;
+    step[k] = s->side[k] ? 1 : job.columns;
     corner += b->first[k] * step[k];
   }
   const int n = b->lines[1];
   for (int i = 0; i < b->lines[0]; i++) {
-    const line_survey own = surveys[0][i];
+    const line_survey own = survey_of(&job, &b->x, i);
     estimates x;
     EACH_LANE(j, n) {
       const int place = i * PITCH + j;
@@ -214,13 +270,15 @@ VECTORISED static void finish_block(const screening *s, const block *b) {
       const float size = fabsf((float)value) * share, squares = b->squares[place] * share;
       const rough_sums sums = {value, GREATER(size, sqrtf(squares)), squares,
                                b->variance[place] * share, b->drift[place] * share};
-      const line_survey other = {surveys[1][j].zeros, surveys[1][j].fineness};
-      set_lane(&x, j, screened_sum(&job, sums, own, other));
+      set_lane(&x, j, screened_sum(&job, sums, own, survey_of(&job, &b->y, j)));
     }
     const double *const made[] = {x.value, x.deviation, x.drift};
     for (int k = 0; k < 3; k++) {
       double *to = job.result.data + k * job.result.plane + corner + i * step[0];
-      EACH_LANE(j, n) to[j * step[1]] = made[k][j];
+      if (step[1] == 1)
+        memcpy(to, made[k], (size_t)n * sizeof *to);
+      else
+        EACH_LANE(j, n) to[j * step[1]] = made[k][j];
     }
   }
 }
@@ -233,7 +291,7 @@ static void screen_block(const screening *s, int64_t index, block *b) {
     b->lines[k] = (int)LESSER(lines_of_factor(s->job, s->side[k]) - b->first[k], most);
   }
   b->item = index;
-  clear_sums(b);
+  clear_block(b);
   if (b->lines[1] % STRIP) clear_last_strip(&b->y, b->lines[1], (int)LESSER(length, PANEL_TERMS));
   for (int64_t done = 0; done < length; done += PANEL_TERMS) {
     b->terms = (int)LESSER(length - done, PANEL_TERMS);
@@ -255,31 +313,8 @@ static void screen_range(void *argument, int64_t begin, int64_t end, int thread)
 
 /* ---- The job ---- */
 
-/* Counts the lines of A and then those of B. */
-VECTORISED static void survey_range(void *argument, int64_t begin, int64_t end, int thread) {
-  (void)thread;
-  const product_job *job = argument;
-  const int64_t of_a = job->lines.count * job->rows;
-  for (int64_t n = begin; n < end; n++) {
-    const int side = n >= of_a;
-    const int64_t line = n - side * of_a, each = lines_of_factor(job, side);
-    const int64_t start = start_of_factor(job, side, line / each, line % each);
-    source values = job->factor[side];
-    values.plane = 0; /* the errors need not be loaded */
-    line_survey found = {0};
-    for (int64_t done = 0; done < job->lines.length; done += CHAIN_LANES) {
-      const lane_places at = places_before(0, done, 1, job->lines.length);
-      survey_lanes(&found, &values, start, at, at.count);
-    }
-    job->surveys[side][line] = found;
-  }
-}
-
 devbuf_status cpu_screen_product(const product_job *job) {
   const int64_t items = job->lines.count, length = job->lines.length;
-  in_parallel(items * (job->rows + job->columns), ceil_div(SURVEY_GRAIN, length), survey_range,
-              (void *)job);
-
   /* Strips run along the rows of the result, unless those are too short to fill one. */
   const int y = job->columns >= LESSER(job->rows, STRIP);
   const int64_t down = lines_of_factor(job, !y), across = lines_of_factor(job, y);

@@ -66,14 +66,13 @@ static devbuf_type holder_of_both(const product_job *job) {
   return a == b ? a : a == DEVBUF_F64 || b == DEVBUF_F64 ? DEVBUF_F64 : DEVBUF_F32;
 }
 
-/* The type of the copy that a factor should have, if any. A GPU's small tiles and its survey read
+/* The type of the copy that a factor should have, if any. A GPU's small tiles and all screens read
  * any order well. */
 static devbuf_type type_to_gather(const evaluation *e, const product_job *job, int side) {
   if (!can_gather(job, side)) return DEVBUF_NO_TYPE;
   if (is_gpu(e->runner) && suits_large_tiles(job) && can_gather(job, !side))
     return lies_in_packets(job, side, holder_of_both(job)) ? DEVBUF_NO_TYPE : holder_of_both(job);
-  const bool scattered =
-      llabs(job->factor[side].along) > 1 && !(is_gpu(e->runner) && is_screen(job));
+  const bool scattered = llabs(job->factor[side].along) > 1 && !is_screen(job);
   return scattered ? holder_of(job->factor[side].format) : DEVBUF_NO_TYPE;
 }
 
