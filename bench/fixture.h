@@ -2,6 +2,8 @@
 #ifndef BENCH_FIXTURE_H
 #define BENCH_FIXTURE_H
 
+#include "timing.h"
+
 #include <devbuf/devbuf.h>
 
 DEVBUF_BEGIN
@@ -20,8 +22,6 @@ typedef struct fixture_case {
 /* Each prints what its framework prints, and gives true if the test passed. */
 bool run_in_cmocka(fixture_case *c);
 bool run_in_gtest(fixture_case *c);
-
-double now(void);
 
 DEVBUF_END
 #endif

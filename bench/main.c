@@ -11,7 +11,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 static const char usage[] =
@@ -56,16 +55,6 @@ static _Noreturn void quit(const char *what, const char *cause) {
 
 /* ---- Timing ---- */
 
-double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
-static int by_value(const void *a, const void *b) {
-  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static const char *run(trial *t) {
   return t->peer ? t->peer->run(&t->job) : t->row->operation->run(t);
 }
@@ -86,8 +75,7 @@ static const char *time_runs(trial *t, double *median) {
     total += elapsed;
   }
   if (cause) return cause;
-  qsort(seconds, (size_t)n, sizeof *seconds, by_value);
-  *median = (seconds[n / 2] + seconds[(n - 1) / 2]) / 2;
+  *median = median_of(seconds, n);
   return NULL;
 }
 

@@ -4,10 +4,9 @@
  * download one, compare it, check the guards and free. */
 #include "../peers/peer.h"
 #include "../peers/threads.h"
+#include "../timing.h"
 
 #include <devbuf/rocblas.hpp>
-
-#include <chrono>
 
 using namespace devbuf::rocblas;
 
@@ -49,13 +48,11 @@ static void fill(host_matrix<half> &matrix, uint64_t seed) {
 /* ---- Timing ---- */
 
 static double microseconds() {
-  const auto now = std::chrono::steady_clock::now().time_since_epoch();
-  return std::chrono::duration<double, std::micro>(now).count();
+  return 1e6 * now();
 }
 
 static double median(std::vector<double> times) {
-  std::sort(times.begin(), times.end());
-  return times[times.size() / 2];
+  return median_of(times.data(), static_cast<int>(times.size()));
 }
 
 /* After a run that warms up. */

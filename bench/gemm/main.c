@@ -1,12 +1,13 @@
 /* usage: gemm-bench [SIZE]
  * Times the reference GEMM and its peers on the default device: SIZE cubed (4096), and batches of
  * small matrices with as many elements. Each peer's result is checked against the reference. */
+#include "../timing.h"
+
 #include <devbuf/devbuf.h>
 #include <devbuf/gemm.h>
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 #ifdef WITH_OPENBLAS
 #include <cblas.h>
@@ -54,15 +55,9 @@ static void host_dgemm(const devbuf_gemm *gemm) {
 }
 #endif
 
-static double now(void) {
-  struct timespec time;
+static double now_when_idle(void) {
   OR_EXIT(devbuf_synchronize(device));
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
-static int ascending(const void *a, const void *b) {
-  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+  return now();
 }
 
 /* Prints the median wall time, after a run that warms up. */
@@ -71,17 +66,17 @@ static void measure(const char *name, void (*way)(const devbuf_gemm *), const de
   if (way != check) OR_EXIT(devbuf_fill(gemm->d, devbuf_poison(), NULL));
   way(gemm);
   for (int i = 0; i < RUNS; i++) {
-    const double start = now();
+    const double start = now_when_idle();
     way(gemm);
-    seconds[i] = now() - start;
+    seconds[i] = now_when_idle() - start;
   }
   check(gemm);
-  qsort(seconds, RUNS, sizeof *seconds, ascending);
+  const double median = median_of(seconds, RUNS);
   const devbuf_layout *a = &gemm->a.layout;
   const double terms = (double)devbuf_count(*a) * (double)a->extent[1];
   printf("%-5s %8lld x %4lld^3  %-28s %9.3f ms %9.1f G terms/s\n", devbuf_type_name(a->type),
-         (long long)a->extent[0], (long long)a->extent[1], name, 1e3 * seconds[RUNS / 2],
-         1e-9 * terms / seconds[RUNS / 2]);
+         (long long)a->extent[0], (long long)a->extent[1], name, 1e3 * median,
+         1e-9 * terms / median);
 }
 
 static void measure_shape(devbuf_type type, int64_t n, int64_t batch) {

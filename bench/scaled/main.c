@@ -3,11 +3,12 @@
  *   scaled-bench [ROWS COLUMNS]...
  *
  * A rate counts each byte of each view once. The results are then judged by a reference. */
+#include "../timing.h"
+
 #include <devbuf/devbuf.h>
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum { REPEATS = 7 };
 
@@ -51,16 +52,6 @@ static void copy(const operands *o) {
   must(devbuf_synchronize(device));
 }
 
-static double now(void) {
-  struct timespec t;
-  clock_gettime(CLOCK_MONOTONIC, &t);
-  return (double)t.tv_sec + (double)t.tv_nsec * 1e-9;
-}
-
-static int by_size(const void *a, const void *b) {
-  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static double median_seconds(void (*work)(const operands *), const operands *o) {
   double seconds[REPEATS];
   work(o);
@@ -69,8 +60,7 @@ static double median_seconds(void (*work)(const operands *), const operands *o) 
     work(o);
     seconds[i] = now() - start;
   }
-  qsort(seconds, REPEATS, sizeof *seconds, by_size);
-  return seconds[REPEATS / 2];
+  return median_of(seconds, REPEATS);
 }
 
 /* In bytes a second, for a copy that moves this many. */
