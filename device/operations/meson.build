@@ -5,6 +5,7 @@ device_sources += files(
   'compare.hip',
   'fill_runs.hip',
   'reference.hip',
+  'reference_light.hip',
   'fill.hip',
   'tally.hip',
   'digest.hip',

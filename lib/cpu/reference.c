@@ -1,6 +1,6 @@
 /* The stages of a reference on the CPU. */
-#include "element/reference/reference.h"
 #include "cpu.h"
+#include "element/reference/light_judge.h"
 
 #include <string.h>
 
@@ -13,6 +13,19 @@ enum { SLOTS = MAX_THREADS };
 /* One copy of the long code, for every stage. */
 VECTORISED static void evaluate(const reference_job *job, lane_places at, estimates *restrict x) {
   run_chain(&job->chain, &job->lines, at, x, at.count);
+}
+
+static bool is_wide(const reference_job *job) {
+  return job->kind == WIDE_LIGHT_CHAIN;
+}
+
+VECTORISED static void evaluate_light(const reference_job *job, const line_operand *own,
+                                      lane_places at, light_lanes *restrict x) {
+  at.gap = 1; /* for the compiler */
+  if (is_wide(job))
+    run_light_chain(&job->chain, own, at, true, x, at.count);
+  else
+    run_light_chain(&job->chain, own, at, false, x, at.count);
 }
 
 /* Shares out `count` equal pieces of the job's elements. */
@@ -44,11 +57,44 @@ VECTORISED static void map_range(void *argument, int64_t begin, int64_t end, int
   }
 }
 
+VECTORISED static void light_map_range(void *argument, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const reference_job *job = argument;
+  for (int64_t group = begin; group < end; group++) {
+    lane_places at = group_of(&job->lines, group);
+    line_operand own[CHAIN_SOURCES + 1];
+    light_lanes x;
+    find_operands(job, at.line, own);
+    evaluate_light(job, own, at, &x);
+    at.gap = 1; /* for the compiler */
+    store_light_lanes(job, job->result, at, &x, at.count);
+  }
+}
+
 /* ---- Folding ---- */
+
+VECTORISED static line_totals light_total(const reference_job *job, int64_t line, int64_t begin,
+                                          int64_t end) {
+  line_operand own[CHAIN_SOURCES + 1];
+  find_operands(job, line, own);
+  light_sums t = empty_light_sums(job->fold.maximum);
+  for (int64_t first = begin; first < end; first += CHAIN_LANES) {
+    const lane_places at = places_before(line, first, 1, end);
+    light_lanes x;
+    evaluate_light(job, own, at, &x);
+    if (job->fold.terms.data) store_light_lanes(job, job->fold.terms, at, &x, at.count);
+    if (is_wide(job))
+      fold_light_lanes(&job->fold, &t, &x, at.count, true, at.count);
+    else
+      fold_light_lanes(&job->fold, &t, &x, at.count, false, at.count);
+  }
+  return totals_of_light(&t);
+}
 
 VECTORISED static line_totals total_of_cut(const reference_job *job, int64_t line, int64_t cut) {
   const int64_t begin = cut * job->fold.cut_length;
   const int64_t end = LESSER(begin + job->fold.cut_length, job->lines.length);
+  if (job->kind != ANY_CHAIN) return light_total(job, line, begin, end);
   line_totals t = empty_line(job->fold.maximum);
   for (int64_t first = begin; first < end; first += CHAIN_LANES) {
     const lane_places at = places_before(line, first, 1, end);
@@ -96,7 +142,8 @@ VECTORISED static void fold_range(void *argument, int64_t begin, int64_t end, in
     line_totals t = f->of_cuts ? empty_line(f->maximum) : total_of_cut(job, line, 0);
     for (int64_t cut = 0; f->of_cuts && cut < f->cuts; cut++)
       merge_line(&t, &f->of_cuts[line * f->cuts + cut], f->maximum);
-    const sample_counts counts = sample_line(job, line, &t);
+    const sample_counts counts =
+        takes_sample(job) ? sample_line(job, line, &t) : (sample_counts){0};
     finish_line(job, line, &t, &counts);
   }
 }
@@ -128,13 +175,83 @@ VECTORISED static void judge_tile(const reference_job *job, int64_t tile, judge_
   finish_tile(job, found, &sums, t);
 }
 
+/* The rows of a tile are too short for a chain's lanes, and for sums over lanes. So a light chain
+ * runs along several tiles, and the screen takes several rows of each. */
+enum { TILES_ABREAST = 4, WAITING_LANES = 4 * CHAIN_LANES };
+
+typedef struct light_tile {
+  WHOLE_VECTORS float got[WAITING_LANES], error[WAITING_LANES];
+  float deviation[WAITING_LANES], drift[WAITING_LANES];
+  int waiting;
+  light_fit fit;
+} light_tile;
+
+VECTORISED static void screen_waiting(const reference_job *job, light_totals *seen, light_tile *t) {
+  const light_errors x = {t->got, t->error, t->deviation, t->drift};
+  if (is_wide(job))
+    screen_light_errors(job->judge.light, seen, &t->fit, x, true, t->waiting);
+  else
+    screen_light_errors(job->judge.light, seen, &t->fit, x, false, t->waiting);
+  t->waiting = 0;
+}
+
+/* Judges `count` tiles that lie side by side. */
+VECTORISED static void judge_light_tiles(const reference_job *job, int64_t tile, int count,
+                                         judge_totals *found) {
+  const judged_tile t = judged_tile_of(job, tile);
+  const int64_t end = LESSER(t.column + (int64_t)count * t.columns, job->lines.length);
+  light_totals seen = empty_light_totals();
+  light_tile tiles[TILES_ABREAST];
+  for (int k = 0; k < count; k++) tiles[k].waiting = 0, tiles[k].fit = (light_fit){0};
+  for (int row = 0; row < t.rows; row++) {
+    line_operand own[CHAIN_SOURCES + 1];
+    find_operands(job, t.line + row, own);
+    for (int64_t first = t.column; first < end; first += CHAIN_LANES) {
+      const lane_places at = places_before(t.line + row, first, 1, end);
+      light_lanes x;
+      WHOLE_VECTORS float got[CHAIN_LANES], error[CHAIN_LANES];
+      evaluate_light(job, own, at, &x);
+      meet_light_output(job, own, at, &x, &seen, got, error, is_wide(job), at.count);
+      for (int from = 0, k = 0; from < at.count; from += t.columns, k++) {
+        light_tile *to = &tiles[k];
+        const int lanes = LESSER(t.columns, at.count - from);
+        if (to->waiting + lanes > WAITING_LANES) screen_waiting(job, &seen, to);
+        const size_t bytes = (size_t)lanes * sizeof(float);
+        memcpy(to->got + to->waiting, got + from, bytes);
+        memcpy(to->error + to->waiting, error + from, bytes);
+        memcpy(to->drift + to->waiting, x.drift + from, bytes);
+        if (is_wide(job)) memcpy(to->deviation + to->waiting, x.deviation + from, bytes);
+        to->waiting += lanes;
+      }
+    }
+  }
+  for (int k = 0; k < count; k++) {
+    screen_waiting(job, &seen, &tiles[k]);
+    finish_light_tile(job, found, &tiles[k].fit, judged_tile_of(job, tile + k));
+  }
+  const plain_totals plain = plain_of_light(&seen);
+  merge_plain_totals(&found->plain, &plain);
+}
+
+static void judge_tiles(const reference_job *job, int64_t begin, int64_t end, judge_totals *found) {
+  const judge_part *p = &job->judge;
+  const int64_t abreast = LESSER(GREATER(CHAIN_LANES / p->tile_columns, 1), TILES_ABREAST);
+  if (job->kind == ANY_CHAIN) {
+    for (int64_t tile = begin; tile < end; tile++) judge_tile(job, tile, found);
+    return;
+  }
+  for (int64_t tile = begin, count; tile < end; tile += count) {
+    count = LESSER(abreast, LESSER(end - tile, p->across - tile % p->across));
+    judge_light_tiles(job, tile, (int)count, found);
+  }
+}
+
 static void judge_range(void *argument, int64_t begin, int64_t end, int thread) {
   (void)thread;
   judging *j = argument;
   const int64_t tiles = j->job->judge.tiles;
   for (int64_t slot = begin; slot < end; slot++)
-    for (int64_t tile = tiles * slot / j->slots; tile < tiles * (slot + 1) / j->slots; tile++)
-      judge_tile(j->job, tile, &j->found[slot]);
+    judge_tiles(j->job, tiles * slot / j->slots, tiles * (slot + 1) / j->slots, &j->found[slot]);
 }
 
 VECTORISED static void limit_range(void *argument, int64_t begin, int64_t end, int thread) {
@@ -152,7 +269,8 @@ VECTORISED static void limit_range(void *argument, int64_t begin, int64_t end, i
 static void judge(const reference_job *job) {
   judging j; /* large, so only the slots in use are set */
   const bool limits = job->stage == STAGE_LIMIT;
-  const int64_t count = limits ? count_groups(&job->lines) : job->judge.tiles;
+  const int64_t count =
+      limits ? count_groups(&job->lines) : ceil_div(job->judge.tiles, TILES_ABREAST);
   j.job = job;
   j.slots = LESSER(count, SLOTS);
   for (int slot = 0; slot < j.slots; slot++) j.found[slot] = empty_judge_totals();
@@ -163,7 +281,10 @@ static void judge(const reference_job *job) {
 void cpu_reference(const reference_job *job) {
   const line_set *lines = &job->lines;
   switch (job->stage) {
-  case STAGE_MAP: share_out(job, map_range, (void *)job, count_groups(lines)); break;
+  case STAGE_MAP:
+    share_out(job, job->kind == ANY_CHAIN ? map_range : light_map_range, (void *)job,
+              count_groups(lines));
+    break;
   case STAGE_FOLD:
     if (job->fold.of_cuts) share_out(job, cut_range, (void *)job, lines->count * job->fold.cuts);
     share_out(job, fold_range, (void *)job, lines->count);

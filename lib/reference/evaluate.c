@@ -247,11 +247,11 @@ static located locate_leaf(evaluation *e, const part *p, const node *n) {
 
 /* Cuts are long enough to be worth a team of threads, and just so many that all have one. */
 static void start_fold(evaluation *e, reference_job *job) {
-  enum { LEAST_CUT = 16384, MOST_SHARES = 2048 };
+  enum { LEAST_CUT = 16384, MOST_SHARES = 2048, CUT_GRANULE = 8 /* keeps packets whole */ };
   const line_set *lines = &job->lines;
   fold_part *f = &job->fold;
   f->cuts = GREATER(LESSER(lines->length / LEAST_CUT, MOST_SHARES / lines->count), 1);
-  f->cut_length = ceil_div(lines->length, f->cuts);
+  f->cut_length = round_up(ceil_div(lines->length, f->cuts), CUT_GRANULE);
   if (f->cuts > 1)
     f->of_cuts = take_scratch(e, (double)(lines->count * f->cuts) * sizeof(line_totals));
   start_job(e, job);
@@ -298,8 +298,8 @@ const line_profile *store_with_profiles(evaluation *e, const part *p, const accu
     if (p->box.origin[axis] + p->box.extent[axis] > n.extent[axis]) return NULL;
   reference_job job;
   prepare_job(e, &job, STAGE_FOLD, p, n.rank - 1);
-  job.result = take_planes(e, &p->box, !n.exact);
-  remember(e, p, locate_planes(job.result, &p->box));
+  job.fold.terms = take_planes(e, &p->box, !n.exact);
+  remember(e, p, locate_planes(job.fold.terms, &p->box));
   return start_profiles(e, &job, adding);
 }
 

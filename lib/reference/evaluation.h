@@ -113,6 +113,11 @@ const line_profile *profile_lines(evaluation *e, located at, const box *b, int a
  * Else gives NULL. */
 const line_profile *store_with_profiles(evaluation *e, const part *p, const accumulator *adding);
 
+/* ---- light.c ---- */
+
+/* Returns false if the job stays as it was. */
+bool make_screen(reference_job *job);
+
 /* ---- values.c ---- */
 
 /* Gives the reference the view's shape, and as many parts. */

@@ -1,6 +1,7 @@
 library_sources += files(
   'doubts.c',
   'evaluate.c',
+  'light.c',
   'model.c',
   'pieces.c',
   'product.c',

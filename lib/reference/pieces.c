@@ -55,6 +55,7 @@ void start_job(evaluation *e, reference_job *job) {
   int count = judges ? 2 : 0;
   for (int k = 0; k < job->chain.sources; k++) sources[count++] = &job->chain.source[k];
   merge_line_axes(&job->lines, sources, count);
+  if (e->may_screen) e->has_screened |= make_screen(job);
   e->status = submit(e->runner, &(any_job){JOB_REFERENCE, .reference = job}, 1);
 }
 

@@ -22,7 +22,7 @@ typedef struct judging {
   int parts;
   int64_t tile[2];
   devbuf_device *runner;
-  bool reads_only_output, may_screen, has_screened;
+  bool reads_only_output, may_screen, has_screened, in_floats;
   judge_totals found[2]; /* for each part */
   devbuf_report report;
 } judging;
@@ -87,6 +87,7 @@ static void start_on_parts(evaluation *e, judging *j, const box *piece, referenc
     job.judge.index = aim(locate_index(&j->got.layout), piece, axis);
     job.judge.found = &j->found[p.part];
     start_job(e, &job);
+    j->in_floats |= job.kind != ANY_CHAIN;
   }
 }
 
@@ -119,12 +120,20 @@ static bool needs_exact_range(const judging *j, const plain_totals *t) {
   return f.bits >= 32 && t->max_want > 0.999 * lattice_of(f.scalar).largest;
 }
 
+/* A light chain sums its squares in floats, and lets every element count in the fit. */
+static bool suits_floats(const judging *j, const plain_totals *t) {
+  const double most = fmin(lattice_of(j->got.layout.type).largest / 2, 0x1p40);
+  return t->max_want < most && t->max_abs < most && (t->max_abs == 0 || t->max_abs > 0x1p-60) &&
+         (t->max_want == 0 || t->max_want > 0x1p-40);
+}
+
 static bool is_plain_match(const judging *j) {
   bool varies = layout_count(&j->got.layout) * j->parts < LEAST_TELLING, plain = true;
   for (const judge_totals *f = j->found; f < j->found + j->parts; f++) {
     varies |= f->plain.floor > f->plain.ceiling;
     plain &= !(f->plain.signs & SUSPECT) && squares_in_range(f->plain.max_abs, f->plain.error) &&
-             squares_in_range(f->plain.max_want, f->plain.want) && !needs_exact_range(j, &f->plain);
+             squares_in_range(f->plain.max_want, f->plain.want) &&
+             !needs_exact_range(j, &f->plain) && (!j->in_floats || suits_floats(j, &f->plain));
   }
   return plain && varies;
 }

@@ -32,7 +32,7 @@ NARROW = r"TableScreen<[46]>|Fill<16, \(devbuf_type\)0, 32,"
 
 def scratch_allowed(name: str, architecture: str) -> int:
     """From gfx11 on, the large GEMM tile and the general chain are a few registers short."""
-    spills = re.search(r"gemm_kernel<16|_kernel<any_chain>", name)
+    spills = re.search(r"gemm_kernel<16|^(fold|judge)_kernel", name)
     return 128 if spills and re.match("gfx1[1-9]", architecture) else 0
 
 

@@ -81,6 +81,7 @@ typedef struct chain_step {
   bool rounds;      /* the result is never exact, unless it is zero */
   bool settles;     /* see settle_errors */
   bool sum_second;  /* of the operands, the second is the sum that `amount` speaks of */
+  float share;      /* of its result, the error that it adds in a light chain */
   double amount;    /* ULPs; the extent of a gather; the terms of a sum that is added to */
   struct precision precision;
   struct lattice lattice;

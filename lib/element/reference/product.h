@@ -115,7 +115,7 @@ ELEMENT void survey_lanes(line_survey *found, const source *s, int64_t start, la
   uint32_t zeros = 0;
   EACH_LANE(j, n) zeros += (x.value[j] == 0) & (j < at.count);
   found->zeros += zeros;
-  const uint32_t grain = (uint32_t)(devbuf_f64_bits(grain_of_lanes(&x, UNBOUNDED, n)) >> 32);
+  const uint32_t grain = (uint32_t)(devbuf_f64_bits(grain_of_values(x.value, UNBOUNDED, n)) >> 32);
   found->fineness = GREATER(found->fineness, UPPER_HALF_OF_INFINITY - grain);
 }
 

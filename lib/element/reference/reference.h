@@ -13,20 +13,30 @@ typedef enum reference_stage {
   STAGE_LIMIT  /* writes what that output may be */
 } reference_stage;
 
+/* See light.h. */
+typedef enum chain_kind { ANY_CHAIN, WIDE_LIGHT_CHAIN, NARROW_LIGHT_CHAIN } chain_kind;
+
 typedef struct fold_part {
   bool maximum;
   bool exact, rounds;     /* no term has an error; every term has one, unless it is zero */
-  line_profile *profiles; /* if set, each line's profile is kept in place of its sum, and any
-                           * `result` gets the terms */
+  line_profile *profiles; /* if set, each line's profile is kept in place of its sum */
+  planes terms;           /* if it has data, they are stored there */
   /* A few long lines would keep few threads busy, so they are first reduced in cuts. */
   int64_t cuts, cut_length;
   line_totals *of_cuts;
 } fold_part;
 
+/* The output of a light chain. */
+typedef struct light_output {
+  float epsilon, least_power; /* a step is the first times a power of two, of at least the second */
+  float tiny;                 /* smaller results may be flushed to zero */
+} light_output;
+
 /* Lines are rows, and make up items. */
 typedef struct judge_part {
   source got, index; /* the latter counts in the whole output */
   struct lattice lattice;
+  light_output light;
   bool truncates, partial;
   devbuf_band band; /* what `got` stores */
   int64_t rows, tile_rows, tile_columns, down, across, tiles;
@@ -41,6 +51,8 @@ typedef struct reference_job {
   struct chain chain;
   planes result;
   devbuf_type holder; /* if set, a map stores only values, in this type */
+  chain_kind kind;
+  bool screens; /* a sum takes no sample, and gives the errors of the most random terms */
   struct accumulator accumulator;
   union {
     fold_part fold;
@@ -65,12 +77,13 @@ ELEMENT void store_as(devbuf_type type, const reference_job *job, lane_places at
       store_code(job->result.data, first + j * at.gap, devbuf_format_of(type).bits, codes[j]);
 }
 
-ELEMENT void store_lanes(const reference_job *job, lane_places at, const estimates *x, int n) {
-  double *first = job->result.data + at.line * job->lines.length + at.first;
+ELEMENT void store_lanes(const reference_job *job, planes to, lane_places at, const estimates *x,
+                         int n) {
+  double *first = to.data + at.line * job->lines.length + at.first;
   store_doubles(first, at, x->value, n);
-  if (!job->result.plane) return;
-  store_doubles(first + job->result.plane, at, x->deviation, n);
-  store_doubles(first + 2 * job->result.plane, at, x->drift, n);
+  if (!to.plane) return;
+  store_doubles(first + to.plane, at, x->deviation, n);
+  store_doubles(first + 2 * to.plane, at, x->drift, n);
 }
 
 ELEMENT void map_lanes(const reference_job *job, lane_places at, const estimates *x, int n) {
@@ -81,32 +94,35 @@ ELEMENT void map_lanes(const reference_job *job, lane_places at, const estimates
   else if (job->holder == DEVBUF_F32)
     store_as(DEVBUF_F32, job, at, x->value, n);
   else
-    store_lanes(job, at, x, n);
+    store_lanes(job, job->result, at, x, n);
 }
 
 /* ---- Folding ---- */
 
-DEVBUF_INLINE bool stores_terms(const reference_job *job) {
-  return job->fold.profiles && job->result.data;
-}
-
 ELEMENT void fold_lanes(const reference_job *job, line_totals *t, lane_places at, estimates *x,
                         int n) {
   const fold_part *f = &job->fold;
-  if (stores_terms(job)) store_lanes(job, at, x, n);
+  if (f->terms.data) store_lanes(job, f->terms, at, x, n);
   if (f->maximum)
     add_to_maximum(&t->sums, x, f->exact, n);
   else
     add_to_line(t, x, at, f->rounds, n);
 }
 
+DEVBUF_INLINE bool takes_sample(const reference_job *job) {
+  return !job->fold.maximum && !job->fold.exact && !job->screens;
+}
+
+/* `counts` may be NULL if the job takes no sample. */
 ELEMENT void finish_line(const reference_job *job, int64_t line, const line_totals *t,
                          const sample_counts *counts) {
   if (job->fold.maximum) {
     store_estimate(job->result, line, finish_maximum(&t->sums));
     return;
   }
-  const line_profile profile = profile_of(t, counts), ones = profile_of_ones();
+  const line_profile ones = profile_of_ones();
+  const line_profile profile =
+      counts && takes_sample(job) ? profile_of(t, counts) : profile_of_random(t);
   if (job->fold.profiles)
     job->fold.profiles[line] = profile;
   else

@@ -39,7 +39,24 @@ ELEMENT double size_up_to(double power, double x) {
   return devbuf_bits_f64(upper << LOWER_BITS | (uint32_t)devbuf_f64_bits(x));
 }
 
+/* A NaN may be left out. */
+ELEMENT float greater_float(float a, float b) {
+  return fmaxf(a, b);
+}
+
+ELEMENT float lesser_float(float a, float b) {
+  return fminf(a, b);
+}
+
 #else
+
+ELEMENT float greater_float(float a, float b) {
+  return GREATER(a, b);
+}
+
+ELEMENT float lesser_float(float a, float b) {
+  return LESSER(a, b);
+}
 
 ELEMENT double rough_greater(double size, double x) {
   return GREATER(size, fabs(x));

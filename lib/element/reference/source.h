@@ -67,12 +67,16 @@ typedef struct lane_places {
   const int64_t *listed;
 } lane_places;
 
-/* For as many lanes as lie before `end`. */
-ELEMENT lane_places places_before(int64_t line, int64_t first, int gap, int64_t end) {
-  lane_places at = {line, first, gap, CHAIN_LANES, NULL};
-  if (first + (CHAIN_LANES - 1) * gap >= end)
+/* For as many of n lanes as lie before `end`. */
+ELEMENT lane_places places_of_lanes(int64_t line, int64_t first, int gap, int64_t end, int n) {
+  lane_places at = {line, first, gap, n, NULL};
+  if (first + (n - 1) * gap >= end)
     at.count = (int)((unsigned)GREATER(end - first + gap - 1, 0) / (unsigned)gap);
   return at;
+}
+
+ELEMENT lane_places places_before(int64_t line, int64_t first, int gap, int64_t end) {
+  return places_of_lanes(line, first, gap, end, CHAIN_LANES);
 }
 
 typedef struct lane_positions {

@@ -91,15 +91,19 @@ ELEMENT void merge_line(line_totals *t, const line_totals *more, bool maximum) {
   t->last = GREATER(t->last, more->last);
 }
 
-ELEMENT void add_to_maximum(term_sums *s, const estimates *x, bool exact, int n) {
-  double most = -UNBOUNDED, highest = s->magnitude, reach = s->drift;
-  int nan = 0;
+ELEMENT double greatest_of_lanes(const double *x, double most, int n) {
+  lane_flag nan = most != most;
   REDUCING_LANES(omp simd reduction(max : most) reduction(| : nan))
   EACH_LANE(j, n) {
-    most = GREATER(most, x->value[j]);
-    nan |= x->value[j] != x->value[j];
+    most = GREATER(most, x[j]);
+    nan |= x[j] != x[j];
   }
-  s->value = greater_or_nan(s->value, nan ? (double)NAN : most);
+  return nan ? (double)NAN : most;
+}
+
+ELEMENT void add_to_maximum(term_sums *s, const estimates *x, bool exact, int n) {
+  double highest = s->magnitude, reach = s->drift;
+  s->value = greatest_of_lanes(x->value, s->value, n);
   if (exact) return;
   REDUCING_LANES(omp simd reduction(max : highest, reach))
   EACH_LANE(j, n) {
@@ -109,10 +113,10 @@ ELEMENT void add_to_maximum(term_sums *s, const estimates *x, bool exact, int n)
   s->magnitude = highest, s->drift = reach;
 }
 
-ELEMENT double grain_of_lanes(const estimates *x, double grain, int n) {
+ELEMENT double grain_of_values(const double *x, double grain, int n) {
   REDUCING_LANES(omp simd reduction(min : grain))
   EACH_LANE(j, n) {
-    const double bit = x->value[j] == 0 ? UNBOUNDED : lowest_bit(fabs(x->value[j]));
+    const double bit = x[j] == 0 ? UNBOUNDED : lowest_bit(fabs(x[j]));
     grain = LESSER(grain, bit);
   }
   return grain;
@@ -153,7 +157,7 @@ ELEMENT void add_to_line(line_totals *t, estimates *x, lane_places at, bool roun
   }
   const term_sums sums = {value, magnitude, squares, variance, drift};
   t->sums = sums;
-  t->grain = rounds ? 0 : grain_of_lanes(x, t->grain, n);
+  t->grain = rounds ? 0 : grain_of_values(x->value, t->grain, n);
   note_terms(t, x, at, n);
 }
 
@@ -296,6 +300,12 @@ ELEMENT line_profile profile_of(const line_totals *t, const sample_counts *c) {
                           (float)LESSER(4 * sqrt(repeats) + order, 1),
                           t->sums.variance > 0 ? (float)repeats : 0,
                           c->triples > 0 ? (float)ramp(signs, LESSER(4 * chance, 0.75), 1) : 1};
+  return p;
+}
+
+/* The profile that gives the least error. */
+ELEMENT line_profile profile_of_random(const line_totals *t) {
+  const line_profile p = {t->terms, t->grain, t->sums.magnitude, UNBOUNDED, 0, 0, 0};
   return p;
 }
 
