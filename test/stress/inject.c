@@ -63,6 +63,7 @@ static devbuf_status failing_allocate(queue *q, allocation *memory) {
 void *__real_malloc(size_t size);
 void *__real_calloc(size_t count, size_t size);
 void *__real_realloc(void *old, size_t size);
+void *__real_aligned_alloc(size_t alignment, size_t size);
 void *__real_mmap64(void *address, size_t size, int protection, int flags, int file, off_t offset);
 int __real_munmap(void *address, size_t size);
 void __real_free(void *memory);
@@ -78,6 +79,10 @@ void *__wrap_calloc(size_t count, size_t size) {
 void *__wrap_realloc(void *old, size_t size) {
   if (!old) return __wrap_malloc(size);
   return fails(DEVBUF_OUT_OF_MEMORY) ? NULL : __real_realloc(old, size);
+}
+
+void *__wrap_aligned_alloc(size_t alignment, size_t size) {
+  return fails(DEVBUF_OUT_OF_MEMORY) ? NULL : counted(__real_aligned_alloc(alignment, size));
 }
 
 void *__wrap_mmap64(void *address, size_t size, int protection, int flags, int file, off_t offset) {

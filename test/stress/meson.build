@@ -10,7 +10,7 @@ foreach name : test_devices
        is_parallel: false, kwargs: on_device)
 endforeach
 
-wrapped = ['malloc', 'calloc', 'realloc', 'free', 'mmap64', 'munmap', 'load_backend']
+wrapped = ['malloc', 'calloc', 'realloc', 'aligned_alloc', 'free', 'mmap64', 'munmap', 'load_backend']
 injected = {'objects': libdevbuf.extract_all_objects(recursive: true),
             'link_args': '-Wl,--wrap=' + ',--wrap='.join(wrapped),
             'include_directories': library_include,
