@@ -25,6 +25,13 @@ static inline copy_case open_copy(int count, devbuf_case_options options) {
   return (copy_case){c, x, devbuf_output(c, layout), count};
 }
 
+/* The same, with y wanted to be x. */
+static inline copy_case wanted_copy(devbuf_case_options options) {
+  const copy_case t = open_copy(101, options);
+  devbuf_want(t.y, devbuf_value(t.x));
+  return t;
+}
+
 /* Gives the number of launches. */
 static inline int run_copy(copy_case t, bug fault) {
   int launches = 0;

@@ -3,12 +3,6 @@
 
 static const devbuf_case_options usual;
 
-static copy_case wanted_copy(void) {
-  const copy_case t = open_copy(101, usual);
-  devbuf_want(t.y, devbuf_value(t.x));
-  return t;
-}
-
 static void assert_refused_after_running(copy_case t, const char *words) {
   run_copy(t, NO_BUG);
   assert_ends(t.c, DEVBUF_INVALID, words);
@@ -16,7 +10,7 @@ static void assert_refused_after_running(copy_case t, const char *words) {
 
 TEST(an_output_about_which_nothing_was_said_fails) {
   assert_refused_after_running(open_copy(101, usual), "nothing was said about \"output 1\"");
-  const copy_case t = wanted_copy();
+  const copy_case t = wanted_copy(usual);
   devbuf_in_out(t.c, devbuf_flat(DEVBUF_F32, 1), devbuf_constant(1));
   assert_refused_after_running(t, "nothing was said about \"in-out 1\"");
 }
@@ -30,7 +24,7 @@ TEST(a_case_with_no_output_fails) {
 
 TEST(a_case_must_run_all_its_trials) {
   for (int launches = 0; launches <= 3; launches++) {
-    const copy_case t = wanted_copy();
+    const copy_case t = wanted_copy(usual);
     for (int i = 0; i < launches && devbuf_next_trial(t.c); i++)
       launch_copy(NO_BUG, t.count, devbuf_data(t.x), devbuf_data(t.y));
     if (launches < 3)
@@ -67,14 +61,14 @@ TEST(the_first_error_stays_and_later_calls_do_nothing) {
 }
 
 TEST(a_case_that_does_not_fit_says_so) {
-  const copy_case t = wanted_copy();
+  const copy_case t = wanted_copy(usual);
   assert_null(devbuf_workspace(t.c, INT64_C(1) << 50));
   assert_int_equal(run_copy(t, NO_BUG), 0);
   assert_ends(t.c, DEVBUF_OUT_OF_MEMORY, "memory");
 }
 
 TEST(a_null_or_closed_case_is_an_error) {
-  const copy_case t = wanted_copy();
+  const copy_case t = wanted_copy(usual);
   const devbuf_view view = devbuf_view_of(t.x);
   run_copy(t, NO_BUG);
   assert_passes(t.c);
@@ -92,10 +86,10 @@ TEST(a_null_or_closed_case_is_an_error) {
 }
 
 TEST(a_second_close_leaves_the_next_case_open) {
-  const copy_case first = wanted_copy();
+  const copy_case first = wanted_copy(usual);
   run_copy(first, NO_BUG);
   assert_passes(first.c);
-  const copy_case next = wanted_copy();
+  const copy_case next = wanted_copy(usual);
   assert_int_equal(devbuf_case_close(first.c), DEVBUF_INVALID);
   run_copy(next, NO_BUG);
   assert_passes(next.c);
@@ -103,8 +97,8 @@ TEST(a_second_close_leaves_the_next_case_open) {
 
 TEST(closing_the_device_closes_and_judges_its_cases) {
   FOR_EACH(bug, fault, NO_BUG, ONE_TOO_FAR) {
-    run_copy(wanted_copy(), NO_BUG);
-    run_copy(wanted_copy(), fault);
+    run_copy(wanted_copy(usual), NO_BUG);
+    run_copy(wanted_copy(usual), fault);
     const devbuf_status status = devbuf_close(device);
     device = open_test_device();
     assert_int_equal(status, fault ? DEVBUF_DAMAGED : DEVBUF_OK);
@@ -212,7 +206,7 @@ TEST(wanting_something_of_a_plain_buffer_is_reported_by_its_handle) {
 }
 
 TEST(the_buffers_of_a_case_are_not_the_tests_to_thaw_or_resize) {
-  const copy_case t = wanted_copy();
+  const copy_case t = wanted_copy(usual);
   assert_true(devbuf_next_trial(t.c));
   assert_int_equal(devbuf_thaw(t.x), DEVBUF_INVALID);
   assert_int_equal(devbuf_resize(t.y, devbuf_flat(DEVBUF_F32, 1)), DEVBUF_INVALID);
@@ -223,14 +217,14 @@ TEST(the_buffers_of_a_case_are_not_the_tests_to_thaw_or_resize) {
 }
 
 TEST(freeing_a_buffer_of_a_case_does_nothing) {
-  const copy_case t = wanted_copy();
+  const copy_case t = wanted_copy(usual);
   devbuf_free(t.x);
   assert_int_equal(run_copy(t, NO_BUG), 3);
   assert_passes(t.c);
 }
 
 TEST(an_input_is_not_written_once_the_trials_have_begun) {
-  const copy_case t = wanted_copy();
+  const copy_case t = wanted_copy(usual);
   while (devbuf_next_trial(t.c)) {
     const devbuf_view x = devbuf_view_of(t.x);
     assert_refused(devbuf_fill(x, devbuf_constant(0), NULL), DEVBUF_INVALID, "\"input 1\"");
@@ -261,7 +255,7 @@ TEST(a_finished_case_gives_its_verdict_and_keeps_its_buffers) {
 }
 
 TEST(a_buffer_that_is_kept_in_place_has_one_address) {
-  const copy_case t = wanted_copy();
+  const copy_case t = wanted_copy(usual);
   void *x = devbuf_data(t.x);
   devbuf_keep_in_place(t.x);
   while (devbuf_next_trial(t.c)) {

@@ -1,12 +1,6 @@
 /* How many trials run, what they vary, and what becomes of a kernel that is wrong now and then. */
 #include "case_test.h"
 
-static copy_case wanted_copy(devbuf_case_options options) {
-  const copy_case t = open_copy(101, options);
-  devbuf_want(t.y, devbuf_value(t.x));
-  return t;
-}
-
 /* The variable is read when the case is opened. */
 static copy_case with_variable(const char *trials, devbuf_case_options options) {
   setenv("DEVBUF_TRIALS", trials, 1);

@@ -142,12 +142,6 @@ TEST(each_kind_of_memory_holds_the_same_fill) {
   }
 }
 
-static devbuf_usage usage_of(devbuf_device *handle) {
-  devbuf_usage usage;
-  assert_ok(devbuf_memory_usage(handle, &usage));
-  return usage;
-}
-
 TEST(usage_follows_the_buffers_of_one_handle) {
   const int64_t bytes = 1 << 20;
   devbuf_buffer *buffer = make_blank(devbuf_flat(DEVBUF_U8, bytes));

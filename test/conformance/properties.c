@@ -247,12 +247,6 @@ TEST(property_a_copy_converts_each_element_and_touches_nothing_else) {
   run_trials(copy_property);
 }
 
-static devbuf_digest digest_of(devbuf_view view) {
-  devbuf_digest digest;
-  assert_ok(devbuf_digest_of(view, &digest));
-  return digest;
-}
-
 static devbuf_digest digest_of_halves(devbuf_view view, const shape *s) {
   const int axis = (int)random_between(0, s->rank - 1);
   const int64_t cuts[] = {0, random_between(0, s->extent[axis]), s->extent[axis]};

@@ -94,10 +94,7 @@ TEST(a_digest_of_images_or_complex_columns_is_that_of_the_cpu) {
     note("layout %d", i);
     const devbuf_view view = make_view(layouts[i], devbuf_random_bits());
     const devbuf_view copy = devbuf_view_of(make_on(cpu_handle(), layouts[i], (devbuf_options){0}));
-    devbuf_digest got, want;
     assert_ok(devbuf_copy(copy, view));
-    assert_ok(devbuf_digest_of(view, &got));
-    assert_ok(devbuf_digest_of(copy, &want));
-    assert_memory_equal(&got, &want, sizeof want);
+    assert_same_bits(view, copy);
   }
 }

@@ -1,13 +1,6 @@
 /* Tensors that need more than one pass of a capped grid, and indices beyond 32 bits. */
 #include "runner.h"
 
-static void assert_same_digest(devbuf_view a, devbuf_view b) {
-  devbuf_digest digests[2];
-  assert_ok(devbuf_digest_of(a, &digests[0]));
-  assert_ok(devbuf_digest_of(b, &digests[1]));
-  assert_memory_equal(&digests[0], &digests[1], sizeof *digests);
-}
-
 static void assert_one_mismatch(devbuf_view got, devbuf_view want, const int64_t *at) {
   const devbuf_report report = compare(got, want, devbuf_equal_values());
   assert_int_equal(report.elements, devbuf_count(got.layout));
@@ -45,7 +38,7 @@ TEST(huge_fills_copies_and_comparisons_agree_with_the_cpu_on_every_path) {
     const devbuf_buffer *copy = make_with(dense, (devbuf_options){.fill = devbuf_constant(0)});
     assert_ok(devbuf_copy(devbuf_view_of(copy), view));
     assert_int_equal(memcmp(bytes_of(copy), devbuf_data(want), (size_t)devbuf_bytes(want) - 1), 0);
-    assert_same_digest(view, devbuf_view_of(want));
+    assert_same_bits(view, devbuf_view_of(want));
 
     const int64_t *last = AT(layout->extent[0] - 1, layout->extent[1] - 1, layout->extent[2] - 2);
     assert_ok(devbuf_set(view, last, &(double){7}));
@@ -85,7 +78,7 @@ TEST(a_long_narrow_band_costs_only_its_diagonals) {
   const devbuf_view want = devbuf_view_of(
       make_on(cpu_handle(), band,
               (devbuf_options){.fill = devbuf_uniform(-1, 1), .rng = &(devbuf_rng){1}}));
-  assert_same_digest(view, want);
+  assert_same_bits(view, want);
 
   const devbuf_view copy = blank_view(band);
   assert_ok(devbuf_copy(copy, view));
@@ -97,9 +90,7 @@ TEST(a_long_narrow_band_costs_only_its_diagonals) {
 }
 
 static void need_free_bytes(int64_t bytes) {
-  devbuf_usage usage;
-  assert_ok(devbuf_memory_usage(device, &usage));
-  if (usage.free < bytes) skip();
+  if (usage_of(device).free < bytes) skip();
 }
 
 TEST(huge_indices_reach_past_31_bits) {

@@ -23,9 +23,7 @@ static void assert_filled_as_on_cpu(devbuf_layout layout, const devbuf_shard *sh
   for (int64_t i = 0; i < layout.extent[0]; i++, row.origin[0]++)
     assert_ok(devbuf_fill_shard(devbuf_slice(both[1], 0, i, 1, 1), &row, pattern,
                                 &(devbuf_rng){.seed = 3}));
-  devbuf_digest digests[2];
-  for (int k = 0; k < 2; k++) assert_ok(devbuf_digest_of(both[k], &digests[k]));
-  assert_memory_equal(&digests[0], &digests[1], sizeof *digests);
+  assert_same_bits(both[0], both[1]);
   release_all();
 }
 

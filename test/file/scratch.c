@@ -35,14 +35,6 @@ devbuf_buffer *filled(devbuf_layout layout, devbuf_pattern pattern) {
   return buffer;
 }
 
-void assert_same_bits(devbuf_view got, devbuf_view want) {
-  devbuf_digest digests[2];
-  assert_ok(devbuf_digest_of(got, &digests[0]));
-  assert_ok(devbuf_digest_of(want, &digests[1]));
-  if (memcmp(&digests[0], &digests[1], sizeof *digests) != 0)
-    fail_msg("%s of rank %d changed", devbuf_type_name(want.layout.type), want.layout.rank);
-}
-
 void write_bytes(const char *path, const void *data, size_t size) {
   FILE *stream = fopen(path, "wb");
   assert_non_null(stream);

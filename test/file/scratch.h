@@ -13,7 +13,6 @@ int leave_scratch(void **state);
 #define TEST(name) static void name(void **state __attribute__((unused)))
 
 devbuf_buffer *filled(devbuf_layout layout, devbuf_pattern pattern);
-void assert_same_bits(devbuf_view got, devbuf_view want);
 
 void write_bytes(const char *path, const void *data, size_t size);
 /* Up to 4 KiB, followed by a NUL, until the next call. */

@@ -4,9 +4,7 @@
 #include <pthread.h>
 
 static int64_t live_bytes(void) {
-  devbuf_usage usage;
-  assert_ok(devbuf_memory_usage(device, &usage));
-  return usage.live;
+  return usage_of(device).live;
 }
 
 TEST(a_frozen_fill_takes_no_more_memory) {

@@ -35,12 +35,6 @@ static void *fill_all(void *argument) {
   return NULL;
 }
 
-static devbuf_digest digest_of(devbuf_view view) {
-  devbuf_digest digest;
-  assert_ok(devbuf_digest_of(view, &digest));
-  return digest;
-}
-
 /* Between them they draw just what one thread would, so no two operands are alike. */
 TEST(threads_that_share_a_generator_get_different_data) {
   devbuf_rng shared = devbuf_seed(3), alone = shared;

@@ -46,10 +46,7 @@ static void multiplied(vectors v) {
 }
 
 static void hashed(vectors v) {
-  devbuf_digest got, want;
-  assert_ok(devbuf_digest_of(devbuf_view_of(v.y), &got));
-  assert_ok(devbuf_digest_of(devbuf_view_of(v.x), &want));
-  assert_memory_equal(&got, &want, sizeof got);
+  assert_same_bits(devbuf_view_of(v.y), devbuf_view_of(v.x));
 }
 
 static void downloaded(vectors v) {

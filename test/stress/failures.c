@@ -206,12 +206,6 @@ static void opening_survives_each_failure(void **state) {
   for (int i = 0; i < ROUNDS; i++) assert_ok(devbuf_close(handles[i]));
 }
 
-static devbuf_usage usage_of(devbuf_device *handle) {
-  devbuf_usage usage;
-  assert_ok(devbuf_memory_usage(handle, &usage));
-  return usage;
-}
-
 static void a_freeze_without_memory_leaves_the_usage_as_it_was(void **state) {
   (void)state;
   devbuf_device *gpu;

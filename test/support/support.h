@@ -14,6 +14,11 @@ DEVBUF_BEGIN
 /* Opens DEVBUF_TEST_DEVICE, or else the default device. Exits with 77, which Meson counts as
  * skipped, if the machine has no GPU of that vendor; one that is present must open. */
 devbuf_device *open_test_device(void);
+devbuf_usage usage_of(devbuf_device *handle);
+devbuf_digest digest_of(devbuf_view view);
+/* By their digests. */
+void assert_same_bits(devbuf_view got, devbuf_view want);
+
 DEVBUF_END
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
