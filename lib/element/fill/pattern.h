@@ -36,9 +36,17 @@ ELEMENT double angle_of_index(uint64_t i, uint64_t quarter_turns) {
   return (double)(int64_t)(far_side ? (UINT64_C(1) << 63) - turn : turn) * 0x1.921fb54442d18p-62;
 }
 
+/* x / d to the last bit for a small whole d, and much quicker if that is a constant. The inner fma
+ * is the exact remainder. */
+ELEMENT double divided(double x, double d) {
+  const double reciprocal = 1 / d, quotient = x * reciprocal;
+  return fma(fma(-quotient, d, x), reciprocal, quotient);
+}
+
 ELEMENT double sine_of_angle(double x) {
   double sum = 1;
-  for (int k = 22; k; k -= 2) sum = 1 - sum * (x * x) / (k * (k + 1));
+  UNROLL
+  for (int k = 22; k; k -= 2) sum = 1 - divided(sum * (x * x), k * (k + 1));
   return LESSER(1.0, GREATER(-1.0, x * sum));
 }
 
