@@ -156,16 +156,12 @@ ELEMENT void put_lanes(const product_job *job, int side, panel *restrict p, int 
   p->has_drift |= has_drift != 0;
 }
 
-ELEMENT double grain_of(double x) {
-  return x == 0 ? UNBOUNDED : lowest_bit(fabs(x));
-}
-
 ELEMENT void survey_line(panel *p, int line, const double *terms, int n) {
   double grain = p->grain[line];
   lane_flag nonzeros = p->nonzeros[line];
   REDUCING_LANES(omp simd reduction(min : grain) reduction(+ : nonzeros))
   EACH_LANE(k, n) {
-    const double own = grain_of(terms[k]);
+    const double own = grain_of_value(terms[k]);
     grain = LESSER(grain, own), nonzeros += terms[k] != 0;
   }
   p->grain[line] = grain, p->nonzeros[line] = nonzeros;
@@ -173,7 +169,7 @@ ELEMENT void survey_line(panel *p, int line, const double *terms, int n) {
 
 ELEMENT void survey_term(panel *restrict p, const double *restrict of_lines, int n) {
   EACH_LANE(j, n) {
-    const double own = grain_of(of_lines[j]);
+    const double own = grain_of_value(of_lines[j]);
     p->grain[j] = LESSER(p->grain[j], own), p->nonzeros[j] += of_lines[j] != 0;
   }
 }

@@ -113,10 +113,14 @@ ELEMENT void add_to_maximum(term_sums *s, const estimates *x, bool exact, int n)
   s->magnitude = highest, s->drift = reach;
 }
 
+ELEMENT double grain_of_value(double x) {
+  return x == 0 ? UNBOUNDED : lowest_bit(fabs(x));
+}
+
 ELEMENT double grain_of_values(const double *x, double grain, int n) {
   REDUCING_LANES(omp simd reduction(min : grain))
   EACH_LANE(j, n) {
-    const double bit = x[j] == 0 ? UNBOUNDED : lowest_bit(fabs(x[j]));
+    const double bit = grain_of_value(x[j]);
     grain = LESSER(grain, bit);
   }
   return grain;
