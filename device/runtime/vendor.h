@@ -48,6 +48,17 @@ static DEVICE uint64_t wide_product(uint32_t a, uint32_t b) {
   return (uint64_t)a * b;
 }
 
+static DEVICE int64_t signed_product(int32_t a, int32_t b) {
+  return (int64_t)a * b;
+}
+
+/* The greater of each half of two words. */
+static DEVICE uint32_t greater_halves(uint32_t a, uint32_t b) {
+  using halves = uint16_t __attribute__((ext_vector_type(2)));
+  return __builtin_bit_cast(uint32_t, __builtin_elementwise_max(__builtin_bit_cast(halves, a),
+                                                                __builtin_bit_cast(halves, b)));
+}
+
 /* Tells the compiler that an address is in global memory, which has quicker instructions. */
 template <class T> static DEVICE T *global_pointer(uint64_t address) {
   return (T *)(__attribute__((address_space(1))) T *)address;
@@ -128,6 +139,16 @@ static DEVICE uint64_t wide_product(uint32_t a, uint32_t b) {
   return (uint64_t)a * b;
 }
 
+static DEVICE int64_t signed_product(int32_t a, int32_t b) {
+  int64_t product;
+  asm("mul.wide.s32 %0, %1, %2;" : "=l"(product) : "r"(a), "r"(b));
+  return product;
+}
+
+static DEVICE uint32_t greater_halves(uint32_t a, uint32_t b) {
+  return __vmaxu2(a, b);
+}
+
 template <class T> static DEVICE T *global_pointer(uint64_t address) {
   return (T *)__cvta_global_to_generic(address);
 }
@@ -152,6 +173,11 @@ static DEVICE void prefetch(uint64_t address) {
 #define HAS_E4M3_VALUES
 static DEVICE float2 e4m3_values(uint32_t codes) {
   return __half22float2(__nv_cvt_fp8x2_to_halfraw2((__nv_fp8x2_storage_t)codes, __NV_E4M3));
+}
+
+/* Rounded to nearest even, and saturated. */
+static DEVICE uint32_t e4m3_codes(float low, float high) {
+  return __nv_cvt_float2_to_fp8x2(make_float2(low, high), __NV_SATFINITE, __NV_E4M3);
 }
 #endif
 

@@ -85,10 +85,16 @@ static bool suits_jobs(const conversion_call *c, int k) {
          !as_items(*view).layout.problem;
 }
 
+static bool suits_jobs_along(const conversion_call *c, int k, int axis) {
+  const devbuf_view items = as_items(c->given[k]);
+  return suits_jobs(c, k) && (k > PLAIN || runs_along(&items, axis));
+}
+
 static devbuf_status make_copies(conversion_call *c) {
+  const bool by_columns = suits_jobs_along(c, VALUES, ROWS) && suits_jobs_along(c, PLAIN, ROWS);
   for (int k = 0; k < c->count; k++) {
     const devbuf_layout *layout = &c->given[k].layout;
-    if (suits_jobs(c, k)) continue;
+    if (suits_jobs_along(c, k, by_columns ? ROWS : COLUMNS)) continue;
     TRY(take_temporary(&c->temporaries, type_for_jobs(c, k), layout->rank, layout->extent,
                        &c->copy[k]));
     if (!c->is_written[k]) TRY(devbuf_copy(c->copy[k], c->given[k]));

@@ -8,38 +8,36 @@ enum { RUN_LANES = 256, PANEL_GRAIN = 4 };
 /* ---- Runs ---- */
 
 ELEMENT void load_run(const matrices_at *m, int64_t position, uint32_t *lanes, int n) {
-  const int64_t step = m->stride[COLUMNS];
   const int bits = m->format.bits;
-  if (step == 1 && bits == 32)
+  if (bits == 32)
     EACH_LANE(j, n) lanes[j] = (uint32_t)load_code(m->data, position + j, 32);
-  else if (step == 1 && bits == 16)
+  else if (bits == 16)
     EACH_LANE(j, n) lanes[j] = (uint32_t)load_code(m->data, position + j, 16);
-  else if (step == 1 && bits == 8)
+  else if (bits == 8)
     EACH_LANE(j, n) lanes[j] = (uint32_t)load_code(m->data, position + j, 8);
   else
-    EACH_LANE(j, n) lanes[j] = (uint32_t)load_code(m->data, position + j * step, bits);
+    EACH_LANE(j, n) lanes[j] = (uint32_t)load_code(m->data, position + j, bits);
   decode_lanes(m->format, lanes, n);
 }
 
 ELEMENT void store_run(const matrices_at *m, int64_t position, const uint32_t *lanes, int n) {
-  const int64_t step = m->stride[COLUMNS];
   const int bits = m->format.bits;
-  if (step == 1 && bits == 32) {
+  if (bits == 32) {
     EACH_LANE(j, n) store_code(m->data, position + j, 32, lanes[j]);
-  } else if (step == 1 && bits == 16) {
+  } else if (bits == 16) {
     EACH_LANE(j, n) store_code(m->data, position + j, 16, lanes[j]);
-  } else if (step == 1 && bits == 8) {
+  } else if (bits == 8) {
     EACH_LANE(j, n) store_code(m->data, position + j, 8, lanes[j]);
   } else {
     /* Eight narrow codes that start on a byte fill whole bytes, which need no atomics. */
     int done = 0;
-    for (; step == 1 && position * bits % 8 == 0 && done + 8 <= n; done += 8) {
+    for (; position * bits % 8 == 0 && done + 8 <= n; done += 8) {
       uint8_t *byte = (uint8_t *)m->data + (position + done) * bits / 8;
       uint64_t eight = 0;
       EACH_LANE(j, 8) eight |= (uint64_t)lanes[done + j] << j * bits;
       EACH_LANE(k, bits) byte[k] = (uint8_t)(eight >> 8 * k);
     }
-    for (; done < n; done++) store_code(m->data, position + done * step, bits, lanes[done]);
+    for (; done < n; done++) store_code(m->data, position + done, bits, lanes[done]);
   }
 }
 
@@ -51,7 +49,7 @@ typedef struct strip {
 } strip;
 
 ELEMENT int64_t position_in(const matrices_at *m, int64_t corner, int64_t row, int64_t column) {
-  return corner + row * m->stride[ROWS] + column * m->stride[COLUMNS];
+  return corner + row * m->stride[ROWS] + column;
 }
 
 /* The end of a block, among `n` lanes that start at a column. */
@@ -86,8 +84,11 @@ ELEMENT void convert_run(const scaling_job *job, int64_t plain, int64_t values,
     store_run(&job->plain, plain, lanes, n);
   } else {
     load_run(&job->plain, plain, lanes, n);
-    EACH_LANE(j, n) lanes[j] = scaled_down(lanes[j], factors[j], job->largest);
-    encode_values(job->values.format, lanes, n);
+    EACH_LANE(j, n) {
+      const uint32_t quotient = scaled_down(lanes[j], factors[j]);
+      const uint32_t magnitude = raised_magnitude_code(&job->coder, quotient) >> 24;
+      lanes[j] = signed_codes(&job->coder, magnitude, quotient >> 24);
+    }
     store_run(&job->values, values, lanes, n);
   }
 }
@@ -108,18 +109,21 @@ ELEMENT void convert_blocks(const scaling_job *job, const strip *s, const float 
 ELEMENT void scale_strip(const scaling_job *job, const panel *p, int block_row) {
   const int64_t row = block_row * job->block[ROWS];
   const strip s = {LESSER(job->block[ROWS], p->rows - row), p->columns,
-                   position_in(&job->plain, corner_of(job, &job->plain, p), row, 0),
-                   position_in(&job->values, corner_of(job, &job->values, p), row, 0)};
+                   position_in(&job->plain, corner_of(&job->plain, p), row, 0),
+                   position_in(&job->values, corner_of(&job->values, p), row, 0)};
   const int blocks = (int)ceil_div(p->columns, job->block[COLUMNS]);
   uint32_t largest[PANEL_BLOCKS];
   float factors[PANEL_BLOCKS];
   EACH_LANE(b, blocks) largest[b] = 0;
   if (job->fits) measure_blocks(job, &s, largest);
+  const devbuf_format f = job->scales.format;
   const float global = global_of(job, p->item);
   EACH_LANE(b, blocks) {
-    const int64_t position = position_of_scale(job, p, block_row, b);
-    factors[b] = job->fits ? store_scale(job, job->scales.format, position, largest[b], global)
-                           : load_scale(job, job->scales.format, position, global);
+    const int64_t position = position_of_row(job, p, block_row) + position_of_column(job, p, b);
+    const uint32_t code =
+        job->fits ? fit_scale(job, f, largest[b], global) : load_scale(job, f, position);
+    if (job->fits) store_code(job->scales.data, position, f.bits, code);
+    factors[b] = factor_of(f, code, global);
   }
   if (job->encodes || job->decodes) convert_blocks(job, &s, factors);
 }
@@ -128,7 +132,7 @@ VECTORISED static void scale_panels(void *argument, int64_t begin, int64_t end, 
   (void)thread;
   const scaling_job job = *(const scaling_job *)argument; /* a copy, which no store can alias */
   for (int64_t n = begin; n < end; n++) {
-    const panel p = panel_at(&job, n);
+    const panel p = panel_at(&job, (int)n);
     for (int row = 0; row * job.block[ROWS] < p.rows; row++) scale_strip(&job, &p, row);
   }
 }

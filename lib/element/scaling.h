@@ -3,6 +3,7 @@
 #define ELEMENT_SCALING_H
 
 #include "lanes.h"
+#include "small_divisor.h"
 
 enum { ITEMS, ROWS, COLUMNS, SCALING_AXES };
 
@@ -15,11 +16,22 @@ typedef struct scale_rule {
   bool may_reach; /* the magnitude over a power of two may equal the limit */
 } scale_rule;
 
-/* Evenly strided items, rows and columns. */
+/* How a float becomes a code of the values' type; see raised_magnitude_code and signed_codes. */
+typedef struct value_coder {
+  float largest;
+  float least;     /* below twice this, the codes are evenly spaced */
+  float rounder;   /* times a power of two, its last place is the step between codes from there */
+  uint32_t joiner; /* adds the sum's exponent to its last places, in the top byte */
+  uint32_t signs_from;  /* in each byte, 128 less the least magnitude that may be negative */
+  uint32_t flip, carry; /* a negative code is (magnitude ^ flip) + carry */
+} value_coder;
+
+/* Evenly strided items, rows and columns. The columns of plain views and values are adjacent. */
 typedef struct matrices_at {
   void *data;
   devbuf_format format;
   int64_t offset, stride[SCALING_AXES];
+  int64_t panel_down, panel_across; /* the strides from one panel to the next */
 } matrices_at;
 
 /* An axis of the scales. One that is not swizzled has tiles of a single scale. */
@@ -28,8 +40,12 @@ typedef struct scale_axis {
   devbuf_tile_axis tile;
 } scale_axis;
 
-/* The most blocks in a panel, and the most elements in one of a job's blocks. */
-enum { PANEL_BLOCKS = 1024, BLOCK_ELEMENTS = 1 << 24 };
+/* The most blocks in a panel, and the most elements in one of a job's blocks. A panel that is
+ * several blocks wide has none wider than WIDEST_NEIGHBOUR. */
+enum { PANEL_BLOCKS = 1024, BLOCK_ELEMENTS = 1 << 24, WIDEST_NEIGHBOUR = 1024 };
+
+/* A GPU's thread holds so many packets, mostly of as many rows, and its block so many bytes. */
+enum { PATCH_PACKETS = 8, PANEL_BYTES = 256 * PATCH_PACKETS * 16 };
 
 /* A panel is a rectangle of whole blocks of one item. It is small enough to stay in cache from the
  * pass that measures its blocks to the one that encodes them. */
@@ -42,34 +58,37 @@ typedef struct scaling_job {
   matrices_at global; /* f32, with a stride for the items; `data` may be NULL */
   matrices_at scales; /* with these in place of the strides of rows and columns: */
   scale_axis scales_down, scales_across;
-  float largest; /* of the values' type */
+  value_coder coder, scale_coder; /* the second is for ue4m3 */
+  float over_limit;               /* the reciprocal of the rule's */
 
   int64_t extent[SCALING_AXES], block[SCALING_AXES];
-  int panel[SCALING_AXES]; /* in blocks */
-  int64_t panels;
-  divisor panels_down, panels_across;
+  int panel[SCALING_AXES];      /* in blocks */
+  int sides[SCALING_AXES];      /* the same in elements, */
+  int last_sides[SCALING_AXES]; /* which are fewer at a ragged edge */
+  int panels;
+  small_divisor panels_down, panels_across;
 } scaling_job;
 
 typedef struct panel {
-  int64_t item, block_row, block_column; /* of its first block */
-  int rows, columns;                     /* of elements, which are fewer at a ragged edge */
+  uint32_t item, down, across; /* its place among the panels */
+  int rows, columns;           /* of elements */
 } panel;
 
-ELEMENT panel panel_at(const scaling_job *job, int64_t n) {
-  const int64_t column = divide(&n, job->panels_across) * job->panel[COLUMNS];
-  const int64_t row = divide(&n, job->panels_down) * job->panel[ROWS];
-  const int64_t *block = job->block, *extent = job->extent;
-  const panel p = {
-      n, row, column, (int)LESSER(job->panel[ROWS] * block[ROWS], extent[ROWS] - row * block[ROWS]),
-      (int)LESSER(job->panel[COLUMNS] * block[COLUMNS], extent[COLUMNS] - column * block[COLUMNS])};
+ELEMENT panel panel_at(const scaling_job *job, int n) {
+  const int band = quotient_of(n, job->panels_across), item = quotient_of(band, job->panels_down);
+  const int down = band - item * job->panels_down.value;
+  const int across = n - band * job->panels_across.value;
+  const panel p = {(uint32_t)item, (uint32_t)down, (uint32_t)across,
+                   down + 1 < job->panels_down.value ? job->sides[ROWS] : job->last_sides[ROWS],
+                   across + 1 < job->panels_across.value ? job->sides[COLUMNS]
+                                                         : job->last_sides[COLUMNS]};
   return p;
 }
 
 /* The position of a panel's first element. */
-ELEMENT int64_t corner_of(const scaling_job *job, const matrices_at *m, const panel *p) {
-  return m->offset + p->item * m->stride[ITEMS] +
-         p->block_row * job->block[ROWS] * m->stride[ROWS] +
-         p->block_column * job->block[COLUMNS] * m->stride[COLUMNS];
+ELEMENT int64_t corner_of(const matrices_at *m, const panel *p) {
+  return m->offset + p->item * m->stride[ITEMS] + p->down * m->panel_down +
+         p->across * m->panel_across;
 }
 
 /* ---- Scales ---- */
@@ -87,6 +106,7 @@ ELEMENT float power_for(const scale_rule *rule, float magnitude) {
   return devbuf_bits_f32(exponent < -126 ? 0x400000 : (uint32_t)(exponent + 127) << 23);
 }
 
+/* `largest` is the bits of the block's largest magnitude. As integers, NaNs are above infinity. */
 ELEMENT uint32_t fit_scale(const scaling_job *job, devbuf_format f, uint32_t largest,
                            float global) {
   float scale = devbuf_bits_f32(largest);
@@ -101,11 +121,14 @@ ELEMENT int64_t position_along(const scale_axis *axis, int64_t coordinate) {
   return devbuf_tiled_position(axis->tile, axis->stride, axis->start + coordinate);
 }
 
-/* Of the block in this row and column of a panel's blocks. */
-ELEMENT int64_t position_of_scale(const scaling_job *job, const panel *p, int row, int column) {
+/* The position of a scale has a part for its row of a panel's blocks, and one for its column. */
+ELEMENT int64_t position_of_row(const scaling_job *job, const panel *p, int row) {
   return job->scales.offset + p->item * job->scales.stride[ITEMS] +
-         position_along(&job->scales_down, p->block_row + row) +
-         position_along(&job->scales_across, p->block_column + column);
+         position_along(&job->scales_down, (int64_t)p->down * job->panel[ROWS] + row);
+}
+
+ELEMENT int64_t position_of_column(const scaling_job *job, const panel *p, int column) {
+  return position_along(&job->scales_across, (int64_t)p->across * job->panel[COLUMNS] + column);
 }
 
 /* A factor is what a block's values are multiplied by. */
@@ -113,26 +136,17 @@ ELEMENT float factor_of(devbuf_format f, uint32_t code, float global) {
   return global * (f.scalar == DEVBUF_F32 ? devbuf_bits_f32(code) : devbuf_decode_small(f, code));
 }
 
-/* These two give the factor. `f` is the scales' format, which a caller may have as a constant. */
-ELEMENT float load_scale(const scaling_job *job, devbuf_format f, int64_t position, float global) {
-  return factor_of(f, (uint32_t)load_code(job->scales.data, position, f.bits), global);
-}
-
-/* `largest` is the bits of the block's largest magnitude. As integers, NaNs are above infinity. */
-ELEMENT float store_scale(const scaling_job *job, devbuf_format f, int64_t position,
-                          uint32_t largest, float global) {
-  const uint32_t code = fit_scale(job, f, largest, global);
-  store_code(job->scales.data, position, f.bits, code);
-  return factor_of(f, code, global);
+/* `f` is the scales' format, which a caller may have as a constant. */
+ELEMENT uint32_t load_scale(const scaling_job *job, devbuf_format f, int64_t position) {
+  return (uint32_t)load_code(job->scales.data, position, f.bits);
 }
 
 /* ---- Values. They pass as the bits of floats. ---- */
 
-/* A finite number over its factor, within the values' range. A factor of zero or NaN gives zero. */
-ELEMENT uint32_t scaled_down(uint32_t bits, float factor, float largest) {
-  const float quotient = devbuf_bits_f32(bits) / factor, size = fabsf(quotient);
-  const uint32_t limited = devbuf_f32_bits(copysignf(size < largest ? size : largest, quotient));
-  return fabsf(factor) > 0 ? limited : 0;
+/* A finite number over its factor. A factor of zero or NaN gives zero. */
+ELEMENT uint32_t scaled_down(uint32_t bits, float factor) {
+  const uint32_t quotient = devbuf_f32_bits(devbuf_bits_f32(bits) / factor);
+  return fabsf(factor) > 0 ? quotient : 0;
 }
 
 /* Whether nothing that matters can underflow in quickly_scaled_down. */
@@ -141,42 +155,79 @@ ELEMENT bool is_moderate(float factor) {
 }
 
 /* The same bits with no division, for a moderate factor. One correction by the exact remainder
- * rounds a quotient correctly, if the reciprocal was (Markstein). An overflow ends as a NaN, which
- * the minimum drops. */
-ELEMENT uint32_t quickly_scaled_down(uint32_t bits, float factor, float reciprocal, float largest) {
-  const float size = fabsf(devbuf_bits_f32(bits)), guess = size * reciprocal;
-  const float quotient = fmaf(fmaf(-guess, factor, size), reciprocal, guess);
-  return devbuf_f32_bits(fminf(fabsf(quotient), largest)) | (bits & 0x80000000);
+ * rounds a quotient correctly, if the reciprocal was (Markstein). An overflow ends as a NaN. */
+ELEMENT uint32_t quickly_scaled_down(uint32_t bits, float factor, float reciprocal) {
+  const float value = devbuf_bits_f32(bits), guess = value * reciprocal;
+  return devbuf_f32_bits(fmaf(-fmaf(guess, factor, -value), reciprocal, guess));
 }
 
 ELEMENT uint32_t scaled_up(uint32_t bits, float factor) {
   return devbuf_f32_bits(devbuf_bits_f32(bits) * factor);
 }
 
-/* With two bits of exponent, a code is the least of three straight lines in the value. Adding 2^23
- * rounds each, and leaves it in the low bits. That takes half the integer work of the general way.
- */
-ELEMENT void encode_by_lines(devbuf_format f, uint32_t *lanes, int n) {
-  const uint32_t sign = (uint32_t)f.sign;
-  const float steps = (float)(1 << f.mantissa);
-  EACH_LANE(j, n) {
-    const float size = fabsf(devbuf_bits_f32(lanes[j]));
-    const uint32_t below_two = devbuf_f32_bits(fmaf(size, steps, 0x1p23F));
-    const uint32_t below_four = devbuf_f32_bits(fmaf(size, steps / 2, 0x1p23F + steps));
-    const uint32_t above_four = devbuf_f32_bits(fmaf(size, steps / 4, 0x1p23F + 2 * steps));
-    const uint32_t lesser = LESSER(below_two, below_four), least = LESSER(lesser, above_four);
-    lanes[j] = (least & (sign - 1)) | (lanes[j] >> (32 - f.bits) & ~(sign - 1));
-  }
+/* Gives the code of a magnitude, rounded and saturated, in the top byte. A NaN saturates too.
+ * Adding a number whose last place is the step between codes rounds the magnitude, and leaves the
+ * count of steps in the low bits. The exponent of that sum tells how many codes lie in the binades
+ * below. */
+ELEMENT uint32_t raised_magnitude_code(const value_coder *coder, uint32_t bits) {
+  const float size = fabsf(devbuf_bits_f32(bits));
+#ifdef DEVICE_CODE
+  const float limited = fminf(size, coder->largest);
+#else
+  const float limited = size < coder->largest ? size : coder->largest; /* this one vectorises */
+#endif
+  const uint32_t binade =
+      GREATER(devbuf_f32_bits(limited) & F32_INFINITY, devbuf_f32_bits(coder->least));
+  return devbuf_f32_bits(fmaf(devbuf_bits_f32(binade), coder->rounder, limited)) * coder->joiner;
 }
 
-/* For values within the format's range. */
-ELEMENT void encode_values(devbuf_format f, uint32_t *lanes, int n) {
-  if (f.scalar == DEVBUF_E2M1 || f.scalar == DEVBUF_E2M3)
-    encode_by_lines(f, lanes, n);
-  else if (devbuf_is_float(f))
-    encode_lanes_in_range(f, lanes, n);
-  else
-    encode_lanes(f, lanes, n, true);
+/* Takes a magnitude's code in each byte, and gives it the sign that tops that byte of `tops`. */
+ELEMENT uint32_t signed_codes(const value_coder *coder, uint32_t magnitudes, uint32_t tops) {
+  const uint32_t negative = (tops & (magnitudes + coder->signs_from) & 0x80808080) >> 7;
+  return (magnitudes ^ negative * coder->flip) + negative * coder->carry;
+}
+
+/* ---- Quicker ways to the same codes ---- */
+
+/* A moderate magnitude over such a global scale is far from the ends of a float's range. */
+ELEMENT bool is_usual_global(float global) {
+  return global > 0x1p-30F && global < 0x1p30F;
+}
+
+/* As fit_scale, for those two. */
+ELEMENT uint32_t quickly_fit_scale(const scaling_job *job, devbuf_format f, uint32_t largest,
+                                   float global, float over_global) {
+  const uint32_t size = quickly_scaled_down(largest, global, over_global);
+  const uint32_t power = devbuf_f32_bits(power_for(&job->rule, devbuf_bits_f32(size)));
+  if (f.scalar == DEVBUF_UE8M0) return power >> 23;
+  const uint32_t scale =
+      job->rule.is_power ? power : quickly_scaled_down(size, job->rule.limit, job->over_limit);
+  if (f.scalar == DEVBUF_F32) return scale;
+  if (f.scalar == DEVBUF_UE4M3) return raised_magnitude_code(&job->scale_coder, scale) >> 24;
+  return devbuf_encode_small(f, devbuf_bits_f32(scale), true);
+}
+
+ELEMENT float up_to_one(float x) {
+#ifdef DEVICE_CODE
+  return __saturatef(x); /* this costs nothing after a product */
+#else
+  return x < 1 ? x : 1;
+#endif
+}
+
+/* The code in e2m1 of a magnitude over a moderate factor, in the low byte. The quotient is found as
+ * above, but in eighths, which stop at one. The code is then the least of three straight lines,
+ * each rounded by adding 2^23. The last has a slope just under a tenth, and so turns from 6 to 7
+ * just past 5. */
+ELEMENT uint32_t quick_e2m1_code(uint32_t bits, float factor, float reciprocal) {
+  const float size = fabsf(devbuf_bits_f32(bits)), over_eight = reciprocal * 0.125F;
+  const float guess = up_to_one(size * over_eight);
+  const float eighths = up_to_one(fmaf(fmaf(-guess, 8 * factor, size), over_eight, guess));
+  const uint32_t up_to_two = devbuf_f32_bits(fmaf(eighths, 16, 0x1p23F));
+  const uint32_t up_to_four = devbuf_f32_bits(fmaf(eighths, 8, 0x1p23F + 2));
+  const uint32_t beyond = devbuf_f32_bits(fmaf(eighths, 0x1.999998p-1F, 0x1p23F + 6));
+  const uint32_t lesser = LESSER(up_to_two, up_to_four);
+  return LESSER(lesser, beyond);
 }
 
 #endif

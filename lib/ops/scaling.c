@@ -5,9 +5,15 @@
 
 #include "runtime/pool.h"
 
-/* A cell stays in cache between its two passes. A narrow one shares its panel with others, so that
- * the panel's rows are at least PANEL_COLUMNS long. */
-enum { CELL_ELEMENTS = 32768, PANEL_BYTES = 64 << 10, PANEL_ROWS = 64, PANEL_COLUMNS = 128 };
+/* A block of up to WHOLE_PANELS stays in cache between its two passes. A cell that is measured has
+ * MEASURED_PANELS. */
+enum { WHOLE_PANELS = 4, MEASURED_PANELS = 2 };
+
+/* Narrow blocks share their panel, so that its rows are at least LEAST_COLUMNS long. */
+enum { PANEL_ROWS = 32, LEAST_COLUMNS = 128 };
+
+/* A GPU's packets are whole and aligned where the sides of panels keep to multiples of these. */
+enum { ROW_STEP = PATCH_PACKETS, COLUMN_STEP = 64, PACKET_LANES = 8 };
 
 scale_rule rule_of_scales(const devbuf_scaled *x) {
   const devbuf_format f = devbuf_format_of(x->values.layout.type);
@@ -30,6 +36,28 @@ devbuf_status rule_of_global(const devbuf_scaled *x, scale_rule *rule) {
   const double largest = highest_value(devbuf_format_of(x->values.layout.type));
   *rule = (scale_rule){(float)(largest * highest_value(scales))};
   return DEVBUF_OK;
+}
+
+/* An integer is coded as the subnormals of a float are. */
+static value_coder coder_of(devbuf_format f) {
+  const bool is_float = devbuf_is_float(f);
+  const int mantissa = is_float ? f.mantissa : f.bits - 1, shift = 23 - mantissa;
+  const float least = ldexpf(1, is_float ? 1 - f.bias : mantissa);
+  /* The rounder's own last places make the least binade start at code 0. */
+  const uint32_t sum = devbuf_f32_bits(ldexpf(least, shift)), start = -(sum >> shift) & 0xFF;
+  return (value_coder){
+      .largest = (float)highest_value(f),
+      .least = least,
+      .rounder = devbuf_bits_f32(devbuf_f32_bits(ldexpf(1, shift)) + start),
+      .joiner = (1U << 24) + (1U << (24 - shift)),
+      .signs_from = is_float && f.kind != DEVBUF_KIND_FNUZ ? 0x80808080 : 0x7F7F7F7F,
+      .flip = (uint32_t)(is_float ? f.sign : f.sign | f.largest),
+      .carry = !is_float,
+  };
+}
+
+bool runs_along(const devbuf_view *view, int axis) {
+  return view->layout.extent[axis] > 1 ? view->layout.stride[axis] == 1 : axis == COLUMNS;
 }
 
 devbuf_status take_temporary(temporaries *t, devbuf_type type, int rank, const int64_t *extent,
@@ -60,18 +88,39 @@ typedef struct pass {
   bool fits, encodes, decodes;
 } pass;
 
-/* Backends go along rows, so those become what is contiguous in the plain view. */
+/* Backends go along rows, so those become what is contiguous. */
 static pass oriented(pass p) {
-  const devbuf_layout *layout = &p.plain.layout;
   const int64_t rows = p.block[ROWS];
-  if (layout->extent[ROWS] == 1 || (layout->extent[COLUMNS] > 1 &&
-                                    llabs(layout->stride[ROWS]) >= llabs(layout->stride[COLUMNS])))
-    return p;
+  if (!runs_along(&p.plain, ROWS) || (p.values.data && !runs_along(&p.values, ROWS))) return p;
   p.plain = devbuf_transpose(p.plain);
   if (p.values.data) p.values = devbuf_transpose(p.values);
   p.scales = devbuf_transpose(p.scales);
   p.block[ROWS] = p.block[COLUMNS];
   p.block[COLUMNS] = rows;
+  return p;
+}
+
+static bool continues_rows(const devbuf_view *view, int axis) {
+  const devbuf_layout *layout = &view->layout;
+  return layout->extent[axis] <= 1 || layout->stride[axis] == layout->extent[COLUMNS];
+}
+
+static void lengthen_rows(devbuf_layout *layout, int axis) {
+  layout->extent[COLUMNS] *= layout->extent[axis];
+  layout->extent[axis] = layout->stride[COLUMNS] = 1;
+}
+
+/* Rows that share one scale and follow each other in memory are one long row, with no edges. */
+static pass flattened(pass p) {
+  for (int axis = ROWS; axis >= ITEMS && p.scales.layout.extent[COLUMNS] == 1; axis--) {
+    if (p.scales.layout.extent[axis] > 1 || p.global.layout.extent[axis] > 1 ||
+        !continues_rows(&p.plain, axis) || !continues_rows(&p.values, axis))
+      break;
+    lengthen_rows(&p.plain.layout, axis);
+    if (p.values.data) lengthen_rows(&p.values.layout, axis);
+    p.block[axis] = 1;
+    p.block[COLUMNS] = p.plain.layout.extent[COLUMNS];
+  }
   return p;
 }
 
@@ -101,22 +150,46 @@ static int even_part(int64_t count, int64_t most, int64_t step) {
   return (int)round_up(ceil_div(count, ceil_div(count, most / step * step)), step);
 }
 
-/* Panels are some PANEL_ROWS high, unless their blocks or the matrix say otherwise. Their sides
- * keep to multiples of 4 rows and of 32 columns, at which a GPU's accesses are whole and aligned.
- */
+static int64_t panel_elements(devbuf_type plain) {
+  return PANEL_BYTES * 8 / devbuf_type_bits(plain);
+}
+
+/* Panels are some PANEL_ROWS high, unless their blocks or the matrix say otherwise. */
 static void cut_into_panels(scaling_job *job, const int64_t *count) {
   const int64_t rows = job->block[ROWS], columns = job->block[COLUMNS];
-  const int64_t elements = PANEL_BYTES * 8 / job->plain.format.bits;
-  const int64_t room = LESSER(elements / (rows * columns), PANEL_BLOCKS);
-  const int64_t usual_down = LESSER(ceil_div(PANEL_ROWS, rows), count[ROWS]);
-  const int across = even_part(count[COLUMNS], GREATER(room / usual_down, PANEL_COLUMNS / columns),
-                               ceil_div(32, columns));
-  const int down = even_part(count[ROWS], room / across, ceil_div(4, rows));
+  const int64_t elements = panel_elements(job->plain.format.scalar);
+  const int64_t usual_height = LESSER(round_up(PANEL_ROWS, rows), job->extent[ROWS]);
+  const int64_t usual_width = GREATER(elements / usual_height, LEAST_COLUMNS);
+  const int64_t room = columns > WIDEST_NEIGHBOUR ? 1 : LESSER(usual_width / columns, PANEL_BLOCKS);
+  const int across = even_part(count[COLUMNS], room, ceil_div(COLUMN_STEP, columns));
+  const int64_t width = round_up(LESSER(across * columns, job->extent[COLUMNS]), PACKET_LANES);
+  const int down = even_part(count[ROWS], LESSER(elements / (width * rows), PANEL_BLOCKS / across),
+                             ceil_div(ROW_STEP, rows));
   job->panel[ROWS] = down;
   job->panel[COLUMNS] = across;
-  job->panels_down = divisor_of(ceil_div(count[ROWS], down));
-  job->panels_across = divisor_of(ceil_div(count[COLUMNS], across));
-  job->panels = count[ITEMS] * job->panels_down.value * job->panels_across.value;
+}
+
+static void set_panel_strides(const scaling_job *job, matrices_at *m) {
+  m->panel_down = job->sides[ROWS] * m->stride[ROWS];
+  m->panel_across = job->sides[COLUMNS] * m->stride[COLUMNS];
+}
+
+static devbuf_status count_panels(scaling_job *job) {
+  int64_t count[SCALING_AXES] = {job->extent[ITEMS]};
+  for (int axis = ROWS; axis <= COLUMNS; axis++) {
+    job->sides[axis] = (int)LESSER(job->panel[axis] * job->block[axis], job->extent[axis]);
+    count[axis] = ceil_div(job->extent[axis], job->sides[axis]);
+    job->last_sides[axis] = (int)(job->extent[axis] - (count[axis] - 1) * job->sides[axis]);
+  }
+  const int64_t panels = count[ITEMS] * count[ROWS] * count[COLUMNS];
+  if (panels > INT32_MAX)
+    return FAIL(DEVBUF_UNSUPPORTED, "the tensor has too many items or blocks; take it in slices");
+  job->panels = (int)panels;
+  job->panels_down = small_divisor_of(count[ROWS]);
+  job->panels_across = small_divisor_of(count[COLUMNS]);
+  set_panel_strides(job, &job->plain);
+  set_panel_strides(job, &job->values);
+  return DEVBUF_OK;
 }
 
 static bool items_follow_rows(const matrices_at *m, int64_t rows, int64_t row_stride) {
@@ -147,29 +220,40 @@ static devbuf_status start_pass(temporaries *t, const pass *p) {
       .encodes = p->encodes,
       .decodes = p->decodes,
       .rule = p->rule,
+      .scale_coder = coder_of(devbuf_format_of(DEVBUF_UE4M3)),
+      .over_limit = p->fits ? 1 / p->rule.limit : 0,
       .plain = matrices_of(&p->plain),
       .values = matrices_of(&p->values),
       .global = matrices_of(&p->global),
       .scales = matrices_of(&scales),
       .scales_down = scale_axis_of(&scales.layout, ROWS),
       .scales_across = scale_axis_of(&scales.layout, COLUMNS),
-      .largest = (float)highest_value(devbuf_format_of(p->values.layout.type)),
   };
+  if (p->encodes) job.coder = coder_of(job.values.format);
   for (int axis = 0; axis < SCALING_AXES; axis++)
     job.extent[axis] = p->plain.layout.extent[axis], job.block[axis] = p->block[axis];
   join_items(&job, count);
   cut_into_panels(&job, count);
+  TRY(count_panels(&job));
   return submit(t->runner, &(any_job){JOB_SCALING, .scaling = &job}, 1);
 }
 
 /* ---- Large blocks ---- */
 
+/* Cells make panels of the usual shape. Those that are measured are larger, to be fewer. */
 static pass in_cells(pass p) {
-  const int64_t *scales = p.scales.layout.extent, columns = p.plain.layout.extent[COLUMNS];
+  const int64_t *scales = p.scales.layout.extent, *extent = p.plain.layout.extent;
+  const int64_t elements = panel_elements(p.plain.layout.type);
+  const int64_t least = LESSER(extent[COLUMNS], p.fits ? LEAST_COLUMNS : 2 * LEAST_COLUMNS);
   p.block[ITEMS] = 1;
-  if (scales[COLUMNS] == 1) p.block[COLUMNS] = LESSER(p.block[COLUMNS], CELL_ELEMENTS);
-  const int64_t width = GREATER(p.block[COLUMNS], LESSER(columns, PANEL_COLUMNS));
-  if (scales[ROWS] == 1) p.block[ROWS] = LESSER(p.block[ROWS], GREATER(CELL_ELEMENTS / width, 1));
+  if (p.fits && p.block[ROWS] * GREATER(p.block[COLUMNS], least) <= WHOLE_PANELS * elements)
+    return p;
+  const int64_t cell = p.fits ? MEASURED_PANELS * elements : elements;
+  if (scales[COLUMNS] == 1)
+    p.block[COLUMNS] =
+        even_part(extent[COLUMNS], cell / LESSER(extent[ROWS], PANEL_ROWS), COLUMN_STEP);
+  const int64_t width = round_up(GREATER(p.block[COLUMNS], least), PACKET_LANES);
+  if (scales[ROWS] == 1) p.block[ROWS] = even_part(extent[ROWS], cell / width, ROW_STEP);
   return p;
 }
 
@@ -182,10 +266,6 @@ static devbuf_status fit_by_cells(temporaries *t, pass whole, // NOLINT(misc-no-
   pass measuring = {cells.plain, .rule = {1}, .fits = true};
   TRY(take_temporary(t, DEVBUF_F32, SCALING_AXES, count, &measuring.scales));
   pass fitting = {measuring.scales, .scales = whole.scales, whole.global, .rule = whole.rule, true};
-  const bool is_one = layout_count(&whole.scales.layout) == 1;
-  if (is_one)
-    fitting.plain = devbuf_reshape(fitting.plain, SCALING_AXES,
-                                   (int64_t[]){1, 1, layout_count(&fitting.plain.layout)});
   for (int axis = 0; axis < SCALING_AXES; axis++) {
     measuring.block[axis] = cells.block[axis];
     fitting.block[axis] = fitting.plain.layout.extent[axis] / whole.scales.layout.extent[axis];
@@ -195,14 +275,14 @@ static devbuf_status fit_by_cells(temporaries *t, pass whole, // NOLINT(misc-no-
 }
 
 static devbuf_status run_pass(temporaries *t, pass whole) { // NOLINT(misc-no-recursion)
-  whole = oriented(whole);
+  whole = flattened(oriented(whole));
   pass cells = in_cells(whole);
   bool is_cut = false;
   for (int axis = 0; axis < SCALING_AXES; axis++) is_cut |= cells.block[axis] < whole.block[axis];
   if (!is_cut || !whole.fits) return start_pass(t, &cells);
   TRY(fit_by_cells(t, whole, cells));
-  cells.fits = false;
-  return cells.encodes ? start_pass(t, &cells) : DEVBUF_OK;
+  whole.fits = false;
+  return whole.encodes ? run_pass(t, whole) : DEVBUF_OK;
 }
 
 /* ---- The operations ---- */

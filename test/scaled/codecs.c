@@ -52,7 +52,7 @@ static int64_t *owners_of(const devbuf_scaled *x) {
 }
 
 static void assert_same_number(double got, double want, const char *what, int64_t index) {
-  if (got != want || signbit(got) != signbit(want))
+  if (isnan(want) ? !isnan(got) : got != want || signbit(got) != signbit(want))
     fail_msg("%s %" PRId64 " is %a, not %a", what, index, got, want);
 }
 
@@ -192,6 +192,28 @@ TEST(blocks_of_many_cells_follow_the_rule) {
   }
 }
 
+/* The neighbours of a slice share its first and last words, or even bytes. */
+TEST(slices_that_start_anywhere_leave_their_neighbours_alone) {
+  FOR_EACH(devbuf_type, type, DEVBUF_E4M3, DEVBUF_E3M2, DEVBUF_E2M1)
+    FOR_EACH(int64_t, columns, 1, 7, 75, 601) {
+      note("%s, %" PRId64 " columns", devbuf_type_name(type), columns);
+      const devbuf_type plain = columns == 75 ? DEVBUF_F32 : DEVBUF_BF16;
+      const devbuf_view wide[] = {
+          make_view(packed_rows(plain, 37, columns + 6), devbuf_constant(4)),
+          make_view(packed_rows(type, 37, columns + 6), devbuf_constant(4))};
+      const devbuf_view data = devbuf_slice(wide[0], 1, 3, columns, 1);
+      assert_ok(devbuf_fill(data, devbuf_normal(0, 0.1), scene_rng()));
+      devbuf_scaled x = blank_scaled(packed_rows(type, 37, columns), devbuf_mx(CUBLASLT));
+      x.values = devbuf_slice(wide[1], 1, 3, columns, 1);
+      round_trip(data, x);
+      for (int k = 0; k < 4; k++) {
+        const double *beside = values_of(devbuf_slice(wide[k / 2], 1, k % 2 * (columns + 3), 3, 1));
+        for (int i = 0; i < 37 * 3; i++) assert_exactly(beside[i], 4);
+      }
+      release_all();
+    }
+}
+
 #define ONE_OF(state, type, ...)                                                                   \
   ((const type[]){__VA_ARGS__})[draw(state, COUNT(((const type[]){__VA_ARGS__})))]
 
@@ -258,7 +280,7 @@ TEST(every_kind_of_memory_serves) {
 TEST(every_bf16_in_range_rounds_to_nearest_even) {
   enum { ROWS = 2200, COLUMNS = 32 };
   FOR_EACH(devbuf_type, type, DEVBUF_E4M3, DEVBUF_E5M2, DEVBUF_E4M3FNUZ, DEVBUF_E5M2FNUZ,
-           DEVBUF_E3M2, DEVBUF_E2M3, DEVBUF_E2M1) {
+           DEVBUF_E3M2, DEVBUF_E2M3, DEVBUF_E2M1, DEVBUF_S8, DEVBUF_S4) {
     const uint16_t end = (uint16_t)exact_encode(DEVBUF_BF16, 2L << ilogb(largest_of(type)), false);
     uint16_t *codes = scratch((int64_t)ROWS * COLUMNS, sizeof *codes);
     for (int i = 0, next = 0; i < ROWS * COLUMNS; i++) {
@@ -270,6 +292,41 @@ TEST(every_bf16_in_range_rounds_to_nearest_even) {
                blank_scaled(packed_rows(type, rows, COLUMNS), devbuf_mx(ROW_MAJOR)));
     release_all();
   }
+}
+
+/* The scales overflow f16, reach subnormals, and hold a NaN with all its bits set. */
+TEST(every_code_is_dequantised_to_the_same_bits_as_on_the_host) {
+  const float scales[] = {1.3F, -3e4F, 1e-7F, 3e38F, 1e-40F, 0, INFINITY, devbuf_bits_f32(~0U)};
+  const devbuf_view on_host = devbuf_wrap_host(scales, devbuf_flat(DEVBUF_F32, COUNT(scales)));
+  uint8_t bytes[COUNT(scales) * 256];
+  for (int i = 0; i < COUNT(bytes); i++) bytes[i] = (uint8_t)i;
+  FOR_EACH(devbuf_type, type, DEVBUF_E4M3, DEVBUF_E5M2, DEVBUF_E4M3FNUZ, DEVBUF_E5M2FNUZ,
+           DEVBUF_E3M2, DEVBUF_E2M3, DEVBUF_E2M1, DEVBUF_S8, DEVBUF_S4)
+    FOR_EACH(devbuf_type, plain, DEVBUF_F16, DEVBUF_BF16, DEVBUF_F32) {
+      note("%s to %s", devbuf_type_name(type), devbuf_type_name(plain));
+      const devbuf_scaled host = {devbuf_wrap_host(bytes, packed_rows(type, COUNT(scales), 256)),
+                                  on_host, .scaling = PER_ROW};
+      const devbuf_scaled x = {twin_of(host.values), twin_of(on_host), .scaling = PER_ROW};
+      const devbuf_layout layout = devbuf_packed_like(x.values.layout, plain);
+      const devbuf_view got = blank_view(layout);
+      void *want = scratch(COUNT(bytes), sizeof(float));
+      assert_ok(devbuf_dequantize(got, x));
+      assert_dequantized(got, &x);
+      assert_ok(devbuf_dequantize(devbuf_wrap_host(want, layout), host));
+      const devbuf_type codes = plain == DEVBUF_F32 ? DEVBUF_U32 : DEVBUF_U16;
+      assert_matches(devbuf_reinterpret(got, codes),
+                     devbuf_reinterpret(devbuf_wrap_host(want, layout), codes),
+                     devbuf_equal_bits());
+      release_all();
+    }
+}
+
+TEST(quotients_that_overflow_saturate) {
+  const devbuf_layout layout = packed_rows(DEVBUF_E2M1, 8, 64);
+  devbuf_scaled x = blank_scaled(layout, devbuf_nvfp4(ROW_MAJOR));
+  x.scaling.global = DEVBUF_GLOBAL_GIVEN;
+  assert_ok(devbuf_fill(x.global, devbuf_constant(1e-10), NULL));
+  round_trip(make_view(devbuf_packed_like(layout, DEVBUF_F32), devbuf_uniform(-1e38, 1e38)), x);
 }
 
 TEST(a_worked_mxfp4_block_has_its_bytes) {
