@@ -92,7 +92,7 @@ devbuf_status gpu_survey(queue *q, const struct product_job *job);
 devbuf_status gpu_gemm(queue *q, const struct gemm_job *job);
 devbuf_status gpu_scaling(queue *q, const struct scaling_job *job);
 devbuf_status gpu_gemm_checksum(queue *q, const struct gemm_checksum_job *job,
-                                struct gemm_blame *blame);
+                                struct gemm_findings *found);
 devbuf_status gpu_compare(queue *q, const compare_job *job, findings *found);
 devbuf_status gpu_tally(queue *q, const compare_job &job, findings *found);
 devbuf_status gpu_norm(queue *q, const norm_job *job, norm_result *result);

@@ -19,7 +19,7 @@ static devbuf_status start(queue *q, const any_job *jobs, int64_t left, int *tak
   case JOB_REFERENCE: return gpu_reference(q, j.reference);
   case JOB_PRODUCT: return gpu_product(q, j.product);
   case JOB_GEMM: return gpu_gemm(q, j.gemm);
-  case JOB_GEMM_CHECKSUM: return gpu_gemm_checksum(q, j.gemm_checksum, j.result.blame);
+  case JOB_GEMM_CHECKSUM: return gpu_gemm_checksum(q, j.gemm_checksum, j.result.gemm);
   case JOB_SCALING: return gpu_scaling(q, j.scaling);
   default: return FAIL(DEVBUF_UNSUPPORTED, "the module has no job of kind %d", (int)j.kind);
   }

@@ -119,7 +119,7 @@ static devbuf_status submit(queue *q, const any_job *jobs, int64_t count) {
     case JOB_REFERENCE: cpu_reference(j->reference); break;
     case JOB_PRODUCT: TRY(cpu_product(j->product)); break;
     case JOB_GEMM: cpu_gemm(j->gemm); break;
-    case JOB_GEMM_CHECKSUM: cpu_gemm_checksum(j->gemm_checksum, j->result.blame); break;
+    case JOB_GEMM_CHECKSUM: cpu_gemm_checksum(j->gemm_checksum, j->result.gemm); break;
     case JOB_SCALING: cpu_scaling(j->scaling); break;
     }
   return DEVBUF_OK;

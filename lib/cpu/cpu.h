@@ -39,7 +39,7 @@ devbuf_status cpu_product(const struct product_job *job);
 devbuf_status cpu_screen_product(const struct product_job *job);
 void cpu_gemm(const struct gemm_job *job);
 void cpu_scaling(const struct scaling_job *job);
-void cpu_gemm_checksum(const struct gemm_checksum_job *job, struct gemm_blame *blame);
+void cpu_gemm_checksum(const struct gemm_checksum_job *job, struct gemm_findings *found);
 void cpu_paint(const zone *zones, int64_t count);
 void cpu_scan(const zone *z, changes *found);
 void cpu_checksum(const zone *z, devbuf_digest *sum);

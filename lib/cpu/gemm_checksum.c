@@ -19,7 +19,7 @@ VECTORISED static void weigh_bands(void *argument, int64_t begin, int64_t end, i
     weighed_band band;
     start_band(&w, n / bands, n % bands * PATCH, &band);
     for (int64_t column = 0; column < w.of.columns; column += PATCH)
-      if (!weigh_patch(&w, w.of.format, w.of.even, p->memory, &band, column, 1)) return;
+      if (!weigh_patch(&w, p->memory, &band, column, 1)) return;
     for (int i = 0; i < PATCH; i++) add_to_row(&w, band.item, band.first + i, sum_of_row(&band, i));
   }
 }
@@ -32,7 +32,8 @@ static void weigh_rounded_range(void *argument, int64_t begin, int64_t end, int 
     weigh_rounded(&job->gemm, &job->memory, job->scale, *at, sum_some_terms(&job->gemm, *at, 0, 1));
 }
 
-void cpu_gemm_checksum(const gemm_checksum_job *job, gemm_blame *blame) {
+void cpu_gemm_checksum(const gemm_checksum_job *job, gemm_findings *found) {
+  gemm_blame *blame = &found->blame;
   const gemm_job *gemm = &job->gemm;
   const checksum_memory *m = &job->memory;
   for (int64_t n = 0; n < GREATER(m->weight_count, m->sum_count); n++)

@@ -1,13 +1,15 @@
 /* Verifies a GEMM on whole numbers without computing it. Each column gets a random weight r, and
- * each row of alpha * A * (B * r) + beta * C * r - D * r must come to zero modulo 2^128. A row
- * whose errors are below 2^64 does so with a chance below 2^-64. */
+ * each row of alpha * A * (B * r) + beta * C * r - D * r must come to zero modulo 2^96. Errors
+ * are below 2^54, so a row that has any does so with a chance of at most 2^-43. */
 #ifndef ELEMENT_GEMM_CHECKSUM_H
 #define ELEMENT_GEMM_CHECKSUM_H
 
 #include "fill/philox.h"
 #include "gemm.h"
 
+/* Only the low CHECKSUM_BITS count. */
 typedef unsigned __int128 checksum;
+enum { CHECKSUM_BITS = 96 };
 
 /* A CPU's threads share memory as a GPU's do. */
 #ifdef DEVICE_CODE
@@ -21,6 +23,11 @@ typedef enum checksum_outcome {
   OPERANDS_NOT_WHOLE, /* or so large that the reference would round */
   TOO_MUCH_ROUNDED    /* or too much of D is no possible result */
 } checksum_outcome;
+
+/* What a report says of a D that matches. */
+typedef struct result_sizes {
+  double largest, squares;
+} result_sizes;
 
 /* The items and the rows from `low` to `high` hold all whose checksums are not zero. */
 typedef struct gemm_blame {
@@ -46,6 +53,13 @@ typedef struct checksum_memory {
   int64_t weight_count, sum_count;
 } checksum_memory;
 
+/* What a job finds. A backend need not measure D. */
+typedef struct gemm_findings {
+  gemm_blame blame;
+  bool is_measured;
+  result_sizes sizes;
+} gemm_findings;
+
 /* One pass over one part of a matrix: sums[item][row] += factor * the row's weighted sum. */
 typedef struct weighing {
   matrices of;
@@ -56,6 +70,7 @@ typedef struct weighing {
       scale;    /* each element should be a multiple of the one, whose inverse is the other */
   double limit; /* and fewer grains than this */
   bool is_result;
+  bool is_strided; /* its rows are evenly strided too, and alike in all items */
   int64_t factor;
   const checksum *weights;
   int64_t weights_per_item; /* 0 if the items share them */
@@ -85,6 +100,11 @@ DEVBUF_INLINE void merge_blame(gemm_blame *blame, const gemm_blame *more) {
     blame->low[k] = LESSER(blame->low[k], more->low[k]);
     blame->high[k] = GREATER(blame->high[k], more->high[k]);
   }
+}
+
+DEVBUF_INLINE void merge_sizes(result_sizes *sizes, const result_sizes *more) {
+  sizes->largest = GREATER(sizes->largest, more->largest);
+  sizes->squares += more->squares;
 }
 
 ELEMENT checksum_outcome outcome_so_far(const checksum_memory *m) {
@@ -136,6 +156,9 @@ enum { PATCH = 16 };
 #define WHOLE_NUMBER_SHIFTER 0x1.8p52
 #define SMALL_NUMBER_SHIFTER 0x1.8p23F
 #define SMALL_NUMBER_LIMIT 0x1p22
+
+/* Floats of up to 32 bits are weighed only below this, where they hold every whole number. */
+#define NARROW_FLOAT_LIMIT 0x1p24
 
 typedef struct weighed_band {
   int64_t item, first;
@@ -251,15 +274,15 @@ ELEMENT bool weigh_any(const weighing *w, const checksum_memory *m, weighed_band
   return true;
 }
 
-/* Takes the columns first, first + gap and so on. `f` is the format of the matrices, and `even`
- * as in them. Gives false if there is no point in going on. */
-ELEMENT bool weigh_patch(const weighing *w, devbuf_format f, bool even, const checksum_memory *m,
-                         weighed_band *band, int64_t first, int64_t gap) {
+/* Takes the columns first, first + gap and so on. Gives false if there is no point in going on. */
+ELEMENT bool weigh_patch(const weighing *w, const checksum_memory *m, weighed_band *band,
+                         int64_t first, int64_t gap) {
+  const devbuf_format f = w->of.format;
   const matrix_row origin = {NULL, 0, band->row[0].stride, 0, 0, false};
   const checksum *weights = w->weights + band->item * w->weights_per_item;
   int64_t offset[PATCH];
   checksum weight[PATCH];
-  if (even && first + (PATCH - 1) * gap < w->of.columns) {
+  if (w->of.even && first + (PATCH - 1) * gap < w->of.columns) {
     const int64_t stride = origin.stride * f.parts;
     EACH_LANE(j, PATCH)
       offset[j] = first * stride + j * (gap * stride), weight[j] = weights[first + j * gap];
@@ -331,7 +354,7 @@ ELEMENT void weigh_rounded(const gemm_job *job, const checksum_memory *m, double
 /* `line` counts the rows of all items. */
 ELEMENT void blame_line(const checksum *sums, int parts, int64_t lines, divisor rows, int64_t line,
                         gemm_blame *blame) {
-  if (!sums[line] && !sums[(parts - 1) * lines + line]) return;
+  if (!((sums[line] | sums[(parts - 1) * lines + line]) << (128 - CHECKSUM_BITS))) return;
   const int64_t row = divide(&line, rows);
   const gemm_blame own = {CHECKSUMS_MADE, {line, row}, {line, row}};
   merge_blame(blame, &own);

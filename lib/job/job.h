@@ -109,7 +109,7 @@ typedef struct any_job {
     struct findings *findings;
     norm_result *norms;
     devbuf_spread *spread;
-    struct gemm_blame *blame;
+    struct gemm_findings *gemm;
   } result;
 } any_job;
 

@@ -22,6 +22,8 @@ static void assert_reports_as_reference(const devbuf_gemm *gemm, int64_t mismatc
   assert_string_equal(text_of(&got), words);
   assert_memory_equal(&got.map, &plain.map, sizeof got.map);
   assert_exactly(got.max_want, plain.max_want);
+  const double squares = plain.want_squares.medium;
+  assert_between(got.want_squares.medium, 0.9999 * squares, 1.0001 * squares);
 }
 
 /* Adds to the real part, or else the imaginary one, of the element with this index in C order. */
@@ -70,6 +72,34 @@ TEST(faults_are_found_in_every_order_of_the_operands) {
     try_exact((devbuf_gemm){2, -0.5}, either_order(DEVBUF_F16, 70, 290, order & 1),
               either_order(DEVBUF_F16, 290, 35, order & 2),
               either_order(DEVBUF_F32, 70, 35, order & 4));
+}
+
+/* A GPU reads these types in packets, which the slices make ragged and put out of line. */
+TEST(faults_are_found_in_packets_of_any_alignment) {
+  FOR_EACH(devbuf_type, type, DEVBUF_F16, DEVBUF_BF16, DEVBUF_F32)
+    for (int way = 0; way < 4; way++) {
+      note("%s, way %d", devbuf_type_name(type), way);
+      const int64_t rows[] = {136, 24, 136}, columns[] = {24, 272, 272}, cut = way / 2 * 3;
+      devbuf_view of[3];
+      for (int v = 0; v < 3; v++) {
+        const devbuf_view all = blank_view((way % 2 ? devbuf_column_major : devbuf_row_major)(
+            type, rows[v], columns[v], DEVBUF_PACKED));
+        assert_ok(devbuf_fill(all, devbuf_constant(0.25), NULL));
+        of[v] = devbuf_slice(devbuf_slice(all, 0, cut, rows[v] - 2 * cut, 1), 1, cut,
+                             columns[v] - 2 * cut, 1);
+      }
+      const devbuf_gemm gemm = {0.5, 0, of[0], of[1], .d = of[2]};
+      assert_ok(devbuf_gemm_fill_exact(&gemm, scene_rng()));
+      try_faults(&gemm);
+    }
+}
+
+/* A GPU's sums have no room for many multiples of such results. */
+TEST(faults_are_found_in_long_rows_of_the_largest_whole_floats) {
+  const devbuf_gemm gemm = {1, 0, make_view(matrix(DEVBUF_F32, 2, 1), devbuf_integer(4000, 4095)),
+                            make_view(matrix(DEVBUF_F32, 1, 40000), devbuf_integer(4000, 4095)),
+                            .d = blank_view(matrix(DEVBUF_F32, 2, 40000))};
+  try_faults(&gemm);
 }
 
 TEST(faults_are_found_with_every_type_of_operand) {

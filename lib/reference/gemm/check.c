@@ -6,6 +6,7 @@
 
 #include "base/float_mode.h"
 #include "buffer/access.h"
+#include "ops/compare.h"
 
 /* Up to here the worst case of rounded factors may be less than their expected error. */
 enum { FEW_ROUNDED_TERMS = 32 };
@@ -24,8 +25,8 @@ static devbuf_status try_as(const devbuf_gemm *gemm, gemm_reading reading, devbu
 
 /* Checksums are a shortcut, so the check goes on where they cannot be made. */
 static devbuf_status try_checksums(const devbuf_gemm *gemm, const gemm_check *c,
-                                   const gemm_job *job, gemm_blame *blame, bool *made) {
-  const devbuf_status status = blame_rows(c->runner, gemm, job, blame);
+                                   const gemm_job *job, gemm_findings *found, bool *made) {
+  const devbuf_status status = blame_rows(c->runner, gemm, job, found);
   *made = !status;
   return status == DEVBUF_UNSUPPORTED || status == DEVBUF_OUT_OF_MEMORY ? DEVBUF_OK : status;
 }
@@ -56,15 +57,28 @@ static bool is_settled(const devbuf_gemm *gemm, const gemm_job *job, const devbu
 /* ---- Parts of D ---- */
 
 /* A part that is known to equal the reference is its own reference, with a bound of zero. */
+static devbuf_status add_as_cleared(devbuf_report *report, devbuf_report *total) {
+  report->tolerance.rule = DEVBUF_RULE_BOUND;
+  report->zeros_fail = report->max_want > 0;
+  return devbuf_report_merge(total, report);
+}
+
 static devbuf_status add_cleared(const gemm_check *c, const box *region, devbuf_report *total) {
   if (!count_of(region->rank, region->extent)) return DEVBUF_OK;
   const devbuf_view d = view_of_box(c->views[WANT], region);
   const devbuf_shard shard = shard_of_d(c, region);
   devbuf_report report;
   TRY(compare_views(d, d, &shard, &(devbuf_tolerance){.trust = c->trust}, &report));
-  report.tolerance.rule = DEVBUF_RULE_BOUND;
-  report.zeros_fail = report.max_want > 0;
-  return devbuf_report_merge(total, &report);
+  return add_as_cleared(&report, total);
+}
+
+/* The same for all of D, with no pass over it. */
+static devbuf_status add_measured(const gemm_check *c, result_sizes sizes, devbuf_report *total) {
+  const devbuf_layout d = c->views[WANT].layout;
+  const totals t = {.max_want = sizes.largest, .want.medium = sizes.squares};
+  devbuf_report report;
+  TRY(report_match(c->runner, d, d.type, &(devbuf_tolerance){.trust = c->trust}, &t, &report));
+  return add_as_cleared(&report, total);
 }
 
 static devbuf_status add_all_around(const gemm_check *c, const box *blamed, devbuf_report *total) {
@@ -103,31 +117,34 @@ static devbuf_status narrow_to_blame(const devbuf_gemm *gemm, const gemm_check *
   const bool has_columns = call->item_rank == 2 || (call->item_rank == 1 && call->row_vector);
   if (has_rows) narrow(b, b->rank - call->item_rank, rows->low[1], rows->high[1]);
   const gemm_job transposed = transposed_job(&call->job);
-  gemm_blame columns;
+  gemm_findings columns;
   bool made = false;
   if (has_columns) TRY(try_checksums(gemm, c, &transposed, &columns, &made));
-  if (made && blames_any(&columns)) narrow(b, b->rank - 1, columns.low[1], columns.high[1]);
+  if (made && blames_any(&columns.blame))
+    narrow(b, b->rank - 1, columns.blame.low[1], columns.blame.high[1]);
   return DEVBUF_OK;
 }
 
 /* ---- The verdict ---- */
 
-static devbuf_status make_checksums(const devbuf_gemm *gemm, gemm_check *c, gemm_blame *blame,
+static devbuf_status make_checksums(const devbuf_gemm *gemm, gemm_check *c, gemm_findings *found,
                                     bool *made) {
   const devbuf_view *d = &c->views[WANT];
   if (!c->call.job.terms || !layout_count(&d->layout) || !can_read(c->runner, d)) return DEVBUF_OK;
   c->call.job.want = result_matrices(&c->call, *d);
-  return try_checksums(gemm, c, &c->call.job, blame, made);
+  return try_checksums(gemm, c, &c->call.job, found, made);
 }
 
-/* The report that the worst case gives. `blame` is NULL if there are no checksums. */
+/* The report that the worst case gives. `found` is NULL if there are no checksums. */
 static devbuf_status report_worst_case(const devbuf_gemm *gemm, gemm_check *c,
-                                       const gemm_blame *blame, devbuf_report *total) {
+                                       const gemm_findings *found, devbuf_report *total) {
   const box whole = whole_of_d(c);
-  if (!blame || blame->outcome) return hold_to_worst_case(c, &whole, total);
-  if (!blames_any(blame)) return add_cleared(c, &whole, total);
+  if (!found || found->blame.outcome) return hold_to_worst_case(c, &whole, total);
+  if (!blames_any(&found->blame))
+    return found->is_measured ? add_measured(c, found->sizes, total)
+                              : add_cleared(c, &whole, total);
   box blamed = whole;
-  TRY(narrow_to_blame(gemm, c, blame, &blamed));
+  TRY(narrow_to_blame(gemm, c, &found->blame, &blamed));
   TRY(hold_to_worst_case(c, &blamed, total));
   return add_all_around(c, &blamed, total);
 }
@@ -138,25 +155,25 @@ devbuf_status devbuf_gemm_check(const devbuf_gemm *gemm, devbuf_report *report) 
   gemm_check c;
   TRY(start_check(gemm, &c));
   const gemm_job *job = &c.call.job;
-  gemm_blame blame = no_blame();
+  gemm_findings found = {no_blame()};
   bool has_checksums = false, passes = false;
-  TRY(make_checksums(gemm, &c, &blame, &has_checksums));
+  TRY(make_checksums(gemm, &c, &found, &has_checksums));
   devbuf_report fine;
-  if (blame.outcome == OPERANDS_NOT_WHOLE && is_finer_than_worst_case(gemm, job))
+  if (found.blame.outcome == OPERANDS_NOT_WHOLE && is_finer_than_worst_case(gemm, job))
     TRY(try_as(gemm, USUAL_KERNEL, &fine, &passes));
   if (passes) {
     *report = fine;
     return DEVBUF_OK;
   }
   /* The references' product is the quickest way to recompute most of a narrow D. */
-  if (blame.outcome == TOO_MUCH_ROUNDED && devbuf_fits_f32(job->want.format))
+  if (found.blame.outcome == TOO_MUCH_ROUNDED && devbuf_fits_f32(job->want.format))
     TRY(try_as(gemm, EXACT_KERNEL, &fine, &passes));
   if (passes && fine.max_abs_error == 0 &&
       fine.max_want < devbuf_decode(job->want.format, job->want.format.largest))
-    blame = no_blame();
+    found = (gemm_findings){no_blame()};
 
   devbuf_report total = {0};
-  TRY(report_worst_case(gemm, &c, has_checksums ? &blame : NULL, &total));
+  TRY(report_worst_case(gemm, &c, has_checksums ? &found : NULL, &total));
   if (!is_settled(gemm, job, &total))
     return with_expression(gemm, ANY_KERNEL, judge_finely, report);
   total.tolerance.bound = (devbuf_view){0}; /* it lay in a stage */

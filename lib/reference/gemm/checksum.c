@@ -28,6 +28,9 @@ static void add_weighing(gemm_checksum_job *job, weighing w, int part, int64_t f
   const devbuf_layout *layout = &w.of.view.layout;
   memcpy(w.items_per_step, job->gemm.items_per_step, sizeof w.items_per_step);
   w.rows = layout->extent[layout->rank - 2];
+  w.is_strided = w.of.even && is_even_axis(layout, layout->rank - 2) && !has_tables(&w.of.view);
+  if (devbuf_is_float(w.of.format) && w.of.format.bits <= 32)
+    w.limit = fmin(w.limit, NARROW_FLOAT_LIMIT);
   w.part = part;
   w.factor = factor;
   w.sums = sums;
@@ -93,8 +96,8 @@ static bool stores_everything(const gemm_job *job) {
 }
 
 devbuf_status blame_rows(devbuf_device *runner, const devbuf_gemm *gemm, const gemm_job *g,
-                         gemm_blame *blame) {
-  *blame = no_blame();
+                         gemm_findings *found) {
+  *found = (gemm_findings){no_blame()};
   gemm_checksum_job job; /* large, so its members are set one by one */
   job.gemm = *g;
   job.scale = 1 / scalar_grain(gemm);
@@ -104,7 +107,7 @@ devbuf_status blame_rows(devbuf_device *runner, const devbuf_gemm *gemm, const g
                         beta_magnitude(gemm) * (1 + g->paired);
   const double largest = ceil(sqrt(0x1p53 / (weight * job.scale)));
   if (!(largest >= 2 && job.scale < 0x1p100 && job.scale > 0x1p-100)) {
-    blame->outcome = OPERANDS_NOT_WHOLE;
+    found->blame.outcome = OPERANDS_NOT_WHOLE;
     return DEVBUF_OK;
   }
 
@@ -131,7 +134,7 @@ devbuf_status blame_rows(devbuf_device *runner, const devbuf_gemm *gemm, const g
   m->rounded = (rounded_element *)(m->sums + m->sum_count);
   list_weighings(&job, b, largest);
   const devbuf_status status = run_jobs(
-      runner, &(any_job){JOB_GEMM_CHECKSUM, .gemm_checksum = &job, .result.blame = blame}, 1);
+      runner, &(any_job){JOB_GEMM_CHECKSUM, .gemm_checksum = &job, .result.gemm = found}, 1);
   give_memory(runner, &scratch);
   return status;
 }

@@ -11,6 +11,6 @@
  * DEVBUF_OUT_OF_MEMORY where checksums cannot be made. Every element of the items and rows that are
  * not blamed equals the reference. */
 devbuf_status blame_rows(devbuf_device *runner, const devbuf_gemm *gemm, const gemm_job *g,
-                         gemm_blame *blame);
+                         gemm_findings *found);
 
 #endif
