@@ -71,13 +71,3 @@ TEST(pieces_out_of_order_are_refused) {
                  DEVBUF_INVALID, "element 0 is next");
   devbuf_file_close(file);
 }
-
-int main(void) {
-  const struct CMUnitTest tests[] = {
-      cmocka_unit_test(rows_are_lines_and_every_item_is_written),
-      cmocka_unit_test(digits_read_back_exactly_in_rows_longer_than_a_chunk),
-      cmocka_unit_test(a_stream_that_is_full_is_an_error),
-      cmocka_unit_test(pieces_out_of_order_are_refused),
-  };
-  return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
-}

@@ -2,12 +2,6 @@
 
 #include "../../lib/io/dlpack_1.h"
 
-static int64_t live_buffers(void) {
-  devbuf_usage usage = {0};
-  assert_ok(devbuf_memory_usage(device, &usage));
-  return usage.buffers;
-}
-
 TEST(an_export_describes_the_same_memory_and_frees_its_owner) {
   static const DLDeviceType kinds[] = {
       [DEVBUF_CPU] = kDLCPU, [DEVBUF_AMD] = kDLROCM, [DEVBUF_NVIDIA] = kDLCUDA};
@@ -29,9 +23,9 @@ TEST(an_export_describes_the_same_memory_and_frees_its_owner) {
   double value;
   assert_ok(devbuf_get(devbuf_view_of(buffer), (int64_t[]){2, 1}, &value));
   assert_true(value == 5);
-  assert_int_equal(live_buffers(), 1);
+  assert_int_equal(usage_of(device).buffers, 1);
   managed->deleter(managed);
-  assert_int_equal(live_buffers(), 0);
+  assert_int_equal(usage_of(device).buffers, 0);
 }
 
 TEST(a_tensor_keeps_its_owner_after_the_handle_has_closed) {
@@ -147,7 +141,7 @@ TEST(a_read_only_tensor_can_only_be_read) {
     assert_refused(devbuf_from_dlpack_versioned(device, tensor, false, &view), DEVBUF_UNSUPPORTED,
                    "DLPack 2");
     tensor->deleter(tensor);
-    assert_int_equal(live_buffers(), 0);
+    assert_int_equal(usage_of(device).buffers, 0);
   }
 }
 
@@ -209,20 +203,4 @@ TEST(a_view_that_dlpack_cannot_describe_is_refused) {
   for (int i = 0; i < COUNT(cases); i++)
     assert_refused(devbuf_to_dlpack(cases[i].view, NULL, &managed), DEVBUF_UNSUPPORTED,
                    cases[i].complaint);
-}
-
-int main(void) {
-  const struct CMUnitTest tests[] = {
-      cmocka_unit_test(an_export_describes_the_same_memory_and_frees_its_owner),
-      cmocka_unit_test(a_tensor_keeps_its_owner_after_the_handle_has_closed),
-      cmocka_unit_test(types_have_the_codes_of_dlpack_1),
-      cmocka_unit_test(an_import_follows_the_byte_offset_and_the_lanes),
-      cmocka_unit_test(fp4_is_exported_in_pairs_wherever_they_fill_bytes),
-      cmocka_unit_test(imported_pairs_are_exported_as_they_came),
-      cmocka_unit_test(a_read_only_tensor_can_only_be_read),
-      cmocka_unit_test(padded_elements_are_read_one_from_each_byte),
-      cmocka_unit_test(a_tensor_that_the_device_cannot_reach_is_refused),
-      cmocka_unit_test(a_view_that_dlpack_cannot_describe_is_refused),
-  };
-  return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
 }

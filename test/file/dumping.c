@@ -7,22 +7,19 @@
 #include <unistd.h>
 
 char dump_path[PATH_MAX];
-static char command[PATH_MAX];
-
-bool find_command(int argc, char **argv) {
-  return argc == 2 && realpath(argv[1], command);
-}
 
 int run_command(char *const *words) {
+  const char *command = getenv("DEVBUF_COMMAND");
+  assert_non_null(command);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, 1, "out", O_WRONLY | O_CREAT | O_TRUNC, 0600);
   posix_spawn_file_actions_adddup2(&actions, 1, 2);
-  pid_t child;
+  pid_t process;
   int status;
-  assert_int_equal(posix_spawn(&child, command, &actions, NULL, words, environ), 0);
+  assert_int_equal(posix_spawn(&process, command, &actions, NULL, words, environ), 0);
   posix_spawn_file_actions_destroy(&actions);
-  assert_int_equal(waitpid(child, &status, 0), child);
+  assert_int_equal(waitpid(process, &status, 0), process);
   assert_true(WIFEXITED(status));
   return WEXITSTATUS(status);
 }

@@ -9,10 +9,7 @@
 /* Of the latest dump. */
 extern char dump_path[PATH_MAX];
 
-/* Takes the command's path from the program's one argument. */
-bool find_command(int argc, char **argv);
-
-/* Each gives the exit status. The output is in the file "out". */
+/* Each runs $DEVBUF_COMMAND and gives its exit status. The output is in the file "out". */
 int run_command(char *const *words);
 #define DEVBUF(...) run_command((char *[]){"devbuf", __VA_ARGS__, NULL})
 #define DIFF(...) DEVBUF("diff", __VA_ARGS__)

@@ -1,5 +1,4 @@
-/* usage: dumps COMMAND
- * A dump must give the same result under `devbuf diff` as the comparison gave. */
+/* A dump must give the same result under `devbuf diff` as the comparison gave. */
 #include "dumping.h"
 
 #include <fenv.h>
@@ -304,25 +303,4 @@ TEST(a_dump_of_another_version_or_with_a_bad_field_is_trouble) {
     assert_int_equal(DIFF("odd.safetensors"), 2);
     assert_contains(contents("out"), cases[i][3]);
   }
-}
-
-int main(int argc, char **argv) {
-  if (!find_command(argc, argv)) return 2;
-  const struct CMUnitTest tests[] = {
-      cmocka_unit_test(every_rule_and_storage_gives_the_same_result_again),
-      cmocka_unit_test(the_default_tolerance_scales_and_sees_a_bias_again),
-      cmocka_unit_test(a_slice_of_band_storage_keeps_its_diagonals),
-      cmocka_unit_test(a_shard_keeps_its_part_of_the_triangle),
-      cmocka_unit_test(a_norm_sees_whole_items_that_are_larger_than_a_chunk),
-      cmocka_unit_test(poison_and_nans_are_judged_the_same_again),
-      cmocka_unit_test(what_was_known_of_the_reference_is_known_again),
-      cmocka_unit_test(a_seed_is_printed_only_if_it_is_known),
-      cmocka_unit_test(the_environment_decides_what_is_dumped),
-      cmocka_unit_test(a_pass_that_is_not_saved_reads_no_view),
-      cmocka_unit_test(a_failure_stays_one_when_its_dump_is_converted),
-      cmocka_unit_test(a_tolerance_is_recorded_exactly_in_any_rounding_mode),
-      cmocka_unit_test(a_dump_without_the_optional_keys_keeps_its_verdict),
-      cmocka_unit_test(a_dump_of_another_version_or_with_a_bad_field_is_trouble),
-  };
-  return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
 }

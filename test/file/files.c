@@ -300,27 +300,3 @@ TEST(a_file_that_shrinks_after_opening_is_an_error) {
                  DEVBUF_INVALID, "truncated");
   devbuf_file_close(file);
 }
-
-int main(void) {
-  const struct CMUnitTest tests[] = {
-      cmocka_unit_test(every_type_and_layout_comes_back_bit_for_bit),
-      cmocka_unit_test(a_pointer_table_larger_than_the_stage_comes_back),
-      cmocka_unit_test(boxes_that_share_bytes_are_written_and_read_apart),
-      cmocka_unit_test(chunks_of_c_and_fortran_order_are_long_in_both),
-      cmocka_unit_test(tensors_keep_their_names_and_the_metadata),
-      cmocka_unit_test(a_load_converts_the_type_and_checks_the_shape),
-      cmocka_unit_test(what_a_format_cannot_hold_is_refused_and_leaves_nothing),
-      cmocka_unit_test(an_unfinished_file_never_replaces_the_old_one),
-      cmocka_unit_test(a_save_that_runs_out_of_room_keeps_the_old_file),
-      cmocka_unit_test(a_replaced_file_keeps_its_permissions_and_its_link),
-      cmocka_unit_test(boxes_must_cover_the_tensor_exactly_once),
-      cmocka_unit_test(threads_write_boxes_that_share_bytes),
-      cmocka_unit_test(a_load_into_a_frozen_buffer_is_no_damage),
-      cmocka_unit_test(links_are_followed_to_a_file_that_does_not_exist_yet),
-      cmocka_unit_test(poison_that_went_through_a_file_proves_nothing),
-      cmocka_unit_test(the_view_of_a_freed_buffer_is_refused),
-      cmocka_unit_test(a_pipe_is_refused_without_waiting),
-      cmocka_unit_test(a_file_that_shrinks_after_opening_is_an_error),
-  };
-  return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
-}

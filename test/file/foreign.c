@@ -79,12 +79,3 @@ TEST(threads_read_the_members_of_an_archive_in_any_order) {
   assert_non_null(others_result);
   devbuf_file_close(file);
 }
-
-int main(void) {
-  const struct CMUnitTest tests[] = {
-      cmocka_unit_test(a_raw_dump_takes_the_type_and_shape_of_the_view),
-      cmocka_unit_test(hints_are_checked_and_never_override_a_header),
-      cmocka_unit_test(threads_read_the_members_of_an_archive_in_any_order),
-  };
-  return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
-}

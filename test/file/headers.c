@@ -134,13 +134,3 @@ TEST(a_file_of_another_kind_is_named) {
     assert_opens_or_complains(cases[i].path, cases[i].complaint);
   }
 }
-
-int main(void) {
-  const struct CMUnitTest tests[] = {
-      cmocka_unit_test(npy_headers_are_read_or_the_fault_is_named),
-      cmocka_unit_test(safetensors_headers_are_read_or_the_fault_is_named),
-      cmocka_unit_test(a_header_of_too_many_values_is_refused_before_it_is_parsed),
-      cmocka_unit_test(a_file_of_another_kind_is_named),
-  };
-  return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
-}

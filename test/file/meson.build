@@ -1,10 +1,10 @@
-scratch = static_library('scratch', 'scratch.c', 'dumping.c', dependencies: test_support)
+scratch = static_library('scratch', 'scratch.c', 'dumping.c', dependencies: test_runner)
 foreach suite : ['csv', 'dlpack', 'dumps', 'files', 'foreign', 'headers', 'runs']
   program = executable(suite, suite + '.c', link_with: scratch,
-                       dependencies: [test_support, suite == 'foreign' ? libzip : []])
+                       dependencies: [test_runner, suite == 'foreign' ? libzip : []])
   foreach device : suite in ['foreign', 'headers', 'runs'] ? ['cpu'] : test_devices
-    test('file-' + suite, program, args: suite in ['dumps', 'runs'] ? devbuf_command : [],
-         suite: device, env: {'DEVBUF_TEST_DEVICE': device}, timeout: 300)
+    test('file-' + suite, program, suite: device, depends: devbuf_command, timeout: 300,
+         env: {'DEVBUF_TEST_DEVICE': device, 'DEVBUF_COMMAND': devbuf_command.full_path()})
   endforeach
   if suite in ['csv', 'files']
     simulated += {'name': 'file-' + suite, 'program': program}

@@ -1,5 +1,4 @@
-/* usage: runs COMMAND
- * No dump of a run is lost, and `devbuf diff` holds two runs against each other. */
+/* No dump of a run is lost, and `devbuf diff` holds two runs against each other. */
 #include "dumping.h"
 
 #include <pthread.h>
@@ -9,15 +8,15 @@
 
 /* As a new process of the same program would: this one does not count the name's use. */
 static pid_t start_dump(float got, float want, const char *name) {
-  const pid_t child = fork();
-  assert_true(child >= 0);
-  if (!child) _exit(!try_dump_numbers(got, want, name, NULL));
-  return child;
+  const pid_t process = fork();
+  assert_true(process >= 0);
+  if (!process) _exit(!try_dump_numbers(got, want, name, NULL));
+  return process;
 }
 
-static void await(pid_t child) {
+static void await(pid_t process) {
   int status;
-  assert_int_equal(waitpid(child, &status, 0), child);
+  assert_int_equal(waitpid(process, &status, 0), process);
   assert_int_equal(status, 0);
 }
 
@@ -149,10 +148,10 @@ TEST(a_dump_that_was_cut_short_is_missed) {
 /* Its kernel writes nothing. */
 static void fail_a_case_in(const char *directory, uint64_t seed) {
   dump_into(directory, "");
-  const pid_t child = fork();
-  assert_true(child >= 0);
-  if (child) {
-    await(child);
+  const pid_t process = fork();
+  assert_true(process >= 0);
+  if (process) {
+    await(process);
     return;
   }
   devbuf_device *cpu;
@@ -176,20 +175,4 @@ TEST(the_operands_of_a_case_are_skipped_alone_and_compared_between_runs) {
   assert_contains(contents("out"), "copy.operands.safetensors:input 1: pass");
   assert_int_equal(DIFF("case1", "case2"), 1);
   assert_contains(contents("out"), "copy.operands.safetensors:input 1: fail");
-}
-
-int main(int argc, char **argv) {
-  if (!find_command(argc, argv)) return 2;
-  const struct CMUnitTest tests[] = {
-      cmocka_unit_test(names_stay_in_the_directory_and_never_collide),
-      cmocka_unit_test(a_later_process_never_replaces_a_dump),
-      cmocka_unit_test(processes_that_dump_at_once_lose_nothing_and_meet_their_own_partners),
-      cmocka_unit_test(threads_may_come_in_any_order_and_one_that_is_missing_is_named),
-      cmocka_unit_test(runs_on_either_side_of_their_reference_pass_with_their_distance),
-      cmocka_unit_test(runs_that_pass_against_different_references_fail),
-      cmocka_unit_test(a_run_that_does_not_pass_is_reported_however_close_the_other_is),
-      cmocka_unit_test(a_dump_that_was_cut_short_is_missed),
-      cmocka_unit_test(the_operands_of_a_case_are_skipped_alone_and_compared_between_runs),
-  };
-  return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
 }

@@ -1,38 +1,20 @@
 #include "scratch.h"
 
-#include <ftw.h>
 #include <glob.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
-devbuf_device *device;
-static char directory[] = P_tmpdir "/devbuf-test-XXXXXX";
-
-int enter_scratch(void **state) {
-  (void)state;
-  device = open_test_device();
-  return !mkdtemp(directory) || chdir(directory) != 0;
+static void enter_scratch(void) {
+  assert_int_equal(chdir(make_scratch()), 0);
 }
 
-static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *place) {
-  (void)about, (void)kind, (void)place;
-  return remove(path);
-}
-
-/* Exits, because cmocka's status ignores a group teardown that fails. */
-int leave_scratch(void **state) {
-  (void)state;
-  nftw(directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
-  if (devbuf_close(device) == DEVBUF_OK) return 0;
-  fprintf(stderr, "%s\n", devbuf_error());
-  exit(1);
+int main(int argc, char **argv) {
+  before_each_test(enter_scratch);
+  return test_main(argc, argv);
 }
 
 devbuf_buffer *filled(devbuf_layout layout, devbuf_pattern pattern) {
-  devbuf_buffer *buffer = NULL;
-  assert_ok(devbuf_alloc_filled(device, layout, pattern, &(devbuf_rng){5}, &buffer));
-  return buffer;
+  return make_with(layout, (devbuf_options){.fill = pattern, .rng = &(devbuf_rng){5}});
 }
 
 void write_bytes(const char *path, const void *data, size_t size) {

@@ -1,16 +1,8 @@
-/* The file tests run in a directory of their own, on the test device. */
+/* Each file test runs in a directory of its own. */
 #ifndef TEST_FILE_SCRATCH_H
 #define TEST_FILE_SCRATCH_H
 
-#include "support.h"
-
-extern devbuf_device *device;
-
-/* The setup and the teardown of a group. */
-int enter_scratch(void **state);
-int leave_scratch(void **state);
-
-#define TEST(name) static void name(void **state __attribute__((unused)))
+#include "runner.h"
 
 devbuf_buffer *filled(devbuf_layout layout, devbuf_pattern pattern);
 

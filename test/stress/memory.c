@@ -9,12 +9,6 @@
 
 #define MIB (INT64_C(1) << 20)
 
-static devbuf_usage usage(void) {
-  devbuf_usage now;
-  assert_ok(devbuf_memory_usage(device, &now));
-  return now;
-}
-
 static int64_t address_space(void) {
   char line[128];
   FILE *file = fopen("/proc/self/statm", "r");
@@ -47,16 +41,16 @@ static void memory_stays_flat_over_100000_cycles(void **state) {
   uint64_t random = 8;
   cycle(&random, 10000);
   assert_ok(devbuf_trim(device));
-  const devbuf_usage before = usage();
+  const devbuf_usage before = usage_of(device);
   const size_t heap = mallinfo2().uordblks;
   const int64_t space = address_space();
 
   for (int i = 0; i < 9; i++) {
     cycle(&random, 10000);
-    assert_between(usage().pooled, 0, 256 * MIB); /* of some 5 GiB that pass through */
+    assert_between(usage_of(device).pooled, 0, 256 * MIB); /* of some 5 GiB that pass through */
   }
   assert_ok(devbuf_trim(device));
-  const devbuf_usage after = usage();
+  const devbuf_usage after = usage_of(device);
   assert_true(after.live == 0 && after.pooled == 0 && after.buffers == 0);
   assert_between(mallinfo2().uordblks, 0, heap + (on_gpu() ? 4 * MIB : MIB / 4));
   if (on_gpu()) assert_between(after.free, before.free - 64 * MIB, after.total);
@@ -134,8 +128,8 @@ static int64_t exhaust(int64_t piece) {
   while ((status = devbuf_alloc(device, devbuf_flat(DEVBUF_U8, piece), &held[count])) == DEVBUF_OK)
     assert_true(++count < MOST);
   assert_int_equal(status, DEVBUF_OUT_OF_MEMORY);
-  assert_int_equal(usage().pooled, 0);
-  assert_int_equal(usage().buffers, count);
+  assert_int_equal(usage_of(device).pooled, 0);
+  assert_int_equal(usage_of(device).buffers, count);
   for (int i = 0; i < count; i++) devbuf_free(held[i]);
   return count * piece;
 }
@@ -146,7 +140,7 @@ static void huge_exhaustion_is_recovered_from(void **state) {
   uint64_t random = 9;
   cycle(&random, 10);
   assert_ok(devbuf_trim(device)); /* the pool would add to the room */
-  const int64_t room = on_gpu() ? usage().free : 1024 * MIB;
+  const int64_t room = on_gpu() ? usage_of(device).free : 1024 * MIB;
   const rlim_t limit = address_space() + room;
   if (!on_gpu()) assert_int_equal(setrlimit(RLIMIT_AS, &(struct rlimit){limit, limit}), 0);
   for (int pieces = 64; pieces >= 16; pieces /= 2)

@@ -11,6 +11,7 @@ enum { MAX_TESTS = 512 };
 static struct CMUnitTest added[MAX_TESTS];
 static int added_count, selected_count;
 static char **patterns;
+static void (*preparation)(void);
 static char notes[4096];
 
 void note(const char *format, ...) {
@@ -31,6 +32,10 @@ void note_more(const char *format, ...) {
 void add_test(const char *name, CMUnitTestFunction run, const void *state) {
   if (added_count == MAX_TESTS) abort();
   added[added_count++] = (struct CMUnitTest){name, run, .initial_state = (void *)state};
+}
+
+void before_each_test(void (*prepare)(void)) {
+  preparation = prepare;
 }
 
 void start_tests(int argc, char **argv) {
@@ -63,6 +68,7 @@ static void run_in_scene(void **state) {
   const struct CMUnitTest *test = *state;
   void *own_state = test->initial_state;
   restart_device();
+  if (preparation) preparation();
   test->test_func(&own_state);
   assert_intact();
   notes[0] = '\0';

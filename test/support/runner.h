@@ -31,6 +31,7 @@
 // NOLINTEND(bugprone-macro-parentheses)
 
 void add_test(const char *name, CMUnitTestFunction run, const void *state);
+void before_each_test(void (*prepare)(void));
 
 /* All of a program's main. */
 int test_main(int argc, char **argv);
