@@ -41,7 +41,7 @@ static inline void number_places(plan &p) {
 }
 
 /* What a block leaves: its totals, and where its pairs lie in the ring. */
-template <class Sum> struct screened_part {
+template <class Sum> struct alignas(64) screened_part {
   Sum sum;
   uint32_t first, pairs;
 };
@@ -118,7 +118,7 @@ template <class Base> struct SettingAside : Base {
         ring.pair[(notes().first_pair + k) & (ring.size - 1)] = noted_pair(k);
     }
     sum = block_reduce<BLOCK_THREADS>(sum, typename Base::Merger());
-    if (threadIdx.x == 0) results[blockIdx.x] = {sum, pairs ? notes().first_pair : 0, pairs};
+    store_part({sum, pairs ? notes().first_pair : 0, pairs}, results + blockIdx.x);
   }
 };
 

@@ -29,6 +29,17 @@ static void merge_at_wait(queue *q, const Part *parts, int64_t count, Merge merg
   });
 }
 
+/* All threads of a block store thread 0's value. Each store to pinned memory is a packet on the
+ * bus, and neighbouring threads' stores share one. */
+template <class T> static DEVICE void store_part(const T &value, T *to) {
+  constexpr int WORDS = sizeof(T) / sizeof(uint32_t);
+  static_assert(sizeof(T) % sizeof(uint32_t) == 0 && WORDS <= 64, "a word for each thread");
+  __shared__ uint32_t words[WORDS];
+  if (threadIdx.x == 0) memcpy(words, &value, sizeof value);
+  __syncthreads();
+  if (threadIdx.x < WORDS) ((uint32_t *)to)[threadIdx.x] = words[threadIdx.x];
+}
+
 /* Merges a value over the block with MERGE(T *into, const T *more), and stores the block's part. */
 template <class T, void (*MERGE)(T *, const T *)> struct merger {
   DEVICE T operator()(T a, const T &b) const {
@@ -36,8 +47,7 @@ template <class T, void (*MERGE)(T *, const T *)> struct merger {
     return a;
   }
   static DEVICE void store(const T &value, T *parts) {
-    const T merged = block_reduce<BLOCK_THREADS>(value, merger());
-    if (threadIdx.x == 0) parts[blockIdx.x] = merged;
+    store_part(block_reduce<BLOCK_THREADS>(value, merger()), parts + blockIdx.x);
   }
 };
 

@@ -163,7 +163,7 @@ typedef struct devbuf_report {
   uint64_t coverage;
 
   devbuf_model_findings model;
-  double bias; /* how much too large the values are on average, if that had to be measured */
+  double bias; /* how much too large the values are on average, if the tolerance limits that */
   int64_t shard_shift; /* how far below the diagonal of the whole a shard begins */
   uint64_t reserved[17];
 } devbuf_report;

@@ -316,33 +316,17 @@ static devbuf_status run_comparison(comparison *c, devbuf_view got, devbuf_view 
   start_report(c, &o, tolerance);
   TRY(check_whole_items(&c->report, &got.layout));
 
-  if (layout_count(&got.layout)) TRY(compare_anywhere(c, &o));
-  conclude(&c->report, &c->job.criterion, &c->found);
-  return DEVBUF_OK;
-}
-
-devbuf_status compare_once(devbuf_view got, devbuf_view want, const devbuf_shard *shard,
-                           const devbuf_tolerance *tolerance, devbuf_report *report) {
-  comparison c;
-  TRY(run_comparison(&c, got, want, shard, tolerance));
-  *report = c.report;
-  return DEVBUF_OK;
+  return layout_count(&got.layout) ? compare_anywhere(c, &o) : DEVBUF_OK;
 }
 
 /* The scale is known only after the pass. Another is needed only if that makes some pair fail. */
-static devbuf_status compare_scaled(devbuf_view got, devbuf_view want, const devbuf_shard *shard,
-                                    const devbuf_tolerance *tolerance, devbuf_report *report) {
-  comparison c;
-  TRY(run_comparison(&c, got, want, shard, tolerance));
-  const devbuf_tolerance scaled = scaled_tolerance(&c.report);
-  if (scaled.atol < tolerance->atol) {
-    if (c.found.tally.totals.needed_atol > scaled.atol)
-      return compare_once(got, want, shard, &scaled, report);
-    c.report.tolerance = scaled;
-    c.job.criterion.atol = scaled.atol;
-    conclude(&c.report, &c.job.criterion, &c.found);
-  }
-  *report = c.report;
+static devbuf_status scale_tolerance(comparison *c, const devbuf_view *got, const devbuf_view *want,
+                                     const devbuf_shard *shard) {
+  const devbuf_tolerance scaled = scaled_tolerance(&c->report, c->found.tally.totals.max_want);
+  if (c->found.tally.totals.needed_atol > scaled.atol && scaled.atol < c->report.tolerance.atol)
+    return run_comparison(c, *got, *want, shard, &scaled);
+  c->report.tolerance = scaled;
+  c->job.criterion.atol = scaled.atol;
   return DEVBUF_OK;
 }
 
@@ -363,12 +347,16 @@ devbuf_status report_match(devbuf_device *runner, devbuf_layout got, devbuf_type
 
 devbuf_status compare_views(devbuf_view got, devbuf_view want, const devbuf_shard *shard,
                             const devbuf_tolerance *tolerance, devbuf_report *report) {
-  TRY(compare_scaled(got, want, shard, tolerance, report));
-  if (!may_be_biased(report)) return DEVBUF_OK;
-  TRY(measure_bias(got, want, shard, report));
-  if (is_biased(report)) {
-    report->verdict = DEVBUF_FAIL;
-    report->doubt = DEVBUF_DOUBT_NONE;
+  comparison c;
+  TRY(run_comparison(&c, got, want, shard, tolerance));
+  if (tolerance->scaled_atol > 0) TRY(scale_tolerance(&c, &got, &want, shard));
+  conclude(&c.report, &c.job.criterion, &c.found);
+  bool excused;
+  TRY(excuse_bias(&c.report, want, &excused));
+  if (excused) {
+    c.found.tally.totals.bias = 0;
+    conclude(&c.report, &c.job.criterion, &c.found);
   }
+  *report = c.report;
   return DEVBUF_OK;
 }

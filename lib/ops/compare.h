@@ -31,13 +31,9 @@ devbuf_status make_criterion(criterion *c, devbuf_type got, devbuf_type want,
                              const devbuf_tolerance *tolerance);
 
 /* The report's tolerance, fitted to the magnitude of its reference. */
-devbuf_tolerance scaled_tolerance(const devbuf_report *report);
+devbuf_tolerance scaled_tolerance(const devbuf_report *report, double max_want);
 
 /* ---- compare.c ---- */
-
-/* As compare_views, but the tolerance is not scaled and no bias is sought. */
-devbuf_status compare_once(devbuf_view got, devbuf_view want, const devbuf_shard *shard,
-                           const devbuf_tolerance *tolerance, devbuf_report *report);
 
 /* The report of a comparison in which the caller has found all pairs to be finite and to match, and
  * the reference to vary. */
@@ -52,11 +48,10 @@ void judge_aside(compare_job *job, aside_list *list, findings *found);
 
 /* ---- bias.c ---- */
 
-/* Whether it is worth the passes that measure_bias takes to set the report's `bias`. */
-bool may_be_biased(const devbuf_report *report);
-devbuf_status measure_bias(devbuf_view got, devbuf_view want, const devbuf_shard *shard,
-                           devbuf_report *report);
 bool is_biased(const devbuf_report *report);
+
+/* Whether the report has a large bias that a right kernel's second rounding may have caused. */
+devbuf_status excuse_bias(const devbuf_report *report, devbuf_view want, bool *excused);
 
 /* ---- norm.c ---- */
 

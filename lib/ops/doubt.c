@@ -65,6 +65,9 @@ static double widest_match(const criterion *c, double size) {
 bool may_be_flat(const criterion *c, const totals *t, int64_t count) {
   const double range = widest_match(c, t->max_want);
   if (range == 0) return false;
+  /* Two values of opposite signs lie at least twice the root of their product apart. */
+  const bool is_plain = c->want.parts == 1 && c->rule != DEVBUF_RULE_BOUND;
+  if (is_plain && (double)t->opposition > range * range) return false;
   /* One part of a complex constant may be zero. The last factor is for sums that were in f32. */
   return root_mean_square(&t->want, count / c->want.parts) >= (t->max_want - range) * 0.999;
 }

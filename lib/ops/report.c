@@ -61,6 +61,8 @@ static void write_findings(devbuf_report *r, const criterion *c, const findings 
   r->error_squares = t->totals.error;
   r->want_squares = t->totals.want;
   r->zeros_fail = t->totals.zeros_fail;
+  const double squares = r->want_squares.medium;
+  r->bias = !t->mismatches && squares > 0 ? t->totals.bias / squares : 0;
   if (!t->mismatches) return;
   memcpy(r->low, t->low, sizeof r->low);
   memcpy(r->high, t->high, sizeof r->high);
@@ -86,7 +88,8 @@ static findings findings_of(const devbuf_report *r) {
                        .max_want = r->max_want,
                        .error = r->error_squares,
                        .want = r->want_squares,
-                       .zeros_fail = r->zeros_fail};
+                       .zeros_fail = r->zeros_fail,
+                       .bias = r->bias * r->want_squares.medium};
   if (!r->mismatches) return found;
   memcpy(t->low, r->low, sizeof r->low);
   memcpy(t->high, r->high, sizeof r->high);
@@ -129,11 +132,6 @@ static devbuf_trust lesser_trust(devbuf_trust a, devbuf_trust b) {
   return nothing ? DEVBUF_TRUST_NOTHING : DEVBUF_TRUST_WRITTEN;
 }
 
-static double merged_bias(const devbuf_report *a, const devbuf_report *b) {
-  const double x = a->want_squares.medium, y = b->want_squares.medium;
-  return x + y > 0 ? (a->bias * x + b->bias * y) / (x + y) : 0;
-}
-
 static devbuf_status add_part(devbuf_report *total, const devbuf_report *part) {
   REQUIRE(same_comparison(total, part),
           "the reports are of different comparisons: %s %s and %s %s, or their tolerances",
@@ -143,7 +141,6 @@ static devbuf_status add_part(devbuf_report *total, const devbuf_report *part) {
     total->tolerance.atol = part->tolerance.atol;
     total->tolerance.scaled_atol = part->tolerance.scaled_atol;
   }
-  total->bias = merged_bias(total, part);
   criterion c;
   TRY(make_criterion(&c, total->got_type, total->want_type, &total->tolerance));
   findings all = findings_of(total);

@@ -48,9 +48,8 @@ devbuf_tolerance devbuf_tolerance_for(devbuf_type type) {
 
 /* It never grows, or one huge value, such as a mask's, would excuse any error in the others. A few
  * values may all be small by cancellation, and then tell nothing of the terms behind them. */
-devbuf_tolerance scaled_tolerance(const devbuf_report *r) {
+devbuf_tolerance scaled_tolerance(const devbuf_report *r, double max_want) {
   devbuf_tolerance t = r->tolerance;
-  const double max_want = r->max_want;
   if (t.rule != DEVBUF_RULE_CLOSE || r->elements < LEAST_TELLING || max_want == 0 ||
       max_want >= 0.125)
     return t;
@@ -106,6 +105,9 @@ devbuf_status make_criterion(criterion *c, devbuf_type got, devbuf_type want,
           devbuf_type_name(got), devbuf_type_name(want));
   c->poison = fabs(number_of(c->want, c->want.poison).value);
   c->coarser = coarser_of(c->got, c->want);
+  c->sums_bias = t->limits_bias && t->rule == DEVBUF_RULE_CLOSE && is_narrow_float(c->got) &&
+                 devbuf_is_float(c->want) && c->got.mantissa <= c->want.mantissa;
+  if (c->sums_bias) c->highest = (float)highest_value(c->got);
   /* Beside a zero the error is the sum of the sizes, so the relative rule needs no case for that
    * while its epsilon is below 1. */
   const bool relative = t->rule == DEVBUF_RULE_RELATIVE;

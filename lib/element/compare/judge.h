@@ -117,6 +117,7 @@ ELEMENT pair_verdict judge_pair(const criterion *c, totals *t, uint64_t got_code
     if (magnitude > 0 && !(d.scaled <= t->max_rel * (magnitude * d.scale)))
       t->max_rel = GREATER(t->max_rel, d.scaled / (magnitude * d.scale));
     add_ranged(&t->error, d.scaled, d.unscale, true);
+    if (c->sums_bias) t->bias += bias_of_pair(c, got.value, want.value);
   }
   t->max_want = GREATER(t->max_want, magnitude);
   add_ranged(&t->want, magnitude, 1, true);

@@ -11,7 +11,8 @@
 
 typedef struct criterion {
   devbuf_rule rule; /* under a norm rule, any two finite values match */
-  bool equal_nan, scales_atol;
+  bool equal_nan, scales_atol, sums_bias;
+  float highest; /* of got's values, if the bias is summed */
   double atol, rtol;
   uint64_t ulps;
   devbuf_format got, want, bound, coarser;
@@ -43,6 +44,21 @@ DEFINE_LIMITS(float, f32, fmaf)
 
 DEVBUF_INLINE bool too_many_ulps(const criterion *c, uint64_t ulps) {
   return c->rule == DEVBUF_RULE_ULP && ulps > c->ulps;
+}
+
+DEVBUF_INLINE bool is_narrow_float(devbuf_format f) {
+  return devbuf_is_float(f) && f.mantissa < 23;
+}
+
+/* A pair's term of the bias. Rounding to nearest can look like a bias on a few distinct values, so
+ * `want` is rounded first, by adding a number whose last place is its step in got's format. */
+ELEMENT double bias_of_pair(const criterion *c, double got, double want) {
+  const double highest = (double)c->highest, held = LESSER(GREATER(want, -highest), highest);
+  const uint64_t least = (uint64_t)(1024 - c->got.bias) << 52,
+                 exponent = GREATER(devbuf_f64_bits(held) & UINT64_C(0x7FF) << 52, least);
+  const double magic = devbuf_bits_f64(exponent + ((uint64_t)(105 - 2 * c->got.mantissa) << 51));
+  const double rounded = held + magic - magic;
+  return (got - rounded) * rounded;
 }
 
 /* A finite pair matches if |got - want| <= limit, unless it is too many ULPs apart. */

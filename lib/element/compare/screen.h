@@ -32,7 +32,8 @@ ELEMENT uint32_t steps_between(uint32_t x, uint32_t y, float rebias, bool small)
   return small ? LESSER(gap, sum) : (int32_t)(a ^ b) < 0 ? sum : gap;
 }
 
-/* The most steps of the coarser format between the values of a pair. The values are used up. */
+/* The most steps of the coarser format between the values of a pair. It leaves them rounded to
+ * that format. */
 ELEMENT uint32_t largest_distance(const criterion *c, uint32_t *g, uint32_t *w, int n) {
   const devbuf_format coarser = c->coarser;
   if (coarser.mantissa < 23 && c->got.scalar != coarser.scalar) round_lanes(coarser, g, n);
@@ -44,6 +45,21 @@ ELEMENT uint32_t largest_distance(const criterion *c, uint32_t *g, uint32_t *w, 
   else
     EACH_LANE(j, n) distance = GREATER(distance, steps_between(g[j], w[j], 1, false));
   return distance >> (23 - coarser.mantissa);
+}
+
+/* As bias_of_pair, for values that are rounded already. */
+ELEMENT float add_bias(const criterion *c, float sum, const uint32_t *g, uint32_t *w, int n) {
+  if (c->want.scalar != c->got.scalar)
+    EACH_LANE(j, n) {
+      const float y = devbuf_bits_f32(w[j]);
+      w[j] = devbuf_f32_bits(LESSER(GREATER(y, -c->highest), c->highest));
+    }
+  REDUCING_LANES(omp simd reduction(+ : sum))
+  EACH_LANE(j, n) {
+    const float y = devbuf_bits_f32(w[j]);
+    sum = fmaf(devbuf_bits_f32(g[j]) - y, y, sum);
+  }
+  return sum;
 }
 
 /* Whether any pair may be too far apart for the rule. */
@@ -96,11 +112,13 @@ ELEMENT void screen_values(const criterion *c, screen *s, uint32_t *g, uint32_t 
   }
   s->max_abs = max_abs, s->max_rel = max_rel, s->max_want = max_want;
   s->error = error_squares, s->want = want_squares;
+  s->opposition = MAXIMUM(s->opposition, -devbuf_bits_f32(w[0]) * devbuf_bits_f32(w[n - 1]));
   /* NaNs and infinities show in the sum. */
   s->suspect |= doubts(c, s, g, w, bound, n) | !(error_squares <= FLT_MAX);
   if (!devbuf_is_float(c->coarser)) return;
   const uint32_t ulps = largest_distance(c, g, w, n);
   s->max_ulp = GREATER(s->max_ulp, ulps);
+  if (c->sums_bias && is_narrow_float(c->got)) s->bias = add_bias(c, s->bias, g, w, n);
 }
 
 /* Equal values may differ in their codes. */
@@ -139,6 +157,8 @@ DEVBUF_INLINE totals totals_of_screen(const criterion *c, const screen *s) {
               !(s->max_rel <= FLT_MAX);
   if (!t.suspect && !devbuf_is_float(c->coarser)) t.max_ulp = (uint64_t)rintf(s->max_abs);
   t.suspect |= too_many_ulps(c, t.max_ulp);
+  t.opposition = s->opposition;
+  t.bias = (double)s->bias;
   t.needed_atol = (double)s->needed_atol * (1 + 0x1p-20) / (double)SCREEN_SCALE;
   return t;
 }

@@ -60,6 +60,13 @@ ELEMENT uint64_t largest_wide_distance(const criterion *c, const value_pairs *p,
   return largest_distance(c, narrow[0], narrow[1], n);
 }
 
+ELEMENT double bias_of_pairs(const criterion *c, const value_pairs *p, int n) {
+  double sum = 0;
+  REDUCING_LANES(omp simd reduction(+ : sum))
+  EACH_LANE(j, n) sum += bias_of_pair(c, p->got[j], p->want[j]);
+  return sum;
+}
+
 /* Other values, and their differences, square without underflow. */
 ELEMENT bool is_minute(double magnitude) {
   return (magnitude > 0) & (magnitude < 0x1p-400);
@@ -99,6 +106,7 @@ ELEMENT bool total_pairs(const criterion *c, totals *t, const value_pairs *p, in
     if (too_many_ulps(c, ulps)) return false;
     t->max_ulp = GREATER(t->max_ulp, ulps);
     t->max_abs = GREATER(t->max_abs, max_abs);
+    if (c->sums_bias && is_narrow_float(c->got)) t->bias += bias_of_pairs(c, p, n);
   }
   if (more_relative)
     EACH_LANE(j, n) { /* dividing is slow, and seldom needed */

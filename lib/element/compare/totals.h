@@ -13,7 +13,9 @@ typedef struct totals {
   devbuf_squares error, want;
   bool zeros_fail;    /* an output of zeros would fail, for a reason that max_want does not show */
   bool suspect;       /* some pair is not plainly a match, so the exact pass must run */
+  float opposition;   /* -x * y for some x and y of `want`, or 0; it shows that they lie apart */
   double needed_atol; /* the pairs would pass the close rule with this much; only screens keep it */
+  double bias;        /* the sum of (got - want) * want, with `want` rounded as `got` is */
 } totals;
 
 /* The same in f32, as the screen keeps them. */
@@ -21,6 +23,7 @@ typedef struct screen {
   float max_abs, max_rel, max_want, error, want;
   uint32_t max_ulp, zeros_fail, suspect;
   float needed_atol; /* times SCREEN_SCALE */
+  float opposition, bias;
 } screen;
 
 /* Adds x * factor or its square. The outer ranges are kept times 2^600 and 2^-600. */
@@ -57,6 +60,8 @@ DEVBUF_INLINE void merge_float(float *sum, const float *more) {
     t->zeros_fail |= more->zeros_fail;                                                             \
     t->suspect |= more->suspect;                                                                   \
     t->needed_atol = GREATER(t->needed_atol, more->needed_atol);                                   \
+    t->opposition = GREATER(t->opposition, more->opposition);                                      \
+    t->bias += more->bias;                                                                         \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 DEFINE_MERGE(totals, merge_ranged)
