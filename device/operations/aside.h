@@ -116,6 +116,7 @@ template <class Base> struct SettingAside : Base {
       __syncthreads();
       for (uint32_t k = threadIdx.x; k < pairs; k += BLOCK_THREADS)
         ring.pair[(notes().first_pair + k) & (ring.size - 1)] = noted_pair(k);
+      __threadfence_system(); /* the host takes the block's part as the sign that these are there */
     }
     sum = block_reduce<BLOCK_THREADS>(sum, typename Base::Merger());
     store_part({sum, pairs ? notes().first_pair : 0, pairs}, results + blockIdx.x);

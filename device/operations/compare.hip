@@ -115,29 +115,31 @@ struct WideScreen : judging<WIDTH, TYPE, VIEWS> {
   }
 };
 
-static void add_part(totals *sum, const criterion &c, const screen &part) {
-  add_screen(sum, &c, &part);
+static void add_sum(totals *sum, const criterion &c, const screen &more) {
+  add_screen(sum, &c, &more);
 }
-static void add_part(totals *sum, const criterion &, const totals &part) {
-  merge_totals(sum, &part);
+static void add_sum(totals *sum, const criterion &, const totals &more) {
+  merge_totals(sum, &more);
 }
 
 template <class Op>
 static devbuf_status screen_runs(queue *q, const compare_job &job, totals *sum) {
   SettingAside<Op> op(job);
   const uint32_t size = job.aside ? ring_size(job.space.points.count) : 0;
-  char *room;
-  TRY(find_room(q, size * sizeof(placed_codes) + MAX_PARTS * sizeof *op.results, &room));
-  op.ring = {(placed_codes *)room, size, &gpu_of(q)->scratch->pairs_set_aside};
-  op.results = (decltype(op.results))(op.ring.pair + size);
+  op.ring = {nullptr, size, &gpu_of(q)->scratch->pairs_set_aside};
+  TRY(find_room(q, size, &op.ring.pair));
+  TRY(find_mailbox(q, MAX_PARTS, &op.results));
   space numbered = job.space;
   number_places(numbered.plan);
   int blocks = 0;
   TRY(walk_runs(q, numbered, op, &blocks));
+  take_room(q, op.ring.pair + size);
   deliver_at_wait(
       q, op.results + blocks,
       [sum, blocks, c = job.criterion, list = job.aside, ring = op.ring, parts = op.results] {
-        for (int b = 0; b < blocks; b++) add_part(sum, c, parts[b].sum);
+        typename Op::Sum all = {};
+        for (int b = 0; b < blocks; b++) Op::Merger::add(&all, &parts[b].sum);
+        add_sum(sum, c, all);
         sum->suspect = sum->suspect || !collect_pairs(ring, parts, blocks, list);
       });
   return DEVBUF_OK;
@@ -147,10 +149,10 @@ template <class Op>
 static devbuf_status screen_tiles(queue *q, const compare_job &job, totals *sum) {
   Op op(job);
   int blocks = 0;
-  TRY(find_room(q, MAX_PARTS, &op.parts));
+  TRY(find_mailbox(q, MAX_PARTS, &op.parts));
   TRY(walk_tiles(q, job.space, op, all_views(job.space), &blocks));
   merge_at_wait(q, op.parts, blocks,
-                [sum, c = job.criterion](const auto &part) { add_part(sum, c, part); });
+                [sum, c = job.criterion](const auto &part) { add_sum(sum, c, part); });
   return DEVBUF_OK;
 }
 

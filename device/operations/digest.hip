@@ -159,7 +159,7 @@ static devbuf_status launch_digest(queue *q, space walk, devbuf_digest *to, int 
 devbuf_status gpu_digest(queue *q, const space *walk, devbuf_digest *digest) {
   devbuf_digest *parts;
   int blocks = 0;
-  TRY(find_room(q, MAX_PARTS, &parts));
+  TRY(find_mailbox(q, MAX_PARTS, &parts));
   TRY(launch_digest(q, *walk, parts, &blocks));
   merge_at_wait(q, parts, blocks, [=](const devbuf_digest &part) { merge_hash(digest, &part); });
   return DEVBUF_OK;

@@ -27,7 +27,7 @@ struct Spread : operation<64, 2> {
 devbuf_status gpu_spread(queue *q, const spread_job *job, devbuf_spread *spread) {
   devbuf_spread *parts;
   int blocks = 0;
-  TRY(find_room(q, MAX_PARTS, &parts));
+  TRY(find_mailbox(q, MAX_PARTS, &parts));
   const Spread op(*job, parts);
   TRY(suits_runs(job->space) ? walk_runs(q, job->space, op, &blocks)
                              : walk_points(q, job->space, op, &blocks));

@@ -11,7 +11,7 @@ struct zone_job {
   void *result; /* for the host */
 };
 
-/* One block's part of a result. All zeros is the empty one of either kind. */
+/* One block's part of a result. */
 union zone_part {
   changes changed;
   devbuf_digest sum;
@@ -21,7 +21,7 @@ static_assert(sizeof(changes) == sizeof(devbuf_digest), "each kind sees an array
 struct small_screen {
   struct criterion criterion;
   small_walk walk;
-  screen *parts;
+  screen *parts; /* counted from the launch's first block */
 };
 
 /* A short batch travels in the kernel's arguments, which are quicker to read than the pinned memory
@@ -66,9 +66,10 @@ static __global__ BOUNDS(BATCH_RESIDENT) void zones_kernel(const Batch arguments
   if (job.kind == JOB_PAINT) {
     paint_tiles(job.zone, mine);
   } else if (job.kind == JOB_SCAN) {
-    const changes found = scan_tiles(job.zone, mine);
+    changes found = scan_tiles(job.zone, mine);
     if (__syncthreads_or(found.bytes != 0))
-      merger<changes, merge_changes>::store(found, &batch.parts->changed);
+      found = block_reduce<BLOCK_THREADS>(found, merger<changes, merge_changes>());
+    store_part(found, &batch.parts[blockIdx.x].changed);
   } else if (job.kind == JOB_CHECKSUM) {
     merger<devbuf_digest, merge_hash>::store(checksum_tiles(job.zone, mine), &batch.parts->sum);
   } else if constexpr (std::is_same_v<Batch, short_batch>) {
@@ -98,13 +99,13 @@ devbuf_status gpu_zones(queue *q, const any_job *jobs, int64_t left, int *taken)
                        is_small_screen(jobs[zones]);
   const int count = *taken = zones + screens, most_blocks = resident_blocks(q) + count;
 
-  const int64_t job_bytes = count * sizeof(zone_job),
-                table_bytes = round_up(job_bytes + (count + 1) * sizeof(int), ARENA_ALIGNMENT);
+  const int64_t job_bytes = count * sizeof(zone_job);
   char *room;
-  TRY(find_room(q, table_bytes + most_blocks * (sizeof(zone_part) + sizeof(screen)), &room));
+  zone_part *parts;
+  TRY(find_room(q, job_bytes + (count + 1) * sizeof(int), &room));
+  TRY(find_mailbox(q, most_blocks * ceil_div(sizeof(screen), sizeof *parts), &parts));
   zone_job *const job = (zone_job *)room;
   int *const first_block = (int *)(room + job_bytes);
-  zone_part *const parts = (zone_part *)(room + table_bytes);
 
   for (int j = 0; j < zones; j++) job[j] = {jobs[j].kind, *jobs[j].zone, jobs[j].result.any};
   small_screen screening = {};
@@ -118,8 +119,7 @@ devbuf_status gpu_zones(queue *q, const any_job *jobs, int64_t left, int *taken)
   };
   deal_blocks(resident_blocks(q), count, tiles_of, first_block);
   const int blocks = first_block[count];
-  memset(parts, 0, blocks * sizeof *parts);
-  screening.parts = (screen *)(parts + blocks);
+  screening.parts = (screen *)(parts + first_block[zones]) - first_block[zones];
 
   if (count > SHORT_BATCH) {
     TRY(launch(q, zones_kernel<long_batch>, blocks, BLOCK_THREADS,
@@ -131,7 +131,9 @@ devbuf_status gpu_zones(queue *q, const any_job *jobs, int64_t left, int *taken)
     TRY(launch(q, zones_kernel<short_batch>, blocks, BLOCK_THREADS, batch));
     if (jobs[0].kind == JOB_PAINT) return DEVBUF_OK; /* which leaves the room free */
   }
-  deliver_at_wait(q, screening.parts + (screens ? blocks : 0), [=] {
+  take_room(q, first_block + count + 1);
+  if (jobs[0].kind == JOB_PAINT) return DEVBUF_OK;
+  deliver_at_wait(q, screening.parts + blocks, [=] {
     for (int j = 0; j < zones; j++)
       for (int block = first_block[j]; block < first_block[j + 1]; block++)
         deliver(job[j], parts[block]);

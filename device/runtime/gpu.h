@@ -18,6 +18,7 @@ enum {
   MAX_BLOCKS = 1 << 20,
   MAX_PARTS = 2048, /* blocks of a walker that leaves a result */
   ARENA_BYTES = 2 << 20,
+  MAILBOX_BYTES = 512 << 10,
   ARENA_ALIGNMENT = 64
 };
 
@@ -28,10 +29,18 @@ struct tally_scratch {
   uint32_t pairs_set_aside; /* by all screens so far, from any start */
 };
 
+/* Pinned memory that is handed out in order, and is free again after a wait. */
+struct pinned_room {
+  char *base;
+  int64_t bytes, used;
+};
+
 struct gpu_queue : queue {
   int index, multiprocessors;
-  char *arena; /* pinned; see queue.h */
-  int64_t arena_used;
+  pinned_room arena, mailbox; /* see queue.h */
+  bool has_silent_jobs;       /* some job since the last wait leaves nothing in the mailbox */
+  bool may_poll, may_launch_early;
+  bool launches_early; /* the next launch need not wait for the stores of the last */
   std::vector<std::function<void()>> deliveries;
   tally_scratch *scratch;
   bool map_is_clear;
@@ -50,6 +59,9 @@ static inline hipStream_t stream_of(const queue *q) {
 devbuf_status status_of(hipError_t error, const char *call);
 #define HIP_TRY(call) TRY(status_of(call, #call))
 
+devbuf_status launch_kernel(gpu_queue *gpu, const void *kernel, dim3 grid, int threads,
+                            void **arguments, int shared_bytes);
+
 /* The kernel must loop over the grid, which may be smaller than `blocks`. */
 template <class... Parameters>
 static devbuf_status launch_with_shared(queue *q, void (*kernel)(Parameters...), int64_t blocks,
@@ -58,9 +70,7 @@ static devbuf_status launch_with_shared(queue *q, void (*kernel)(Parameters...),
   static_assert((sizeof(Parameters) + ...) <= 4000, "the arguments must fit in 4 KiB");
   void *pointers[] = {(void *)&arguments...};
   const dim3 grid((unsigned)LESSER(GREATER(blocks, 1), MAX_BLOCKS));
-  return status_of(hipLaunchKernel((const void *)kernel, grid, dim3(threads), pointers,
-                                   shared_bytes, stream_of(q)),
-                   "a launch");
+  return launch_kernel(gpu_of(q), (const void *)kernel, grid, threads, pointers, shared_bytes);
 }
 
 template <class... Parameters>

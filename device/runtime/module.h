@@ -44,6 +44,11 @@ extern machine_facts machine;
 
 devbuf_status enumerate_gpus(devbuf_device_info *devices, int capacity, int *count);
 
+/* ---- queue.hip ---- */
+
+/* Divides ARENA_BYTES + MAILBOX_BYTES. */
+void lay_out_rooms(gpu_queue *gpu, char *pinned);
+
 /* ---- memory.hip ---- */
 
 devbuf_status measure_memory(queue *q, int64_t *available, int64_t *total);

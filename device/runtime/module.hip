@@ -40,7 +40,7 @@ static void close_gpu(queue *q) {
   gpu_queue *gpu = gpu_of(q);
   const left_error_keeper keeper;
   const current_gpu current(gpu);
-  ignore(hipHostFree(gpu->arena));
+  ignore(hipHostFree(gpu->arena.base));
   ignore(hipFree(gpu->scratch));
   delete gpu;
 }
@@ -49,7 +49,11 @@ static devbuf_status furnish(queue *q) {
   gpu_queue *gpu = gpu_of(q);
   HIP_TRY(hipDeviceGetAttribute(&gpu->multiprocessors, hipDeviceAttributeMultiprocessorCount,
                                 gpu->index));
-  HIP_TRY(hipHostMalloc((void **)&gpu->arena, ARENA_BYTES, PINNED_FLAGS));
+  gpu->may_poll = allows_polling(gpu->index);
+  gpu->may_launch_early = allows_early_launches(gpu->index);
+  char *pinned;
+  HIP_TRY(hipHostMalloc((void **)&pinned, ARENA_BYTES + MAILBOX_BYTES, PINNED_FLAGS));
+  lay_out_rooms(gpu, pinned);
   HIP_TRY(hipMalloc((void **)&gpu->scratch, sizeof *gpu->scratch));
   return DEVBUF_OK;
 }

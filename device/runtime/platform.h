@@ -82,6 +82,26 @@ static inline int mapping_microseconds(const architecture &gpu) {
   return strncmp(gpu.name, "gfx12", 5) ? 0 : 4000;
 }
 
+/* Whether the host may go on when it has seen a kernel's results, and the runtime has not. */
+static inline bool allows_polling(int) {
+  return true;
+}
+
+/* Makes the stream clear a word of pinned memory, if that is quicker than a wait. Here it would
+ * take a kernel. */
+static inline bool clear_in_stream(hipStream_t, void *) {
+  return false;
+}
+
+/* An early launch may start before the stores of the last kernel have landed. */
+static inline bool allows_early_launches(int) {
+  return false;
+}
+
+static inline hipError_t launch_early(const void *, dim3, dim3, void **, size_t, hipStream_t) {
+  return hipErrorNotSupported;
+}
+
 #else
 
 #define VISIBLE_DEVICES "CUDA_VISIBLE_DEVICES"
@@ -111,6 +131,33 @@ static inline const char *mapping_problem(int) {
 
 static inline int mapping_microseconds(const architecture &) {
   return 0;
+}
+
+static inline int attribute_of(int gpu, cudaDeviceAttr attribute) {
+  int value = 0;
+  cudaDeviceGetAttribute(&value, attribute, gpu);
+  return value;
+}
+
+/* Elsewhere, managed memory is out of the host's reach until the runtime has waited. */
+static inline bool allows_polling(int gpu) {
+  return attribute_of(gpu, cudaDevAttrConcurrentManagedAccess);
+}
+
+static inline bool clear_in_stream(hipStream_t stream, void *word) {
+  return cuStreamWriteValue32(stream, (CUdeviceptr)word, 0, 0) == CUDA_SUCCESS;
+}
+
+static inline bool allows_early_launches(int gpu) {
+  return attribute_of(gpu, cudaDevAttrComputeCapabilityMajor) >= 9;
+}
+
+static inline hipError_t launch_early(const void *kernel, dim3 grid, dim3 block, void **arguments,
+                                      size_t shared_bytes, hipStream_t stream) {
+  cudaLaunchAttribute early = {cudaLaunchAttributeProgrammaticStreamSerialization};
+  early.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config = {grid, block, shared_bytes, stream, &early, 1};
+  return cudaLaunchKernelExC(&config, kernel, arguments);
 }
 
 #endif

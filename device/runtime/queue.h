@@ -5,20 +5,33 @@
 
 #include "gpu.h"
 
-/* Finds pinned room for `count` parts, and waits only if the arena is full. The room stays free
- * until it is passed to deliver_at_wait or merge_at_wait, so a launch may fail in between. */
-template <class Part> static devbuf_status find_room(queue *q, int64_t count, Part **room) {
-  gpu_queue *gpu = gpu_of(q);
-  if (gpu->arena_used + count * (int64_t)sizeof(Part) > ARENA_BYTES) TRY(gpu_wait(q, THE_STREAM));
-  *room = (Part *)(gpu->arena + gpu->arena_used);
+template <class Part>
+static devbuf_status find_in(queue *q, const pinned_room &pinned, int64_t count, Part **room) {
+  if (pinned.used + count * (int64_t)sizeof(Part) > pinned.bytes) TRY(gpu_wait(q, THE_STREAM));
+  *room = (Part *)(pinned.base + pinned.used);
   return DEVBUF_OK;
 }
 
+/* Finds pinned room for `count` parts, and waits only if the arena is full. The room stays free
+ * until it is taken, so a launch may fail in between. */
+template <class Part> static devbuf_status find_room(queue *q, int64_t count, Part **room) {
+  return find_in(q, gpu_of(q)->arena, count, room);
+}
+
+/* Likewise in the mailbox, where the host sees parts arrive some microseconds before the runtime
+ * sees their kernel end. That must be the job's last, and write nothing else that the host or the
+ * user reads. Each of its blocks must end by storing a part with store_part. */
+template <class Part> static devbuf_status find_mailbox(queue *q, int64_t count, Part **room) {
+  return find_in(q, gpu_of(q)->mailbox, count, room);
+}
+
+/* Takes what was found, up to `end`, until the next wait. */
+void take_room(queue *q, const void *end);
+
 /* Takes the room up to `end`. The next wait calls deliver(), unless it fails. */
 template <class Deliver> static void deliver_at_wait(queue *q, const void *end, Deliver deliver) {
-  gpu_queue *gpu = gpu_of(q);
-  gpu->arena_used = round_up((const char *)end - gpu->arena, ARENA_ALIGNMENT);
-  gpu->deliveries.emplace_back(deliver);
+  take_room(q, end);
+  gpu_of(q)->deliveries.emplace_back(deliver);
 }
 
 /* Likewise, it calls merge(part) for each part in order. */
@@ -42,6 +55,7 @@ template <class T> static DEVICE void store_part(const T &value, T *to) {
 
 /* Merges a value over the block with MERGE(T *into, const T *more), and stores the block's part. */
 template <class T, void (*MERGE)(T *, const T *)> struct merger {
+  static void add(T *into, const T *more) { MERGE(into, more); }
   DEVICE T operator()(T a, const T &b) const {
     MERGE(&a, &b);
     return a;

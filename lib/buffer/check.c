@@ -126,7 +126,7 @@ static devbuf_status begin_inspection(ledger *l, selection chosen) {
 }
 
 static devbuf_status end_inspection(ledger *l, selection chosen) {
-  if (l->device->busy) TRY(wait_for_kernels(l->device)); /* for the reason given at run_jobs */
+  TRY(wait_for(l->device));
   EACH_BUFFER(b, chosen) TRY(record(b));
   return DEVBUF_OK;
 }

@@ -38,7 +38,8 @@ static inline char *base_in_reservation(const allocation *a) {
   return a->reserved + (round_up(start + ADDRESS_LINE + half, ADDRESS_LINE) - half - start);
 }
 
-typedef enum wait_scope { THE_STREAM, THE_DEVICE } wait_scope;
+/* What a wait covers: the queue's own jobs, all that is on their stream, or all on the device. */
+typedef enum wait_scope { THE_JOBS, THE_STREAM, THE_DEVICE } wait_scope;
 
 typedef struct backend {
   const char *version; /* must be the library's */

@@ -44,8 +44,9 @@ typedef struct overlay {
 typedef struct fill_job {
   struct space space;
   struct recipe recipe;
-  bool plain; /* the recipe's sampler is all of it */
-  int zones;  /* painted in the same launch */
+  bool plain;    /* the recipe's sampler is all of it */
+  bool is_first; /* no earlier job touches its memory, so it need not wait for those */
+  int zones;     /* painted in the same launch */
   struct zone zone[FILL_ZONES];
 
   /* A backend may run these one after another in place of the job. Only they set what follows. */

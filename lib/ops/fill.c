@@ -14,7 +14,7 @@ static bool is_plain(const recipe *r, devbuf_band stored) {
 void plan_fill(fill_job *job, const devbuf_view *view, const devbuf_shard *shard, const zone *zones,
                int count) {
   job->passes = 0;
-  job->overlay.active = job->amends = false;
+  job->overlay.active = job->amends = job->is_first = false;
   job->zones = count;
   for (int z = 0; z < count; z++) job->zone[z] = zones[z];
   devbuf_view once = *view;
@@ -70,6 +70,7 @@ devbuf_status run_fill(const devbuf_view *view, fill_job *job, const devbuf_shar
   if (paints_apart) TRY(paint_before_fill(runner, zones, count));
   if (!empty) {
     plan_fill(job, view, shard, zones, paints_apart ? 0 : (int)count);
+    job->is_first = job->plain && job->zones; /* margins are painted only in memory that is idle */
     TRY(submit_fill(runner, job, stored_band(&view->layout, shard)));
   }
   return end_operation(runner, view, 1);

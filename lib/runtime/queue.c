@@ -83,18 +83,11 @@ devbuf_status submit(devbuf_device *device, const any_job *jobs, int64_t count) 
   return leave(device, start(device, jobs, count));
 }
 
-static wait_scope scope_of_kernels(const devbuf_device *device) {
-  return device->queue->stream ? THE_STREAM : THE_DEVICE;
-}
-
-/* A result is mostly followed by the next verdict's wait for the device. That takes microseconds
- * less if nothing has been launched since the last wait of its own kind. */
 devbuf_status run_jobs(devbuf_device *device, const any_job *jobs, int64_t count) {
   if (!count) return DEVBUF_OK;
   enter(device);
   const devbuf_status status = start(device, jobs, count);
-  return leave(device,
-               status || !is_gpu(device) ? status : finish(device, scope_of_kernels(device)));
+  return leave(device, status || !is_gpu(device) ? status : finish(device, THE_JOBS));
 }
 
 devbuf_status wait_for_stream(devbuf_device *device) {
@@ -104,13 +97,15 @@ devbuf_status wait_for_stream(devbuf_device *device) {
 }
 
 devbuf_status wait_for(devbuf_device *device) {
-  return device->busy ? wait_for_stream(device) : DEVBUF_OK;
+  if (!device->busy) return DEVBUF_OK;
+  enter(device);
+  return leave(device, finish(device, THE_JOBS));
 }
 
 devbuf_status wait_for_kernels(devbuf_device *device) {
   if (!is_gpu(device)) return DEVBUF_OK;
   enter(device);
-  return leave(device, finish(device, scope_of_kernels(device)));
+  return leave(device, finish(device, device->queue->stream ? THE_STREAM : THE_DEVICE));
 }
 
 devbuf_status change_stream(devbuf_device *device, void *stream) {
