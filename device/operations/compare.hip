@@ -75,10 +75,11 @@ struct wide_screen : totals {
       left_out; /* the lanes of the last apply that were doubtful, and so are not in the totals */
 };
 
-template <int WIDTH, devbuf_type TYPE, int VIEWS = 2>
-struct WideScreen : judging<WIDTH, TYPE, VIEWS> {
-  static constexpr int LANES = TYPE ? 128 / WIDTH : 4,
-                       PACKETS = TYPE        ? WIDTH / 16
+template <int WIDTH, devbuf_type TYPE, int VIEWS = 2, devbuf_type WANT = TYPE>
+struct WideScreen : judging<WIDTH, TYPE, VIEWS, WANT> {
+  static constexpr bool ONE_TYPE = TYPE && TYPE == WANT;
+  static constexpr int LANES = ONE_TYPE ? 128 / WIDTH : 4,
+                       PACKETS = ONE_TYPE    ? WIDTH / 16
                                  : VIEWS > 2 ? 1
                                              : 2,
                        ROUNDS = 16, RESIDENT = WIDTH == 64 ? 2 : 3;
@@ -87,7 +88,7 @@ struct WideScreen : judging<WIDTH, TYPE, VIEWS> {
   using Merger = merger<totals, merge_totals>;
   totals *parts = nullptr;
 
-  explicit WideScreen(const compare_job &job) : judging<WIDTH, TYPE, VIEWS>(job) {}
+  explicit WideScreen(const compare_job &job) : judging<WIDTH, TYPE, VIEWS, WANT>(job) {}
   DEVICE State start() const { return {}; }
   DEVICE bool gives_up(const totals &t) const { return t.suspect; }
   DEVICE uint32_t take_back(State &t, const State &before) const {
@@ -173,14 +174,20 @@ static devbuf_status first_pass(queue *q, const compare_job &job, totals *sum) {
 
   devbuf_status status = DEVBUF_OK;
   const auto typed = [&](auto width, auto type) {
-    if constexpr (type == DEVBUF_F64 || type == DEVBUF_S32)
+    if constexpr (type == DEVBUF_F64 || type == DEVBUF_S32 || type == DEVBUF_S64)
       status = screen_runs<WideScreen<width, type>>(q, job, sum);
     else
       status = screen_runs<Screen<width, type>>(q, job, sum);
   };
   const devbuf_type type = common_type(job);
   const int bits = type && !job.wide ? walk.points.bits[0] : 0;
-  if (with_hot_type<DEVBUF_F64, DEVBUF_S32, DEVBUF_E4M3, DEVBUF_S8>(type, typed)) return status;
+  if (with_hot_type<DEVBUF_F64, DEVBUF_S64, DEVBUF_S32, DEVBUF_E4M3, DEVBUF_S8>(type, typed))
+    return status;
+  const auto against_f64 = [&](auto, auto got) {
+    status = screen_runs<WideScreen<64, got, 2, DEVBUF_F64>>(q, job, sum);
+  };
+  const criterion &c = job.criterion;
+  if (c.want.scalar == DEVBUF_F64 && with_hot_type(c.got.scalar, against_f64)) return status;
   if (bits == 8) return screen_runs<TableScreen<8>>(q, job, sum);
   if (bits == 6) return screen_runs<TableScreen<6>>(q, job, sum);
   if (bits == 4) return screen_runs<TableScreen<4>>(q, job, sum);

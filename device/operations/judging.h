@@ -4,20 +4,22 @@
 
 #include "walkers/walk.h"
 
-/* A TYPE is that of both views. There are three views only if a bound is possible. */
-template <int WIDTH, devbuf_type TYPE, int VIEWS> struct judging : operation<WIDTH, VIEWS> {
+/* A TYPE is that of both views, unless a finer WANT is given. There are three views only if a bound
+ * is possible. */
+template <int WIDTH, devbuf_type TYPE, int VIEWS, devbuf_type WANT = TYPE>
+struct judging : operation<WIDTH, VIEWS> {
   criterion given;
 
   explicit judging(const compare_job &job)
       : operation<WIDTH, VIEWS>(job.space.points), given(job.criterion) {}
   DEVICE int bits(int v) const {
-    return TYPE && v < 2 ? devbuf_format_of(TYPE).bits : this->view_bits[v];
+    return TYPE && v < 2 ? devbuf_format_of(v ? WANT : TYPE).bits : this->view_bits[v];
   }
 
   /* The criterion, with what is known of it as constants. */
   DEVICE criterion known() const {
     criterion c = given;
-    if (TYPE) c.got = c.want = c.coarser = devbuf_format_of(TYPE);
+    if (TYPE) c.got = c.coarser = devbuf_format_of(TYPE), c.want = devbuf_format_of(WANT);
     if (VIEWS == 2) __builtin_assume(c.rule != DEVBUF_RULE_BOUND);
     return c;
   }

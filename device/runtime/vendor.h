@@ -59,6 +59,10 @@ static DEVICE uint32_t greater_halves(uint32_t a, uint32_t b) {
                                                                 __builtin_bit_cast(halves, b)));
 }
 
+static DEVICE uint32_t gap_between(uint32_t a, uint32_t b) {
+  return (a > b ? a : b) - (a > b ? b : a);
+}
+
 /* Tells the compiler that an address is in global memory, which has quicker instructions. */
 template <class T> static DEVICE T *global_pointer(uint64_t address) {
   return (T *)(__attribute__((address_space(1))) T *)address;
@@ -147,6 +151,10 @@ static DEVICE int64_t signed_product(int32_t a, int32_t b) {
 
 static DEVICE uint32_t greater_halves(uint32_t a, uint32_t b) {
   return __vmaxu2(a, b);
+}
+
+static DEVICE uint32_t gap_between(uint32_t a, uint32_t b) {
+  return __usad(a, b, 0);
 }
 
 template <class T> static DEVICE T *global_pointer(uint64_t address) {

@@ -64,7 +64,7 @@ template <class Act> static devbuf_status with_lane_width(const space &walk, boo
 template <devbuf_type TYPE> using type_constant = std::integral_constant<devbuf_type, TYPE>;
 
 constexpr int width_of(devbuf_type type) {
-  return type == DEVBUF_F64                          ? 64
+  return type == DEVBUF_F64 || type == DEVBUF_S64    ? 64
          : type == DEVBUF_F32 || type == DEVBUF_S32  ? 32
          : type == DEVBUF_F16 || type == DEVBUF_BF16 ? 16
                                                      : 8;

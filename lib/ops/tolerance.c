@@ -78,6 +78,20 @@ static float cautious(double tolerance) {
   return tolerance < 0x1p-120 ? 0 : (float)(fmin(tolerance, 0x1p100) * (1 - 0x1p-20));
 }
 
+static void set_screen_limits(criterion *c) {
+  if (c->rule == DEVBUF_RULE_RELATIVE) {
+    /* The gain lifts subnormal errors to where rounding cannot hide them. Beside a zero the error
+     * is the sum of the sizes, so the rule needs no case for that while its epsilon is below 1. */
+    c->screen_gain = 0x1p24F;
+    c->screen_rtol = cautious(fmin(c->rtol, 1) * (double)c->screen_gain);
+    c->screen_floor = cautious(c->atol);
+    return;
+  }
+  /* No two floats differ by as little as 2^-50 of their size, so that rtol is as good as none. */
+  c->screen_gain = (float)fmax((1 + 0x1p-20) / fmax(c->rtol, 0x1p-50), 1);
+  c->screen_atol = cautious(c->atol * (double)c->screen_gain);
+}
+
 static bool is_rule(devbuf_rule rule) {
   return rule == DEVBUF_RULE_CLOSE || rule == DEVBUF_RULE_BITS || rule == DEVBUF_RULE_ULP ||
          rule == DEVBUF_RULE_RELATIVE || rule == DEVBUF_RULE_BOUND || is_norm(rule);
@@ -108,11 +122,6 @@ devbuf_status make_criterion(criterion *c, devbuf_type got, devbuf_type want,
   c->sums_bias = t->limits_bias && t->rule == DEVBUF_RULE_CLOSE && is_narrow_float(c->got) &&
                  devbuf_is_float(c->want) && c->got.mantissa <= c->want.mantissa;
   if (c->sums_bias) c->highest = (float)highest_value(c->got);
-  /* Beside a zero the error is the sum of the sizes, so the relative rule needs no case for that
-   * while its epsilon is below 1. */
-  const bool relative = t->rule == DEVBUF_RULE_RELATIVE;
-  c->screen_atol = relative ? 0 : cautious(t->atol * (double)SCREEN_SCALE);
-  c->screen_rtol = cautious((relative ? fmin(t->rtol, 1) : t->rtol) * (double)SCREEN_SCALE);
-  c->screen_floor = cautious(t->atol);
+  set_screen_limits(c);
   return DEVBUF_OK;
 }

@@ -17,8 +17,9 @@ typedef struct criterion {
   uint64_t ulps;
   devbuf_format got, want, bound, coarser;
   double poison; /* the magnitude of want's */
-  /* The screen's limits, which err on the strict side. The first two are times SCREEN_SCALE. */
-  float screen_atol, screen_rtol, screen_floor;
+  /* The screen's limits, which err on the strict side. It multiplies errors by its gain, and the
+   * next two are times that. */
+  float screen_gain, screen_atol, screen_rtol, screen_floor;
 } criterion;
 
 /* For numbers, this is quickest. With a NaN it may give either. */
@@ -28,19 +29,13 @@ typedef struct criterion {
 #define MAXIMUM(a, b) GREATER(a, b)
 #endif
 
-/* The limits, from magnitudes. The relative rule is CUTLASS's. */
-#define DEFINE_LIMITS(real, width, multiply_add)                                                   \
-  ELEMENT real close_limit_##width(real want, real atol, real rtol) {                              \
-    return multiply_add(rtol, want, atol);                                                         \
-  }                                                                                                \
-  ELEMENT real relative_limit_##width(real sum, real floor, real rtol) {                           \
-    return rtol * MAXIMUM(sum, floor);                                                             \
-  }
+/* The limits, from magnitudes. This one rounds twice, as NumPy does. */
+ELEMENT double close_limit(double want, double atol, double rtol) {
+  return rtol * want + atol;
+}
 
-/* A verdict rounds twice, as NumPy does. The screen leaves room for either way. */
-#define UNFUSED(a, b, c) ((a) * (b) + (c))
-DEFINE_LIMITS(double, f64, UNFUSED)
-DEFINE_LIMITS(float, f32, fmaf)
+/* CUTLASS's rule. */
+#define RELATIVE_LIMIT(sum, floor, rtol) ((rtol)*MAXIMUM(sum, floor))
 
 DEVBUF_INLINE bool too_many_ulps(const criterion *c, uint64_t ulps) {
   return c->rule == DEVBUF_RULE_ULP && ulps > c->ulps;
@@ -70,14 +65,14 @@ typedef struct value_pairs {
 ELEMENT void set_limits(devbuf_rule rule, double atol, double rtol, value_pairs *p,
                         const uint64_t *got_codes, const uint64_t *want_codes, int n) {
   if (rule == DEVBUF_RULE_CLOSE) {
-    EACH_LANE(j, n) p->limit[j] = close_limit_f64(fabs(p->want[j]), atol, rtol);
+    EACH_LANE(j, n) p->limit[j] = close_limit(fabs(p->want[j]), atol, rtol);
   } else if (rule == DEVBUF_RULE_BITS) {
     EACH_LANE(j, n) p->limit[j] = got_codes[j] == want_codes[j] ? 0 : -1;
   } else if (rule == DEVBUF_RULE_RELATIVE) {
     EACH_LANE(j, n) {
       /* Beside a zero the floor holds. The rule is strict, so take the number before its limit. */
       const double got = fabs(p->got[j]), want = fabs(p->want[j]);
-      const double strict = relative_limit_f64(got == 0 || want == 0 ? 0 : got + want, atol, rtol);
+      const double strict = RELATIVE_LIMIT(got == 0 || want == 0 ? 0 : got + want, atol, rtol);
       p->limit[j] = strict > 0 ? devbuf_bits_f64(devbuf_f64_bits(strict) - 1) : 0;
     }
   } else if (rule != DEVBUF_RULE_BOUND) {

@@ -6,9 +6,6 @@
 #include "element/lanes.h"
 #include "judge.h"
 
-/* Lifts subnormal errors to where rounding cannot hide them. */
-#define SCREEN_SCALE 0x1p24F
-
 /* reciprocal_or_less(y) is 1 / y, but for zero something that no maximum will keep. */
 #ifdef DEVICE_CODE
 #define REDUCING_LANES(clauses)
@@ -20,6 +17,9 @@ ELEMENT float reciprocal_or_less(float y) {
 ELEMENT float reciprocal_or_less(float y) {
   return 1 / (y != 0 ? y : INFINITY);
 }
+ELEMENT uint32_t gap_between(uint32_t a, uint32_t b) {
+  return GREATER(a, b) - LESSER(a, b);
+}
 #endif
 
 /* Between two floats times `rebias`. Across zero it is the sum of their sizes; and if those are
@@ -27,8 +27,7 @@ ELEMENT float reciprocal_or_less(float y) {
 ELEMENT uint32_t steps_between(uint32_t x, uint32_t y, float rebias, bool small) {
   const uint32_t a = devbuf_f32_bits(devbuf_bits_f32(x) * rebias),
                  b = devbuf_f32_bits(devbuf_bits_f32(y) * rebias);
-  const uint32_t gap = (int32_t)(a - b) < 0 ? b - a : a - b,
-                 sum = a + devbuf_f32_bits(devbuf_bits_f32(y) * -rebias);
+  const uint32_t gap = gap_between(a, b), sum = a + devbuf_f32_bits(devbuf_bits_f32(y) * -rebias);
   return small ? LESSER(gap, sum) : (int32_t)(a ^ b) < 0 ? sum : gap;
 }
 
@@ -62,11 +61,16 @@ ELEMENT float add_bias(const criterion *c, float sum, const uint32_t *g, uint32_
   return sum;
 }
 
+/* Orders the floats that are not negative, above all others. Integers have the quicker maximum. */
+ELEMENT int32_t rank_of(float x) {
+  return (int32_t)devbuf_f32_bits(x);
+}
+
 /* Whether any pair may be too far apart for the rule. */
 ELEMENT uint32_t doubts(const criterion *c, screen *s, const uint32_t *g, const uint32_t *w,
                         const uint32_t *bound, int n) {
-  const float atol = c->screen_atol, rtol = c->screen_rtol, least = c->screen_floor;
-  float excess = s->needed_atol;
+  const float gain = c->screen_gain, rtol = c->screen_rtol, least = c->screen_floor;
+  int32_t excess = rank_of(s->needed_atol);
   uint32_t doubt = 0, zeros_fail = 0;
   if (bound) {
     EACH_LANE(j, n) {
@@ -76,22 +80,20 @@ ELEMENT uint32_t doubts(const criterion *c, screen *s, const uint32_t *g, const 
     }
     s->zeros_fail |= zeros_fail;
   } else if (c->rule == DEVBUF_RULE_RELATIVE) {
-    REDUCING_LANES(omp simd reduction(max : excess))
     EACH_LANE(j, n) {
       const float x = devbuf_bits_f32(g[j]), y = devbuf_bits_f32(w[j]), sum = fabsf(x) + fabsf(y);
-      const float over = fmaf(fabsf(x - y), SCREEN_SCALE, -relative_limit_f32(sum, least, rtol));
-      excess = MAXIMUM(excess, over);
+      const int32_t over = rank_of(fmaf(fabsf(x - y), gain, -RELATIVE_LIMIT(sum, least, rtol)));
+      excess = GREATER(excess, over);
     }
   } else if (c->rule == DEVBUF_RULE_CLOSE) {
-    REDUCING_LANES(omp simd reduction(max : excess))
-    EACH_LANE(j, n) {
+    EACH_LANE(j, n) { /* this rule's gain makes its rtol 1 */
       const float x = devbuf_bits_f32(g[j]), y = devbuf_bits_f32(w[j]);
-      const float over = fmaf(fabsf(x - y), SCREEN_SCALE, -close_limit_f32(fabsf(y), 0, rtol));
-      excess = MAXIMUM(excess, over);
+      const int32_t over = rank_of(fmaf(fabsf(x - y), gain, -fabsf(y)));
+      excess = GREATER(excess, over);
     }
   }
-  s->needed_atol = excess;
-  return doubt | (excess > atol);
+  s->needed_atol = devbuf_bits_f32((uint32_t)excess);
+  return doubt | (excess > rank_of(c->screen_atol));
 }
 
 /* Takes decoded values, and uses them up. `bound` is NULL under the other rules. */
@@ -159,7 +161,7 @@ DEVBUF_INLINE totals totals_of_screen(const criterion *c, const screen *s) {
   t.suspect |= too_many_ulps(c, t.max_ulp);
   t.opposition = s->opposition;
   t.bias = (double)s->bias;
-  t.needed_atol = (double)s->needed_atol * (1 + 0x1p-20) / (double)SCREEN_SCALE;
+  t.needed_atol = (double)s->needed_atol * (1 + 0x1p-20) / (double)c->screen_gain;
   return t;
 }
 

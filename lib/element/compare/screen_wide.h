@@ -129,7 +129,7 @@ ELEMENT void screen_wide_lanes(const criterion *c, totals *t, const uint64_t *go
   if (c->scales_atol) {
     const double rtol = c->rtol * (1 - 0x1p-40);
     EACH_LANE(j, n) {
-      const double beyond = fabs(p.got[j] - p.want[j]) - close_limit_f64(fabs(p.want[j]), 0, rtol);
+      const double beyond = fabs(p.got[j] - p.want[j]) - close_limit(fabs(p.want[j]), 0, rtol);
       t->needed_atol = GREATER(t->needed_atol, beyond * (1 + 0x1p-40));
     }
   }

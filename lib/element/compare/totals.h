@@ -22,7 +22,7 @@ typedef struct totals {
 typedef struct screen {
   float max_abs, max_rel, max_want, error, want;
   uint32_t max_ulp, zeros_fail, suspect;
-  float needed_atol; /* times SCREEN_SCALE */
+  float needed_atol; /* times the screen's gain */
   float opposition, bias;
 } screen;
 
