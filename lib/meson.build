@@ -14,9 +14,13 @@ only_public_symbols = '-Wl,--version-script=' + source_root / 'package/exports.m
 # of an earlier number in place for the programs that use it.
 soversion = 1
 
+# GCC would copy views with x86's string instructions, which took a third of a small test's host time.
+quick_copies = meson.get_compiler('c').get_supported_arguments('-mstringop-strategy=libcall')
+
 libdevbuf = shared_library('devbuf', library_sources,
                            c_args: ['-DDEVBUF_VERSION="@0@"'.format(meson.project_version()),
-                                    '-fno-math-errno', '-fno-trapping-math', '-fopenmp-simd'],
+                                    '-fno-math-errno', '-fno-trapping-math', '-fopenmp-simd',
+                                    quick_copies],
                            include_directories: library_include,
                            dependencies: library_dependencies,
                            gnu_symbol_visibility: 'hidden',

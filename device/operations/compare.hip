@@ -5,7 +5,7 @@
 /* For formats that fit a float. */
 template <int WIDTH, devbuf_type TYPE, int VIEWS = 2> struct Screen : judging<WIDTH, TYPE, VIEWS> {
   static constexpr int PACKETS = VIEWS > 2 || (TYPE && WIDTH == 8) ? 2 : WIDTH / 8,
-                       ROUNDS = WIDTH <= 8 ? 32 : 8, RESIDENT = TYPE || VIEWS > 2 ? 3 : 2;
+                       ROUNDS = WIDTH <= 16 ? 32 : 8, RESIDENT = TYPE || VIEWS > 2 ? 3 : 2;
   using State = screen;
   using Sum = screen;
   using Merger = merger<screen, merge_screen>;
