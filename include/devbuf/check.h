@@ -11,7 +11,8 @@ typedef enum devbuf_region {
   DEVBUF_REAR_GUARD = 1,
   DEVBUF_PADDING = 2,
   DEVBUF_ITEM_GAP = 3, /* between batch items, or the guard zones of a pointer table's items */
-  DEVBUF_FROZEN = 4
+  DEVBUF_FROZEN = 4,
+  DEVBUF_POINTER_TABLE = 5 /* the offset counts from its start, and the coordinate is its entry */
 } devbuf_region;
 
 /* The damage to one region of one buffer. */

@@ -257,7 +257,7 @@ static void swap_parts(buffer_state *b, buffer_state *next) {
   const buffer_state old = *b;
 #define SWAP(member) b->member = next->member, next->member = old.member
   SWAP(room), SWAP(memory), SWAP(tables), SWAP(host_tables), SWAP(tables_on_host);
-  SWAP(at), SWAP(margins), SWAP(history);
+  SWAP(table_zone), SWAP(at), SWAP(margins), SWAP(history);
 #undef SWAP
 }
 

@@ -13,7 +13,7 @@
 
 #include <sys/queue.h>
 
-enum { REGIONS = 5, POISON_TAGS = 60, HELD_FILLS = 8 };
+enum { REGIONS = 6, POISON_TAGS = 60, HELD_FILLS = 8 };
 
 /* Where a buffer lies in its memory. At either end, it has no guard zone on that side. */
 typedef enum spot { BETWEEN_GUARDS, AT_START, AT_END, ACROSS_LINE, SPOTS } spot;
@@ -80,6 +80,7 @@ typedef struct buffer_state {
 
   allocation memory, tables; /* the second only with a pointer table */
   int64_t *host_tables;
+  zone table_zone;
   placement at;
   devbuf_tables tables_on_host; /* the view's, pointing into host_tables */
   zone_list margins;
@@ -242,7 +243,6 @@ devbuf_status discard_buffers(ledger *l, devbuf_status status, bool counts_leaks
 /* Checks a layout against the buffer's options, and works out its view and its bytes. */
 devbuf_status measure_buffer(const buffer_state *b, devbuf_layout layout, placement *at);
 int64_t memory_bytes_for(const buffer_state *b);
-int64_t table_bytes_for(const buffer_state *b);
 
 /* Places a measured buffer in its memory, and makes its tables and margins. */
 devbuf_status place_buffer(buffer_state *b);
@@ -251,6 +251,13 @@ devbuf_status place_again(buffer_state *b);
 
 /* Whether its memory should have a 4 GiB line in the middle. */
 bool wants_line(const buffer_state *b);
+
+/* ---- tables.c: likewise ---- */
+
+int64_t table_bytes_for(const buffer_state *b);
+devbuf_status make_tables(buffer_state *b);
+devbuf_status shift_tables(buffer_state *b, int64_t bytes);
+devbuf_status upload_tables(buffer_state *b);
 
 /* ---- first_fill.c ---- */
 
@@ -280,8 +287,8 @@ void clear_zones(zone_list *list);
 
 /* ---- locate.c ---- */
 
-/* The coordinates that would address the byte at the damage's offset. */
-void locate_damage(const buffer_state *b, devbuf_damage *damage);
+/* Sets the offset and the coordinates, from the first changed byte of the region's memory. */
+void locate_damage(const buffer_state *b, int64_t first, devbuf_damage *damage);
 
 /* ---- check.c ---- */
 

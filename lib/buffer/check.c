@@ -10,11 +10,10 @@
 static const struct {
   devbuf_region region;
   const char *name;
-} regions[REGIONS] = {{DEVBUF_FRONT_GUARD, "the front guard"},
-                      {DEVBUF_REAR_GUARD, "the rear guard"},
-                      {DEVBUF_PADDING, "the padding"},
-                      {DEVBUF_ITEM_GAP, "the gap between items"},
-                      {DEVBUF_FROZEN, "the frozen elements"}};
+} regions[REGIONS] = {
+    {DEVBUF_FRONT_GUARD, "the front guard"}, {DEVBUF_REAR_GUARD, "the rear guard"},
+    {DEVBUF_PADDING, "the padding"},         {DEVBUF_ITEM_GAP, "the gap between items"},
+    {DEVBUF_FROZEN, "the frozen elements"},  {DEVBUF_POINTER_TABLE, "the pointer table"}};
 
 /* ---- Finding it ---- */
 
@@ -23,7 +22,8 @@ static bool watches_elements(const buffer_state *b) {
 }
 
 static int64_t count_jobs(const buffer_state *b) {
-  return b->margins.count + (watches_elements(b) ? b->frozen.elements.count : 0);
+  return b->margins.count + b->options.pointer_table +
+         (watches_elements(b) ? b->frozen.elements.count : 0);
 }
 
 /* Returns the end of the list. */
@@ -34,6 +34,9 @@ static any_job *list_jobs(buffer_state *b, any_job *next) {
   for (int64_t z = 0; z < margins->count; z++)
     *next++ = (any_job){JOB_SCAN, .zone = &margins->zones[z],
                         .result.changes = &found->in[margins->regions[z]]};
+  if (b->options.pointer_table)
+    *next++ = (any_job){JOB_SCAN, .zone = &b->table_zone,
+                        .result.changes = &found->in[DEVBUF_POINTER_TABLE]};
   for (int64_t z = 0; watches_elements(b) && z < elements->count; z++)
     *next++ = b->frozen.copy.base ? (any_job){JOB_SCAN, .zone = &elements->zones[z],
                                               .result.changes = &found->in[DEVBUF_FROZEN]}
@@ -53,13 +56,12 @@ static void list_damage(buffer_state *b, devbuf_region region) {
   devbuf_damage *damage = &report->listed[report->count - 1];
   *damage = (devbuf_damage){.freed = b->freed, .region = region, .bytes = found->bytes};
   memcpy(damage->name, name_of(b), sizeof damage->name);
-  if (!found->bytes) return;
-  damage->offset = found->first - (b->at.low - b->memory.base);
-  locate_damage(b, damage);
+  if (found->bytes) locate_damage(b, found->first, damage);
 }
 
 static devbuf_status mend(buffer_state *b) {
   TRY(paint_zones(runner_of(b), b->margins.zones, b->margins.count));
+  if (b->options.pointer_table) TRY(upload_tables(b));
   if (watches_elements(b)) TRY(accept_elements(b));
   return wait_for(b->ledger->device);
 }

@@ -21,7 +21,14 @@ static void coordinates_of(const devbuf_layout *layout, int64_t position, int64_
   }
 }
 
-void locate_damage(const buffer_state *b, devbuf_damage *damage) {
+void locate_damage(const buffer_state *b, int64_t first, devbuf_damage *damage) {
+  if (damage->region == DEVBUF_POINTER_TABLE) {
+    damage->offset = first;
+    damage->rank = 1;
+    damage->at[0] = first / (int64_t)sizeof *b->host_tables;
+    return;
+  }
+  damage->offset = first - (b->at.low - b->memory.base);
   devbuf_view view = view_for_host(b);
   const int bits = devbuf_type_bits(view.layout.type);
   int64_t *at = damage->at;

@@ -15,6 +15,7 @@ library_sources += files(
   'quantize.c',
   'registry.c',
   'scope.c',
+  'tables.c',
   'write.c',
   'writing.c',
   'zones.c',

@@ -101,42 +101,6 @@ static void place(const buffer_state *b, placement *at) {
   at->rear = LESSER(guard, b->memory.bytes - offset - at->bytes);
 }
 
-/* The pointers, then any strides, each with an entry for every item. */
-int64_t table_bytes_for(const buffer_state *b) {
-  int64_t tables = 1;
-  for (int axis = 1; axis < DEVBUF_MAX_RANK; axis++)
-    tables += b->options.item_strides[axis] != NULL;
-  return tables * b->at.view.layout.extent[0] * (int64_t)sizeof(int64_t);
-}
-
-static devbuf_status upload_tables(const buffer_state *b) {
-  const devbuf_view to = byte_view(b, b->tables.base, table_bytes_for(b)),
-                    from = devbuf_wrap_host(b->host_tables, to.layout);
-  return transfer(&to, &from, false);
-}
-
-static devbuf_status make_tables(buffer_state *b) {
-  devbuf_view *view = &b->at.view;
-  const int64_t items = view->layout.extent[0], bytes = table_bytes_for(b);
-  int64_t *host = b->host_tables = malloc((size_t)bytes + 1);
-  if (!host)
-    return FAIL(DEVBUF_OUT_OF_MEMORY, "no host memory for the tables of %" PRId64 " items", items);
-  for (int64_t i = 0; i < items; i++) {
-    void *pointer;
-    TRY(find_blas_pointer(devbuf_item(view, i), &pointer));
-    host[i] = (int64_t)(uintptr_t)pointer;
-  }
-  b->tables_on_host = view->tables;
-  for (int64_t axis = 0, used = items; axis < DEVBUF_MAX_RANK; axis++) {
-    if (!view->tables.strides[axis]) continue;
-    for (int64_t i = 0; i < items; i++) host[used + i] = b->options.item_strides[axis][i];
-    b->tables_on_host.strides[axis] = host + used;
-    view->tables.strides[axis] = (int64_t *)b->tables.base + used;
-    used += items;
-  }
-  return upload_tables(b);
-}
-
 devbuf_status place_buffer(buffer_state *b) {
   devbuf_view *view = &b->at.view;
   place(b, &b->at);
@@ -152,7 +116,5 @@ devbuf_status place_again(buffer_state *b) {
   place(b, &b->at);
   const int64_t shift = b->at.low - before;
   b->at.view.data = (char *)b->at.view.data + shift;
-  if (!b->options.pointer_table) return DEVBUF_OK;
-  for (int64_t i = 0; i < b->at.view.layout.extent[0]; i++) b->host_tables[i] += shift;
-  return upload_tables(b);
+  return b->options.pointer_table ? shift_tables(b, shift) : DEVBUF_OK;
 }

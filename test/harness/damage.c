@@ -118,6 +118,20 @@ TEST(items_of_a_pointer_table_are_guarded) {
   assert_int_equal(damage.bytes, 4);
 }
 
+TEST(a_store_into_a_pointer_table_is_found_and_mended) {
+  devbuf_buffer *batch = make_with(devbuf_batch(devbuf_flat(DEVBUF_F32, 10), 10, 3),
+                                   (devbuf_options){"table", .pointer_table = true});
+  FOR_EACH(int64_t, items, 3, 2) {
+    assert_ok(devbuf_resize(batch, devbuf_batch(devbuf_flat(DEVBUF_F32, 10), 10, items)));
+    assert_intact();
+    FOR_EACH(int64_t, entry, 0, items - 1, items) {
+      launch_flip((void *)(devbuf_pointer_table(batch) + entry), 1, 0x40);
+      assert_at(only_damage("table", DEVBUF_POINTER_TABLE).at, entry);
+      assert_intact();
+    }
+  }
+}
+
 TEST(host_buffers_are_checked_too) {
   char *y = devbuf_data(
       make_with(devbuf_flat(DEVBUF_U8, 5), (devbuf_options){"host", DEVBUF_HOST_MEMORY}));
