@@ -9,6 +9,7 @@ struct stretches {
   divisor width, per_line;
 };
 
+template <int N>
 static __global__ BOUNDS(RESIDENT) void map_kernel(const reference_job argument,
                                                    const stretches deal, odd_counts *parts) {
   const reference_job &job = in_place(argument);
@@ -19,28 +20,28 @@ static __global__ BOUNDS(RESIDENT) void map_kernel(const reference_job argument,
     int64_t line = n;
     const int64_t within = divide(&line, deal.width), stretch = divide(&line, deal.per_line);
     const lane_places at =
-        places_before(line, stretch * width * CHAIN_LANES + within, width, job.lines.length);
+        places_of_lanes(line, stretch * width * N + within, width, job.lines.length, N);
     if (!at.count) continue;
     estimates x;
-    run_chain(&job.chain, &job.lines, at, &x, CHAIN_LANES);
-    if (parts)
-      limit_lanes(&job, at, &x, &counts, CHAIN_LANES);
+    run_chain(&job.chain, &job.lines, at, &x, N);
+    if (N > 1 && parts)
+      limit_lanes(&job, at, &x, &counts, N);
     else
-      map_lanes(&job, at, &x, CHAIN_LANES);
+      map_lanes(&job, at, &x, N);
   }
-  if (parts) merger<odd_counts, merge_odd_counts>::store(counts, parts);
+  if (N > 1 && parts) merger<odd_counts, merge_odd_counts>::store(counts, parts);
 }
 
-static devbuf_status start_map(queue *q, const reference_job &job) {
-  const int64_t length = job.lines.length, width = LESSER(ceil_div(length, CHAIN_LANES), 32);
-  const stretches deal = {divisor_of(width), divisor_of(ceil_div(length, width * CHAIN_LANES))};
+template <int N> static devbuf_status start_map(queue *q, const reference_job &job) {
+  const int64_t length = job.lines.length, width = LESSER(ceil_div(length, N), 32);
+  const stretches deal = {divisor_of(width), divisor_of(ceil_div(length, width * N))};
   const int64_t blocks = ceil_div(job.lines.count * deal.per_line.value * width, BLOCK_THREADS);
   if (job.stage == STAGE_MAP)
-    return launch(q, map_kernel, blocks, BLOCK_THREADS, job, deal, nullptr);
+    return launch(q, map_kernel<N>, blocks, BLOCK_THREADS, job, deal, nullptr);
   const int64_t count = LESSER(blocks, MAX_PARTS);
   odd_counts *parts, *found = &job.judge.found->odd;
   TRY(find_room(q, count, &parts));
-  TRY(launch(q, map_kernel, count, BLOCK_THREADS, job, deal, parts));
+  TRY(launch(q, map_kernel<N>, count, BLOCK_THREADS, job, deal, parts));
   merge_at_wait(q, parts, count, [=](const odd_counts &part) { merge_odd_counts(found, &part); });
   return DEVBUF_OK;
 }
@@ -191,5 +192,8 @@ static devbuf_status start_fold(queue *q, const reference_job &job) {
 devbuf_status gpu_reference(queue *q, const reference_job *job) {
   if (job->stage == STAGE_JUDGE) return start_judge(q, *job);
   if (job->stage == STAGE_FOLD) return start_fold(q, *job);
-  return job->kind == ANY_CHAIN ? start_map(q, *job) : gpu_light_reference(q, *job);
+  if (job->kind != ANY_CHAIN) return gpu_light_reference(q, *job);
+  /* A thread's lanes divide and take roots in turn, which shows where the GPU is not full. */
+  const bool few = job->lines.count * job->lines.length <= full_of_threads(q);
+  return few && job->stage == STAGE_MAP ? start_map<1>(q, *job) : start_map<CHAIN_LANES>(q, *job);
 }

@@ -24,8 +24,8 @@ static bool lies_in_packets(const reference_job &job, const source &s) {
   return packed;
 }
 
-static DEVICE void foresee(const source &s, const line_operand &o, int64_t place) {
-  prefetch(o.address + place * s.along * (s.format.bits / 8));
+static DEVICE void foresee(const source &s, uint64_t line, int64_t place) {
+  prefetch(line + place * s.along * (s.format.bits / 8));
 }
 
 /* ---- Folding and storing: a team takes a line ---- */
@@ -33,7 +33,7 @@ static DEVICE void foresee(const source &s, const line_operand &o, int64_t place
 template <bool WIDE>
 static __global__ BOUNDS(RESIDENT) void light_line_kernel(const reference_job argument,
                                                           const teams team, const bool packed) {
-  constexpr int N = LANES<WIDE>;
+  constexpr int N = LANES<WIDE>, AHEAD = 2;
   const reference_job &job = in_place(argument);
   const fold_part &f = job.fold;
   const bool stores = WIDE && job.stage == STAGE_MAP, maximum = f.maximum;
@@ -51,6 +51,12 @@ static __global__ BOUNDS(RESIDENT) void light_line_kernel(const reference_job ar
     const int64_t begin = team.on_cuts ? (share - line * f.cuts) * f.cut_length : 0;
     const int64_t end =
         team.on_cuts ? LESSER(begin + f.cut_length, job.lines.length) : job.lines.length;
+    const source &lead = job.chain.source[0];
+    const uint64_t address = address_of_line(&job, &lead, line);
+    NOT_UNROLLED for (int k = 0; k < AHEAD; k++) {
+      const int64_t place = begin + k * stretch + member * N;
+      if (place < end) foresee(lead, address, place);
+    }
     if (!member) find_operands(&job, line, own);
     __syncthreads();
 
@@ -58,8 +64,8 @@ static __global__ BOUNDS(RESIDENT) void light_line_kernel(const reference_job ar
     NOT_UNROLLED for (int64_t place = begin; place < end && wanted == share; place += stretch) {
       const lane_places at = places_of<N>(line, place, member, team.size, end, packed);
       if (!at.count) break;
-      const int64_t ahead = place + stretch + member * N;
-      if (ahead < end) foresee(job.chain.source[0], own[0], ahead);
+      const int64_t ahead = place + AHEAD * stretch + member * N;
+      if (ahead < end) foresee(lead, own[0].address, ahead);
       light_lanes x;
       run_light_chain(&job.chain, own, at, WIDE, &x, N);
       if (WIDE && to.data) store_light_lanes(&job, to, at, &x, CHAIN_LANES);
@@ -95,7 +101,7 @@ template <bool WIDE> static devbuf_status start_lines(queue *q, const reference_
 
 /* ---- Judging: a block takes a tile, and of that a band of rows at a time ---- */
 
-enum { BAND = SMALL_BLOCK };
+enum { BAND = SMALL_BLOCK, WAITING_TILES = 32 };
 
 struct judge_shape {
   int threads;
@@ -118,41 +124,77 @@ static DEVICE void judge_light_lanes(const reference_job &job, const line_operan
   }
 }
 
+/* Asks for the middle and the end of a row's part of a tile, and with `all` for what it shares. */
+static DEVICE void foresee_row(const reference_job &job, int64_t line, int64_t column, bool all) {
+  const chain &c = job.chain;
+  const int64_t columns = LESSER(job.judge.tile_columns, job.lines.length - column);
+  NOT_UNROLLED for (int k = all ? c.sources - 1 : 0; k >= -1; k--) {
+    const source &s = k < 0 ? job.judge.got : c.source[k];
+    if (!s.data) continue;
+    const uint64_t address = address_of_line(&job, &s, line);
+    foresee(s, address, column + columns / 2 - (columns > 1));
+    foresee(s, address + s.plane * sizeof(double), column + columns - 1);
+    if (s.plane) foresee(s, address + 2 * s.plane * sizeof(double), column);
+  }
+}
+
+/* A tile's fit takes long divisions, so several are finished at once, each by a thread. */
+static DEVICE void finish_tiles(const reference_job &job, const light_fit *fits, int64_t first,
+                                int count, judge_totals *found) {
+  judge_totals *each = (judge_totals *)shared_room();
+  __syncthreads();
+  if (threadIdx.x < count) {
+    each[threadIdx.x] = threadIdx.x ? empty_judge_totals() : *found;
+    finish_light_tile(&job, &each[threadIdx.x], &fits[threadIdx.x],
+                      judged_tile_of(&job, first + threadIdx.x));
+  }
+  NOT_UNROLLED for (int left = count; left > 1; left -= left / 2) {
+    __syncthreads();
+    if (threadIdx.x < left / 2)
+      merge_judge_totals(&each[threadIdx.x], &each[left - 1 - threadIdx.x]);
+  }
+  if (threadIdx.x == 0) *found = each[0];
+}
+
+static __host__ DEVICE size_t room_to_merge(int threads) {
+  static_assert(sizeof(plain_totals) >= sizeof(light_fit), "room");
+  return GREATER(threads * sizeof(plain_totals), WAITING_TILES * sizeof(judge_totals));
+}
+
 template <bool WIDE>
 static __global__ BOUNDS(RESIDENT) void light_judge_kernel(const reference_job argument,
                                                            const judge_shape shape,
                                                            judge_totals *parts) {
   constexpr int N = LANES<WIDE>;
-  __shared__ judge_totals found; /* for thread 0 */
+  __shared__ judge_totals found;   /* for thread 0 */
+  __shared__ judged_tile tiles[2]; /* this one and the next, by turns */
+  __shared__ light_fit waiting[WAITING_TILES];
   const reference_job &job = in_place(argument);
   const int threads = shape.threads, each = operands_in(&job);
-  line_operand *operands = (line_operand *)((plain_totals *)shared_room() + threads);
+  line_operand *operands = (line_operand *)((char *)shared_room() + room_to_merge(threads));
   light_totals seen = empty_light_totals();
   if (threadIdx.x == 0) found = empty_judge_totals();
 
   const int64_t begin = job.judge.tiles * blockIdx.x / gridDim.x;
-  const int64_t end = job.judge.tiles * (blockIdx.x + 1) / gridDim.x;
-  for (int64_t tile = begin; tile < end; tile++) {
-    const judged_tile t = judged_tile_of(&job, tile);
+  const int count = (int)(job.judge.tiles * (blockIdx.x + 1) / gridDim.x - begin);
+  if (threadIdx.x == 0) tiles[0] = judged_tile_of(&job, begin);
+  __syncthreads();
+  for (int done = 0; done < count; done++) {
+    const judged_tile t = tiles[done % 2];
     const unsigned width = (t.columns + N - 1) / N;
     const unsigned rows_on = threads / width, members_on = threads % width;
+    const judged_tile &next = tiles[(done + 1) % 2];
+    if (threadIdx.x == 0) tiles[(done + 1) % 2] = tile_after(&job, t);
     light_fit fit = {};
     NOT_UNROLLED for (int top = 0; top < t.rows; top += BAND) {
       const unsigned rows = LESSER(t.rows - top, (int)BAND);
       if (top) __syncthreads();
-      if (threadIdx.x < rows) {
-        line_operand *own = operands + threadIdx.x * each;
-        const bool has_rows = tile > begin && t.column && t.rows <= BAND;
-        if (!has_rows) find_operands(&job, t.line + top + threadIdx.x, own);
-        /* The middle and the end of the next tile, and of this one unless the last asked for it. */
-        NOT_UNROLLED for (int half = has_rows ? 3 : 1; half <= 4; half++) {
-          const int64_t place = t.column + half * t.columns / 2 - 1;
-          if (place >= job.lines.length) break;
-          foresee(job.chain.source[0], own[0], place);
-          foresee(job.judge.got, own[each - 1], place);
-        }
-      }
+      const bool has_rows = done && t.column && t.rows <= BAND;
+      if (threadIdx.x < rows && !has_rows)
+        find_operands(&job, t.line + top + threadIdx.x, operands + threadIdx.x * each);
       __syncthreads();
+      if (done + 1 < count && threadIdx.x < BAND && top + (int)threadIdx.x < next.rows)
+        foresee_row(job, next.line + top + threadIdx.x, next.column, !next.column);
       unsigned member = threadIdx.x % width;
       NOT_UNROLLED for (unsigned slot = threadIdx.x / width; slot < rows; slot += rows_on) {
         const lane_places at = places_of<N>(t.line + top + slot, t.column, member, width,
@@ -164,23 +206,25 @@ static __global__ BOUNDS(RESIDENT) void light_judge_kernel(const reference_job a
     }
     merge_over_team(fit, threads,
                     [](light_fit *into, const light_fit *more) { merge_light_fit(into, more); });
-    if (threadIdx.x == 0) finish_light_tile(&job, &found, &fit, t);
+    const int before = done % WAITING_TILES;
+    if (threadIdx.x == 0) waiting[before] = fit;
+    if (before == WAITING_TILES - 1 || done == count - 1)
+      finish_tiles(job, waiting, begin + done - before, before + 1, &found);
   }
 
   plain_totals plain = plain_of_light(&seen);
   merge_over_team(plain, threads, [](plain_totals *into, const plain_totals *more) {
     merge_plain_totals(into, more);
   });
-  if (threadIdx.x) return;
-  merge_plain_totals(&found.plain, &plain);
-  parts[blockIdx.x] = found;
+  judge_totals all = found;
+  merge_plain_totals(&all.plain, &plain);
+  store_part(all, parts + blockIdx.x);
 }
 
 template <bool WIDE> static devbuf_status start_judge(queue *q, const reference_job &job) {
-  static_assert(sizeof(plain_totals) >= sizeof(light_fit), "room");
   const judge_shape shape = {threads_to_judge(q, job), lies_in_packets(job, job.chain.source[0])};
   const size_t bytes =
-      shape.threads * sizeof(plain_totals) + BAND * operands_in(&job) * sizeof(line_operand);
+      room_to_merge(shape.threads) + BAND * operands_in(&job) * sizeof(line_operand);
   return launch_judge(q, light_judge_kernel<WIDE>, job, shape, (int)bytes);
 }
 

@@ -9,6 +9,10 @@
 /* Where there is work for many blocks, small ones spend less of their time merging. */
 enum { SMALL_BLOCK = 64, RESIDENT = 2 };
 
+static inline int64_t full_of_threads(queue *q) {
+  return (int64_t)gpu_of(q)->multiprocessors * RESIDENT * BLOCK_THREADS;
+}
+
 static DEVICE void *shared_room(void) {
   extern __shared__ double2 room[];
   return room;
@@ -49,7 +53,7 @@ static __host__ DEVICE int64_t count_shares(const reference_job &job, bool on_cu
  * GPU would be idle. */
 static inline teams plan_teams(queue *q, int64_t count, int64_t length, int64_t least, int lanes,
                                bool on_cuts) {
-  const int64_t busy = (int64_t)gpu_of(q)->multiprocessors * RESIDENT * BLOCK_THREADS;
+  const int64_t busy = full_of_threads(q);
   int size = 1;
   while (size < BLOCK_THREADS && (size < least || (size * count < busy && size * lanes < length)))
     size *= 2;

@@ -49,6 +49,9 @@ DEVBUF_API devbuf_ref devbuf_abs(devbuf_ref x);
 DEVBUF_API devbuf_ref devbuf_sqrt(devbuf_ref x);
 DEVBUF_API devbuf_ref devbuf_exp(devbuf_ref x);
 DEVBUF_API devbuf_ref devbuf_log(devbuf_ref x);
+/* log(1 + x) and exp(x) - 1, for a kernel that must keep their digits where x is small. */
+DEVBUF_API devbuf_ref devbuf_log1p(devbuf_ref x);
+DEVBUF_API devbuf_ref devbuf_expm1(devbuf_ref x);
 DEVBUF_API devbuf_ref devbuf_tanh(devbuf_ref x);
 DEVBUF_API devbuf_ref devbuf_erf(devbuf_ref x);
 DEVBUF_API devbuf_ref devbuf_sin(devbuf_ref x);

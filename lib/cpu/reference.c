@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* The elements that make a thread worth starting. */
-enum { GRAIN = 1 << 14 };
+enum { GRAIN = 1 << 14, LIGHT_GRAIN = 1 << 17 };
 
 /* Results are kept in this many slots whatever the threads, so that they come out the same. */
 enum { SLOTS = MAX_THREADS };
@@ -31,7 +31,8 @@ VECTORISED static void evaluate_light(const reference_job *job, const line_opera
 /* Shares out `count` equal pieces of the job's elements. */
 static void share_out(const reference_job *job, range_work *work, void *argument, int64_t count) {
   const int64_t each = job->lines.count * job->lines.length / count;
-  in_parallel(count, ceil_div(GRAIN, GREATER(each, 1)), work, argument);
+  const int64_t grain = job->kind == ANY_CHAIN ? GRAIN : LIGHT_GRAIN;
+  in_parallel(count, ceil_div(grain, GREATER(each, 1)), work, argument);
 }
 
 /* ---- Storing ---- */

@@ -107,14 +107,14 @@ static const located *recall(const evaluation *e, const part *p) {
     for (int axis = 0; holds && axis < b->rank; axis++)
       holds = b->origin[axis] <= p->box.origin[axis] &&
               b->origin[axis] + b->extent[axis] >= p->box.origin[axis] + p->box.extent[axis];
-    if (holds) return &k->where;
+    if (holds && (k->on_top == e->on_top || !look_up(p->ref).has_rounding)) return &k->where;
   }
   return NULL;
 }
 
 static located remember(evaluation *e, const part *p, located where) {
   if (make_room(e, (void **)&e->known, e->known_count, &e->known_room, sizeof *e->known))
-    e->known[e->known_count++] = (known_part){*p, where};
+    e->known[e->known_count++] = (known_part){*p, where, e->on_top};
   return where;
 }
 
@@ -146,11 +146,20 @@ static located locate_other(evaluation *e, const part *p, const node *n, devbuf_
   return at;
 }
 
+static devbuf_ref unfold(evaluation *e, const node *widened) {
+  e->has_screened |= e->may_screen;
+  return e->may_screen ? widened->operand[0] : widened->widen(widened);
+}
+
 /* Later steps will need this many of the chain's steps and sources. */
 static void build_chain(evaluation *e, chain *c, const part *p, int steps, int sources) {
   const node n = look_up(p->ref);
   if (n.kind == NODE_CLAIM) {
     build_chain(e, c, &(part){n.operand[0], p->ref, p->box}, steps, sources);
+    return;
+  }
+  if (n.kind == NODE_WIDENED) {
+    build_chain(e, c, &(part){unfold(e, &n), p->claims, p->box}, steps, sources);
     return;
   }
   if (n.kind != NODE_STEP || recall(e, p) || steps == CHAIN_STEPS ||
@@ -162,6 +171,7 @@ static void build_chain(evaluation *e, chain *c, const part *p, int steps, int s
   const bool swapped =
       n.op != OP_GATHER && saving_of(n.operand[1], &n) > saving_of(n.operand[0], &n);
   chain_step s = step_for(&n, swapped, &claims);
+  s.on_top = e->on_top && !claims.truncates;
   const devbuf_ref running = n.operand[s.swapped], other = n.operand[!s.swapped];
   const bool loads = other.id && (n.op == OP_GATHER || !same_ref(other, running));
 
@@ -204,6 +214,12 @@ void prepare_job(evaluation *e, reference_job *job, reference_stage stage, const
   aim_job(job, &p->box, axis);
 }
 
+void prepare_top_job(evaluation *e, reference_job *job, reference_stage stage, const part *p) {
+  e->on_top = true;
+  prepare_job(e, job, stage, p, p->box.rank - 1);
+  e->on_top = false;
+}
+
 static int last_long_axis(const box *b) {
   int axis = b->rank - 1;
   while (axis > 0 && b->extent[axis] == 1) axis--;
@@ -220,7 +236,10 @@ static planes store(evaluation *e, const part *p, bool with_errors, bool with_no
 }
 
 planes store_part(evaluation *e, const part *p) {
-  return store(e, p, true, false);
+  e->on_top = true;
+  const planes stored = store(e, p, true, false);
+  e->on_top = false;
+  return stored;
 }
 
 static located store_in_holder(evaluation *e, const part *p, devbuf_type holder) {
@@ -396,23 +415,35 @@ static located locate_reshape(evaluation *e, const part *p, const node *n) {
   return at;
 }
 
-static located locate_anew(evaluation *e, const part *p) {
-  const node n = look_up(p->ref);
-  located counted = {.number = {n.amount, 0, n.partial ? UNBOUNDED : 0}};
-  switch (n.kind) {
+/* What is shared is stored anyway, so its values need no copy. */
+static bool is_exact_share(const node *n) {
+  return n->op == OP_AS_EXACT && look_up(n->operand[0]).op == OP_SHARE;
+}
+
+static located locate_values(evaluation *e, const part *p) {
+  located at = locate(e, p);
+  at.plane = 0;
+  return at;
+}
+
+static located locate_anew(evaluation *e, const part *p, const node *n) {
+  located counted = {.number = {n->amount, 0, n->partial ? UNBOUNDED : 0}};
+  switch (n->kind) {
   case NODE_NUMBER:
-    if (n.axis != NO_AXIS) counted.stride[n.axis] = 1;
+    if (n->axis != NO_AXIS) counted.stride[n->axis] = 1;
     return counted;
-  case NODE_LEAF: return locate_leaf(e, p, &n);
+  case NODE_LEAF: return locate_leaf(e, p, n);
   case NODE_STEP:
-    if (n.exact && n.holder) return store_in_holder(e, p, n.holder);
-    return locate_planes(store(e, p, !n.exact, false), &p->box);
+    if (is_exact_share(n)) return locate_values(e, &(part){n->operand[0], p->claims, p->box});
+    if (n->exact && n->holder) return store_in_holder(e, p, n->holder);
+    return locate_planes(store(e, p, !n->exact, false), &p->box);
   case NODE_SUM:
-  case NODE_MAX: return locate_fold(e, p, &n);
-  case NODE_PRODUCT: return locate_product(e, p, &n);
-  case NODE_REMAP: return locate_remap(e, p, &n);
-  case NODE_RESHAPE: return locate_reshape(e, p, &n);
-  case NODE_CLAIM: return locate(e, &(part){n.operand[0], p->ref, p->box});
+  case NODE_MAX: return locate_fold(e, p, n);
+  case NODE_PRODUCT: return locate_product(e, p, n);
+  case NODE_REMAP: return locate_remap(e, p, n);
+  case NODE_RESHAPE: return locate_reshape(e, p, n);
+  case NODE_CLAIM: return locate(e, &(part){n->operand[0], p->ref, p->box});
+  case NODE_WIDENED: return locate(e, &(part){unfold(e, n), p->claims, p->box});
   default: e->status = check_ref(p->ref); return counted;
   }
 }
@@ -420,5 +451,11 @@ static located locate_anew(evaluation *e, const part *p) {
 static located locate(evaluation *e, const part *p) {
   if (e->status) return (located){0};
   const located *known = recall(e, p);
-  return known ? *known : remember(e, p, locate_anew(e, p));
+  if (known) return *known;
+  const node n = look_up(p->ref);
+  const bool on_top = e->on_top;
+  e->on_top &= n.kind != NODE_SUM && n.kind != NODE_PRODUCT;
+  const located where = locate_anew(e, p, &n);
+  e->on_top = on_top;
+  return remember(e, p, where);
 }

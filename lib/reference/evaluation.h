@@ -25,6 +25,7 @@ typedef source located;
 typedef struct known_part {
   struct part part;
   located where;
+  bool on_top;
 } known_part;
 
 typedef struct evaluation {
@@ -35,8 +36,10 @@ typedef struct evaluation {
   const double *supposed;          /* if set, stands for every element of the kernel's results */
   bool reads_output, reads_others; /* known after the first rehearsal */
   bool may_screen, has_screened;   /* see element/reference/product.h */
+  bool on_top;                     /* no sum takes the part that is being located */
   devbuf_device *lender;           /* of the scratch memory */
   allocation scratch;
+  char *room;         /* which the current piece takes its scratch memory from */
   double bytes, work; /* of the current piece so far */
   known_part *known;  /* what it has made */
   int known_count, known_room;
@@ -86,9 +89,11 @@ located locate_view(const devbuf_view *view, const box *b);
 
 /* Makes a job's lines run along `axis` of the box, and its chain compute the part. */
 void prepare_job(evaluation *e, reference_job *job, reference_stage stage, const part *p, int axis);
+/* The same along the last axis, for a part of the whole reference. */
+void prepare_top_job(evaluation *e, reference_job *job, reference_stage stage, const part *p);
 source aim(located where, const box *b, int axis);
 
-/* Stores the part and its errors, packed. */
+/* Stores a part of the whole reference and its errors, packed. */
 planes store_part(evaluation *e, const part *p);
 
 devbuf_claims claims_of(const evaluation *e, const part *p);

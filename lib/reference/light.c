@@ -22,8 +22,7 @@ static bool is_light_step(const chain *c, const chain_step *s) {
     return s->other < 0 ? s->op == OP_MULTIPLY : shared || has_lanes(&c->source[s->other]);
   if (s->op == OP_WHERE)
     return shared && has_lanes(&c->source[s->third]) && !c->source[s->third].plane;
-  /* See exponentiate_lanes. */
-  if (s->op == OP_EXP) return s->precision.tiny > exp(-MODEST_EXPONENT);
+  if (s->op == OP_EXP) return s->precision.unit >= FLT_EPSILON / 2;
   return s->op == OP_APPROXIMATE || s->op == OP_NEGATE || s->op == OP_ABS ||
          (s->op == OP_ROUNDED && s->rounds);
 }
@@ -57,7 +56,6 @@ static double share_of(const chain_step *s) {
   switch (s->op) {
   case OP_APPROXIMATE: return 2 * s->amount * s->precision.unit;
   case OP_EXP: return 4 * s->precision.unit;
-  case OP_ROUNDED: return s->lattice.epsilon * ROOT_OF_TWELFTH;
   default: return s->precision.unit;
   }
 }

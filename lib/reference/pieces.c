@@ -17,7 +17,7 @@ enum { CPU_PIECE_BYTES = 8 << 20, GPU_PIECE_BYTES = 640 << 20, MOST_PIECE_BYTES 
 
 void *take_scratch(evaluation *e, double bytes) {
   static double nowhere;
-  void *place = is_working(e) ? e->scratch.base + (int64_t)e->bytes : (void *)&nowhere;
+  void *place = is_working(e) ? e->room + (int64_t)e->bytes : (void *)&nowhere;
   e->bytes += ceil(bytes / 256) * 256;
   return place;
 }
@@ -180,10 +180,21 @@ static devbuf_status grow_scratch(evaluation *e, double bytes) {
   return status;
 }
 
+/* On the CPU, mapping a little memory would take longer than the work. */
+__attribute__((noinline)) static bool perform_on_stack(cutting *c, const box *piece, cost whole) {
+  _Alignas(256) char room[16 << 10];
+  if (is_gpu(c->e.runner) || whole.bytes > sizeof room) return false;
+  c->e.room = room;
+  perform(c, piece, false);
+  c->e.room = NULL;
+  return true;
+}
+
 static devbuf_status cut(cutting *c, const box *piece, cost whole) {
   const int axis = choose_cut(c, piece, whole);
   TRY(c->e.status);
   if (axis == NO_AXIS) {
+    if (perform_on_stack(c, piece, whole)) return c->e.status;
     /* Later pieces may be larger, and the pool would keep every block that they outgrew. */
     const bool takes_most = c->has_cut && is_gpu(c->e.runner) && c->most_bytes == MOST_PIECE_BYTES;
     const devbuf_status grown =
@@ -193,6 +204,7 @@ static devbuf_status cut(cutting *c, const box *piece, cost whole) {
       return cut(c, piece, whole);
     }
     TRY(grown);
+    c->e.room = c->e.scratch.base;
     perform(c, piece, false);
     return c->e.status;
   }

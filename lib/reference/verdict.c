@@ -81,7 +81,7 @@ static void start_on_parts(evaluation *e, judging *j, const box *piece, referenc
   for (p.part = 0; p.part < p.parts; p.part++) {
     const devbuf_view scalars = part_of_view(got, p.part);
     reference_job job;
-    prepare_job(e, &job, stage, &(part){part_of_ref(j->want, p.part), no_ref, *piece}, axis);
+    prepare_top_job(e, &job, stage, &(part){part_of_ref(j->want, p.part), no_ref, *piece});
     job.judge = p;
     job.judge.got = aim(locate_view(&scalars, piece), piece, axis);
     job.judge.index = aim(locate_index(&j->got.layout), piece, axis);

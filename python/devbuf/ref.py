@@ -116,6 +116,16 @@ def log(x: Operand) -> Ref:
     return apply(native.log, x)
 
 
+def log1p(x: Operand) -> Ref:
+    """log(1 + x), to all its digits where x is small."""
+    return apply(native.log1p, x)
+
+
+def expm1(x: Operand) -> Ref:
+    """exp(x) - 1, to all its digits where x is small."""
+    return apply(native.expm1, x)
+
+
 def tanh(x: Operand) -> Ref:
     """The hyperbolic tangent."""
     return apply(native.tanh, x)

@@ -200,6 +200,12 @@ def test_a_last_conversion_does_not_loosen_the_verdict() -> None:
     assert not passes(truncated, reference, x) and not passes(one_off, reference, x)
 
 
+def test_log1p_and_expm1_must_keep_their_digits_near_zero() -> None:
+    x = torch.logspace(-6, 0, 50)
+    for function, naive in (torch.log1p, (x + 1).log()), (torch.expm1, x.exp() - 1):
+        assert passes(function(x), function, x) and not passes(naive, function, x)
+
+
 def test_a_conversion_to_fp8_must_be_made() -> None:
     def quantised(x: Any) -> Any:
         return x.to(torch.float8_e4m3fn).float() * 2

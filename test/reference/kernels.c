@@ -96,10 +96,38 @@ static devbuf_ref layer_norm_of(devbuf_ref x, int axis) {
   return devbuf_layer_norm(x, axis, epsilon);
 }
 
+typedef struct moments {
+  double count, mean, squares; /* the last are those of the centred terms */
+} moments;
+
+static moments merged(const run *r, moments a, moments b) {
+  const double count = a.count + b.count, gap = K(b.mean - a.mean);
+  if (a.count == 0 || b.count == 0) return a.count == 0 ? b : a;
+  const double mean = K(a.mean + quotient(r, K(gap * b.count), count));
+  const double more = b.count == 1 ? K(gap * K(b.mean - mean))
+                                   : K(b.squares + K(K(gap * gap) * K(a.count * b.count / count)));
+  return (moments){count, mean, K(a.squares + more)};
+}
+
+/* Welford's method, in one line or in strided lanes that are then merged. */
+static moments running_moments(const run *r, const double *x) {
+  const int64_t lanes = r->order == SEQUENTIAL ? 1 : r->order == STRIDED ? 8 : 32;
+  moments all = {0};
+  EACH(lane, lanes) {
+    moments own = {0};
+    for (int64_t k = lane; k < r->terms; k += lanes) own = merged(r, own, (moments){1, x[k], 0});
+    all = merged(r, all, own);
+  }
+  return all;
+}
+
 ROW_KERNEL(layer_norm, r->terms, layer_norm_of) {
-  const double centre = mean_of(r, x, NULL);
+  const moments running = variant(r, 2) ? running_moments(r, x) : (moments){0};
+  const double centre = variant(r, 2) ? running.mean : mean_of(r, x, NULL);
   EACH(k, r->terms) y[k] = K(x[k] - centre);
-  const double scale = K(1 / sqrt(K(mean_of(r, y, y) + K(epsilon))));
+  const double variance =
+      variant(r, 2) ? quotient(r, running.squares, (double)r->terms) : mean_of(r, y, y);
+  const double scale = K(1 / sqrt(K(variance + K(epsilon))));
   EACH(k, r->terms) y[k] = variant(r, 1) ? K(K(x[k] * scale) - K(centre * scale)) : K(y[k] * scale);
 }
 
@@ -251,6 +279,7 @@ static result attention(run *r) {
     s[j] = K(sum_of(&whole, 0, q.at + row * d, 1, k.at + first + j * d, 1, d) *
              K(1 / sqrt((double)d)));
     exponentials(r, s, p, seen);
+    EACH(j, seen) p[j] = K(p[j] * (1 + r->weight_excess));
     const double total = sum_of(r, 0, p, 1, NULL, 0, seen);
     EACH(j, seen) p[j] = rounded_to(r->type, normalises_first ? quotient(r, p[j], total) : p[j]);
     EACH(j, d) {

@@ -33,9 +33,10 @@ typedef struct run {
   int64_t rows, terms, columns; /* `terms` is the length of the sums */
   data_kind data;
   sum_order order;
-  bool fused;       /* multiplies and adds with one rounding */
-  unsigned variant; /* its bits choose among the ways in which a kernel may be written */
-  uint64_t random;  /* the state behind the data */
+  bool fused;           /* multiplies and adds with one rounding */
+  unsigned variant;     /* its bits choose among the ways in which a kernel may be written */
+  double weight_excess; /* attention scales its weights by 1 plus this, which cancels */
+  uint64_t random;      /* the state behind the data */
 
   double scale_error; /* faults: every output is too large by this share */
   int64_t dropped;    /* and the last terms of the sums are left out */

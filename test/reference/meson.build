@@ -5,8 +5,8 @@ kernel_models = declare_dependency(
 campaign = executable('reference-campaign', 'campaign.c', dependencies: kernel_models)
 
 references = executable('references', runner_main, 'primitives.c', 'lifetimes.c', 'formulas.c',
-                        'verdicts.c', 'chains.c', 'nearly_right.c', 'dumps.c', 'manual.c',
-                        dependencies: kernel_models)
+                        'verdicts.c', 'screens.c', 'chains.c', 'nearly_right.c', 'dumps.c',
+                        'manual.c', dependencies: kernel_models)
 reference_options = {'DEVBUF_COMMAND': devbuf_command.full_path()}
 
 foreach device : test_devices

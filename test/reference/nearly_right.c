@@ -72,6 +72,93 @@ TEST(large_quantiser_may_break_ties_either_way_but_not_miss_its_scale) {
   assert_fails_with(judge_scaled(r, out, 0.05), "too large");
 }
 
+/* LayerNorm with an epsilon of 1e-5, of normal data that lies `offset` from zero. */
+typedef enum statistics { TWO_PASSES, ONE_PASS, ONE_TERM_FEWER, LARGE_EPSILON } statistics;
+
+static devbuf_verdict try_layer_norm(statistics how, double offset, sum_order order) {
+  enum { ROWS = 16, TERMS = 256 };
+  run r = {DEVBUF_F32, .terms = TERMS, .order = order};
+  double *x = draw_values(&r, (int64_t)ROWS * TERMS),
+         *y = scratch((int64_t)ROWS * TERMS, sizeof *y);
+  EACH(i, ROWS * TERMS) x[i] += offset;
+  const result out = {y,
+                      devbuf_layer_norm(upload(DEVBUF_F32, x, SHAPE(ROWS, TERMS)).ref, -1, 1e-5)};
+  for (int row = 0; row < ROWS; row++, x += TERMS, y += TERMS) {
+    const double mean = sum_of(&r, 0, x, 1, NULL, 0, TERMS) / TERMS;
+    EACH(k, TERMS) y[k] = kept(&r, x[k] - mean);
+    const double variance =
+        how == ONE_PASS ? sum_of(&r, 0, x, 1, x, 1, TERMS) / TERMS - kept(&r, mean * mean)
+                        : sum_of(&r, 0, y, 1, y, 1, TERMS) / (TERMS - (how == ONE_TERM_FEWER));
+    EACH(k, TERMS) y[k] /= kept(&r, sqrt(variance + (how == LARGE_EPSILON ? 1e-3 : 1e-5)));
+  }
+  return judge_result(&r, out).verdict;
+}
+
+TEST(layer_norm_far_from_zero_fails_if_its_variance_is_a_little_off) {
+  FOR_EACH(sum_order, order, SEQUENTIAL, PAIRWISE) {
+    FOR_EACH(double, offset, 0, 40, 300, 1000)
+      assert_int_equal(try_layer_norm(TWO_PASSES, offset, order), DEVBUF_PASS);
+    assert_int_equal(try_layer_norm(ONE_TERM_FEWER, 1000, order), DEVBUF_FAIL);
+    assert_int_equal(try_layer_norm(LARGE_EPSILON, 300, order), DEVBUF_FAIL);
+    assert_int_equal(try_layer_norm(ONE_PASS, 40, order), DEVBUF_FAIL);
+  }
+  assert_int_equal(try_layer_norm(ONE_PASS, 3, PAIRWISE), DEVBUF_PASS);
+}
+
+/* x times a scale, rounded to bf16, times a weight. The kernel's scale is too large by a share. */
+static devbuf_verdict try_rounding(int64_t rows, devbuf_type output, double scale, double error) {
+  enum { TERMS = 256 };
+  run r = {DEVBUF_BF16, output, .terms = TERMS};
+  const input x = draw_input(&r, SHAPE(rows, TERMS)), w = draw_input(&r, SHAPE(TERMS));
+  double *y = scratch(rows * TERMS, sizeof *y);
+  EACH(i, rows * TERMS)
+  y[i] = rounded_to(DEVBUF_BF16, x.at[i] * scale * (1 + error)) * w.at[i % TERMS];
+  const devbuf_ref rounded = devbuf_rounded(devbuf_mul(x.ref, NUMBER(scale)), DEVBUF_BF16);
+  return judge_result(&r, (result){y, devbuf_mul(rounded, w.ref)}).verdict;
+}
+
+TEST(a_rounding_that_no_sum_follows_hides_no_scale_error_on_few_rows) {
+  FOR_EACH(devbuf_type, output, DEVBUF_BF16, DEVBUF_F32)
+    FOR_EACH(double, scale, 0.83, 1.37) {
+      assert_int_equal(try_rounding(4, output, scale, 0), DEVBUF_PASS);
+      assert_int_equal(try_rounding(1, output, scale, 0.0025), DEVBUF_FAIL);
+      assert_int_equal(try_rounding(4, output, scale, -0.001), DEVBUF_FAIL);
+    }
+}
+
+/* Every value rounds back to what it was. */
+TEST(large_outputs_may_all_lean_one_way_after_a_right_rounding) {
+  FOR_EACH(devbuf_type, output, DEVBUF_BF16, DEVBUF_F32)
+    assert_int_equal(try_rounding(512, output, 1.0019, 0), DEVBUF_PASS);
+}
+
+TEST(log1p_and_expm1_must_keep_their_digits_near_zero) {
+  enum { VALUES = 64 };
+  run r = {DEVBUF_F32, .terms = VALUES, .data = WIDE_RANGE};
+  double *x = draw_values(&r, VALUES), *y = scratch(VALUES, sizeof *y);
+  EACH(i, VALUES) x[i] = fabs(x[i]);
+  const devbuf_ref in = upload(DEVBUF_F32, x, SHAPE(VALUES)).ref;
+  FOR_EACH(int, naive, 0, 1) {
+    const devbuf_verdict verdict = naive ? DEVBUF_FAIL : DEVBUF_PASS;
+    EACH(i, VALUES) y[i] = (double)(naive ? logf(1 + (float)x[i]) : log1pf((float)x[i]));
+    assert_verdict(judge_result(&r, (result){y, devbuf_log1p(in)}), verdict);
+    assert_verdict(judge_result(&r, (result){y, devbuf_log(devbuf_add(in, NUMBER(1)))}),
+                   DEVBUF_PASS);
+    EACH(i, VALUES) y[i] = (double)(naive ? expf((float)x[i]) - 1 : expm1f((float)x[i]));
+    assert_verdict(judge_result(&r, (result){y, devbuf_expm1(in)}), verdict);
+  }
+}
+
+/* This is why a scale error of 0.1% cannot fail. A kernel's largest weight is the same in every
+ * row, and unless that is a short number, it always rounds the same way. */
+TEST(large_attention_in_bf16_may_be_right_and_a_thousandth_too_small) {
+  run r = {DEVBUF_BF16,   .rows = 64,   .terms = 256,
+           .columns = 64, .variant = 4, .weight_excess = 0.0038};
+  const devbuf_report report = try_kernel("attention", r);
+  assert_verdict(report, DEVBUF_PASS);
+  assert_near(report.model.whole.scale, -0.0015, 0.0005);
+}
+
 /* A product of square matrices, whose element is made by `multiply` from a row and a column. */
 typedef double line_product(const run *r, const double *a, const double *b);
 

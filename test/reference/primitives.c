@@ -22,8 +22,9 @@ TEST(functions_agree_with_the_c_library) {
   static const struct {
     devbuf_ref (*own)(devbuf_ref);
     double (*plain)(double);
-  } functions[] = {{devbuf_sqrt, sqrt}, {devbuf_exp, exp}, {devbuf_log, log}, {devbuf_tanh, tanh},
-                   {devbuf_erf, erf},   {devbuf_sin, sin}, {devbuf_cos, cos}};
+  } functions[] = {{devbuf_sqrt, sqrt}, {devbuf_exp, exp},     {devbuf_log, log},
+                   {devbuf_tanh, tanh}, {devbuf_erf, erf},     {devbuf_sin, sin},
+                   {devbuf_cos, cos},   {devbuf_log1p, log1p}, {devbuf_expm1, expm1}};
   const input x = upload(DEVBUF_F64, VALUES(1e-9, 0.3, 1, 2.5, 40, 700), SHAPE(6));
   for (int k = 0; k < COUNT(functions); k++) {
     const double *got = values_of(evaluated(functions[k].own(x.ref)));

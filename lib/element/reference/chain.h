@@ -48,7 +48,12 @@ ELEMENT void function_values(operation op, const double *x, double *y, int n) {
 ELEMENT void apply_function(operation op, const precision *p, estimates *x, int n) {
   double value[CHAIN_LANES];
   function_values(op, x->value, value, n);
-  EACH_LANE(j, n) set_lane(x, j, function_estimate(op, p, lane_of(x, j), value[j]));
+  if (op == OP_LOG1P)
+    EACH_LANE(j, n) set_lane(x, j, log1p_estimate(p, lane_of(x, j), value[j]));
+  else if (op == OP_EXPM1)
+    EACH_LANE(j, n) set_lane(x, j, expm1_estimate(p, lane_of(x, j), value[j]));
+  else
+    EACH_LANE(j, n) set_lane(x, j, function_estimate(op, p, lane_of(x, j), value[j]));
 }
 
 ELEMENT void apply_exp(const precision *p, estimates *x, int n) {
@@ -68,6 +73,11 @@ ELEMENT void apply_rounding(const chain_step *s, estimates *x, int n) {
     EACH_LANE(j, n) set_lane(x, j, maybe_cast(&l, lane_of(x, j)));
   else if (s->op == OP_LOWEST)
     EACH_LANE(j, n) set_lane(x, j, estimate_of(allowed_for(&l, lane_of(x, j)).low, 0, 0));
+  else if (s->on_top)
+    EACH_LANE(j, n) {
+      const estimate e = lane_of(x, j);
+      set_lane(x, j, either(lies_on(&l, e), e, rounded_on_top(&l, e)));
+    }
   else if (s->rounds)
     EACH_LANE(j, n) set_lane(x, j, rounded_estimate(&l, lane_of(x, j)));
   else

@@ -54,6 +54,8 @@ typedef enum operation {
   OP_SQRT,
   OP_EXP,
   OP_LOG,
+  OP_LOG1P,
+  OP_EXPM1,
   OP_TANH,
   OP_ERF,
   OP_SIN,
@@ -81,6 +83,7 @@ typedef struct chain_step {
   bool rounds;      /* the result is never exact, unless it is zero */
   bool settles;     /* see settle_errors */
   bool sum_second;  /* of the operands, the second is the sum that `amount` speaks of */
+  bool on_top;      /* no sum takes the result */
   float share;      /* of its result, the error that it adds in a light chain */
   double amount;    /* ULPs; the extent of a gather; the terms of a sum that is added to */
   struct precision precision;
@@ -309,6 +312,15 @@ ELEMENT estimate rounded_estimate(const lattice *l, estimate x) {
                 estimate_of(x.value, x.deviation + deviation, x.drift));
 }
 
+/* Where no sum follows, half a step is all that a rounding can add. Values that lay on the lattice
+ * before they were scaled all move one way, by up to half of that on average. */
+ELEMENT estimate rounded_on_top(const lattice *l, estimate x) {
+  const double size = fabs(x.value) + reach_of(x);
+  const double most = LESSER(GREATER(size * l->epsilon, l->least_step) / 2, size);
+  const double bias = GREATER(most / 2, fabs(nearest_on(l, x.value, 0) - x.value));
+  return estimate_of(x.value, x.deviation + (most - bias) * (1 / DEVIATIONS), x.drift + bias);
+}
+
 ELEMENT bool lies_on(const lattice *l, estimate x) {
   const bool exact = reach_of(x) == 0, whole = nearest_on(l, x.value, 0) == x.value;
   return exact & whole;
@@ -333,11 +345,14 @@ ELEMENT estimate modest_exp_estimate(const precision *p, estimate x) {
   return exp_with_slope(p, x, value, fma(value, reach_of(x), value));
 }
 
+ELEMENT bool vanishes_in_exp(estimate x) {
+  return (x.value + reach_of(x) < -750) | (x.value == -UNBOUNDED);
+}
+
 ELEMENT estimate exp_estimate(const precision *p, estimate x) {
   const double reach = reach_of(x), value = exponential(x.value);
   const estimate y = exp_with_slope(p, x, value, reach < 1 ? fma(value, reach, value) : UNBOUNDED);
-  const bool vanishes = (x.value + reach < -750) | (x.value == -UNBOUNDED);
-  return either(vanishes, estimate_of(value, 0, 0), y);
+  return either(vanishes_in_exp(x), estimate_of(value, 0, 0), y);
 }
 
 ELEMENT estimate sqrt_estimate(const precision *p, estimate x) {
@@ -356,11 +371,24 @@ ELEMENT estimate sqrt_estimate(const precision *p, estimate x) {
 LONG_ELEMENT double function_value(operation op, double x) {
   switch (op) {
   case OP_LOG: return log(x);
+  case OP_LOG1P: return log1p(x);
+  case OP_EXPM1: return expm1(x);
   case OP_TANH: return hyperbolic_tangent(x);
   case OP_ERF: return erf(x);
   case OP_SIN: return sin(x);
   default: return cos(x);
   }
+}
+
+/* These two exist to be precise near zero. Elsewhere they may go through log and exp. */
+ELEMENT estimate log1p_estimate(const precision *p, estimate x, double value) {
+  return after_roundings(p, through(x, value, 1 / GREATER(1 + x.value - reach_of(x), 0)), 16);
+}
+
+ELEMENT estimate expm1_estimate(const precision *p, estimate x, double value) {
+  const double reach = reach_of(x), slope = reach < 1 ? (value + 1) * (reach + 1) : UNBOUNDED;
+  const estimate y = either(vanishes_in_exp(x), estimate_of(value, 0, 0), through(x, value, slope));
+  return after_roundings(p, y, 16 + 2 * GREATER(x.value, 0));
 }
 
 /* The usual forms of these functions have a small absolute error, even near their zeros. */

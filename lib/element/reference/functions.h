@@ -35,6 +35,17 @@ ELEMENT double modest_exponential(double x) {
   return fma(rest, power, power);
 }
 
+/* The same to 33 bits, from a polynomial that is fitted to the range of what ln 2 leaves. */
+ELEMENT double short_exponential(double x) {
+  const double shifted = fma(x, M_LOG2E, ROUNDER + 1023);
+  const double r = fma(shifted - (ROUNDER + 1023), -M_LN2, x);
+  double sum = fma(0.000197676544331, r, 0.0013945909293);
+  sum = fma(fma(sum, r, 0.00833356899855), r, 0.0416662723917);
+  sum = fma(fma(sum, r, 0.166666651629), r, 0.500000007719);
+  sum = fma(fma(sum, r, 1.00000000021), r, 1);
+  return sum * devbuf_bits_f64(devbuf_f64_bits(shifted) << 52);
+}
+
 /* The power is applied in halves, so that the result can be subnormal or infinite. */
 ELEMENT double exponential(double x) {
   double whole;

@@ -15,8 +15,13 @@ enum { LIGHT_LANES = 2 * CHAIN_LANES };
 enum { LIGHT_LANES = CHAIN_LANES };
 #endif
 
-/* Errors start smaller by this factor, which more than makes up for their own roundings. */
+/* Errors start smaller by this factor, which more than makes up for their own roundings
+ * and for the short exponential. */
 #define UNDERSTATED 0.99
+
+/* These move the code that is not needed for most data out of a GPU's way. */
+#define MOSTLY(condition) __builtin_expect(!!(condition), 1)
+#define SELDOM(condition) __builtin_expect(!!(condition), 0)
 
 typedef struct light_lanes {
   WHOLE_VECTORS double value[LIGHT_LANES];
@@ -91,7 +96,8 @@ ELEMENT void load_light_as(devbuf_type type, uint64_t line, int64_t along, lane_
   const uint64_t address = line + at.first * along * (bits / 8);
 #ifdef DEVICE_CODE
   const char *first = global_pointer<const char>(address);
-  if (bits < 64 && n * bits % 128 == 0 && at.count == n && step == bits / 8 && address % 16 == 0) {
+  const bool in_packets = (at.count == n) & (step == bits / 8) & (address % 16 == 0);
+  if (bits < 64 && n * bits % 128 == 0 && MOSTLY(in_packets)) {
     EACH_LANE(k, n * bits / 128) {
       const uint4 packet = ((const uint4 *)first)[k];
       const uint32_t words[4] = {packet.x, packet.y, packet.z, packet.w};
@@ -162,7 +168,7 @@ ELEMENT void load_light(const source *s, uint64_t line, lane_places at, bool wid
 ELEMENT void add_share(const chain_step *s, light_lanes *x, int n) {
   const float share = s->share;
   const precision p = s->precision;
-  if (s->rounds)
+  if (MOSTLY(s->rounds))
     EACH_LANE(j, n) x->drift[j] = fmaf(share, fabsf(x->rough[j]), x->drift[j]);
   else
     EACH_LANE(j, n) {
@@ -235,7 +241,7 @@ ELEMENT void exponentiate_lanes(const chain_step *s, bool wide, light_lanes *x, 
   lane_flag extreme = 0;
   /* With the same bound as below, a GPU would keep each lane's answer. */
   EACH_LANE(j, n) extreme |= fabs(x->value[j]) > MODEST_EXPONENT - 1;
-  if (extreme)
+  if (SELDOM(extreme))
     EACH_LANE(j, n) {
       const bool modest = !(fabs(x->value[j]) > MODEST_EXPONENT);
       x->value[j] = modest ? x->value[j] : x->value[j] < 0 ? -709 : 710;
@@ -245,7 +251,7 @@ ELEMENT void exponentiate_lanes(const chain_step *s, bool wide, light_lanes *x, 
     }
   EACH_LANE(j, n) {
     const float drift = fmaf(loss, fabsf(x->rough[j]), x->drift[j]);
-    x->value[j] = modest_exponential(x->value[j]);
+    x->value[j] = short_exponential(x->value[j]);
     x->rough[j] = (float)x->value[j];
     if (wide) x->deviation[j] *= x->rough[j];
     x->drift[j] = drift * x->rough[j];
@@ -264,14 +270,16 @@ ELEMENT void mask_lanes(const chain_step *s, const double *condition, line_opera
   }
 }
 
-/* As rounded_estimate. */
+/* As rounded_on_top or rounded_estimate. */
 ELEMENT void round_light_lanes(const chain_step *s, light_lanes *x, int n) {
-  const float share = s->share, least_step = (float)s->lattice.least_step;
-  const float least = least_step * (float)(ROOT_OF_TWELFTH * UNDERSTATED);
+  const float epsilon = (float)s->lattice.epsilon, least_step = (float)s->lattice.least_step;
+  const float deviation = (float)(UNDERSTATED * (s->on_top ? 0.25 / DEVIATIONS : ROOT_OF_TWELFTH));
+  const float drift = s->on_top ? (float)(UNDERSTATED * 0.25) : 0;
   EACH_LANE(j, n) {
-    const float size = fabsf(x->rough[j]);
-    x->deviation[j] += size < least_step ? 0 : greater_float(size * share, least);
-    x->drift[j] += size < least_step ? size * (float)UNDERSTATED : 0;
+    const float size = fabsf(x->rough[j]), step = greater_float(size * epsilon, least_step);
+    const bool tiny = size < least_step;
+    x->deviation[j] += tiny ? 0 : step * deviation;
+    x->drift[j] += tiny ? lesser_float(size, step / 2) * (float)UNDERSTATED : step * drift;
   }
 }
 
@@ -318,7 +326,7 @@ ELEMENT void run_light_chain(const chain *c, const line_operand *own, lane_place
 
 /* A GPU's further lanes repeat an element, which must count for nothing. */
 ELEMENT void blank_further_lanes(light_lanes *x, int count, int n) {
-  if (count == n) return;
+  if (MOSTLY(count == n)) return;
   EACH_LANE(j, n)
     if (j >= count) x->value[j] = x->rough[j] = x->deviation[j] = x->drift[j] = 0;
 }

@@ -15,7 +15,8 @@ typedef struct light_totals {
 
 /* As fit_sums. */
 typedef struct light_fit {
-  float count, excess, error, size, drift, deviation, steps, squares;
+  float count, excess, error, size, drift, deviation, steps;
+  float squares; /* twelve times over */
   float strayed; /* got less the nearest value */
 } light_fit;
 
@@ -50,7 +51,7 @@ ELEMENT void finish_light_tile(const reference_job *job, judge_totals *found, co
                    s->drift,
                    s->deviation,
                    s->steps,
-                   s->squares};
+                   s->squares / 12};
   if (!is_bounded(s->excess + s->error + s->drift + s->deviation)) found->plain.signs |= SUSPECT;
   finish_tile(job, found, &sums, t);
 }
@@ -98,8 +99,7 @@ typedef struct light_errors {
 
 typedef struct light_element {
   float error, size, step;
-  float deviation, drift, noise;
-  float beyond; /* the error less half the step from `got` toward the value */
+  float deviation, drift;
   float weight; /* in the fit, with the value's sign */
   bool has_size, counts;
 } light_element;
@@ -110,12 +110,10 @@ ELEMENT light_element light_element_of(light_output o, light_errors x, int j, bo
   e.error = x.error[j], e.size = fabsf(value);
   e.step = greater_float(power_in(value), o.least_power) * o.epsilon;
   e.deviation = wide ? x.deviation[j] : NO_ERROR, e.drift = x.drift[j];
-  e.noise = fmaf(e.step, (float)ROOT_OF_TWELFTH, e.deviation);
-  const float toward = power_in(lesser_float(e.size, fabsf(x.got[j])));
-  e.beyond = fmaf(greater_float(toward, o.least_power), -o.epsilon / 2, fabsf(e.error));
   e.has_size = e.size > 0x1p-100F;
   e.counts = e.has_size & (e.deviation + e.drift > 0x1p-120F);
-  e.weight = copysignf(quick_reciprocal(e.counts ? e.noise + e.drift : INFINITY), value);
+  const float expected = fmaf(e.step, (float)ROOT_OF_TWELFTH, e.deviation + e.drift);
+  e.weight = copysignf(quick_reciprocal(e.counts ? expected : INFINITY), value);
   return e;
 }
 
@@ -127,10 +125,13 @@ ELEMENT void add_light_strays(light_output o, light_totals *t, light_fit *s, lig
   REDUCING_LANES(omp simd reduction(max : max_ulp, outside) reduction(+ : excess, strayed))
   EACH_LANE(j, n) {
     const light_element e = light_element_of(o, x, j, wide);
+    /* The step that counts is the one from `got` toward the value. */
+    const float toward = power_in(lesser_float(e.size, fabsf(x.got[j])));
+    const float beyond = fmaf(greater_float(toward, o.least_power), -o.epsilon / 2, fabsf(e.error));
     const float reach = fmaf(e.counts ? (float)DEVIATIONS : 0, e.deviation, e.drift);
-    outside = greater_float(outside, e.beyond - reach - (e.size < o.tiny ? e.size : 0));
-    const float expected = (e.counts & (e.beyond > 0)) ? e.deviation + e.drift : INFINITY;
-    const float over = e.beyond * quick_reciprocal(expected);
+    outside = greater_float(outside, beyond - reach - (e.size < o.tiny ? e.size : 0));
+    const float expected = (e.counts & (beyond > 0)) ? e.deviation + e.drift : INFINITY;
+    const float over = beyond * quick_reciprocal(expected);
     excess = fmaf(over, over, excess);
     const float inverse = e.has_size ? devbuf_bits_f32(0x7F000000 - devbuf_f32_bits(e.step)) : 0;
     const float steps = fmaf(e.error, inverse, 0x1.8p23F) - 0x1.8p23F;
@@ -152,7 +153,7 @@ ELEMENT void screen_light_errors(light_output o, light_totals *t, light_fit *s, 
   EACH_LANE(j, n) {
     const light_element e = light_element_of(o, x, j, wide);
     const float weight = fabsf(e.weight), relative = fabsf(e.error) * quick_reciprocal(e.size);
-    beyond = greater_float(beyond, e.beyond);
+    beyond = greater_float(beyond, fmaf(e.step, -0.5F, fabsf(e.error)));
     max_abs = greater_float(max_abs, fabsf(e.error));
     max_rel = greater_float(max_rel, e.has_size ? relative : 0);
     max_want = greater_float(max_want, e.size);
@@ -163,14 +164,17 @@ ELEMENT void screen_light_errors(light_output o, light_totals *t, light_fit *s, 
     sizes = fmaf(e.size, weight, sizes);
     drift = fmaf(e.drift, weight, drift);
     if (wide) deviation = fmaf(e.deviation, weight, deviation);
-    steps = fmaf(e.step, weight, steps);
-    squares = fmaf(e.noise * weight, e.noise * weight, squares);
+    const float step = e.step * weight;
+    const float noise =
+        wide ? fmaf(e.deviation * weight, (float)(1 / ROOT_OF_TWELFTH), step) : step;
+    steps += step;
+    squares = fmaf(noise, noise, squares);
   }
   t->max_abs = max_abs, t->max_rel = max_rel, t->max_want = max_want;
   t->error = error_squares, t->want = want_squares;
   s->count = count, s->error = errors, s->size = sizes, s->drift = drift;
   s->deviation = deviation, s->steps = steps, s->squares = squares;
-  if (beyond > 0) add_light_strays(o, t, s, x, wide, n);
+  if (SELDOM(beyond > 0)) add_light_strays(o, t, s, x, wide, n);
 }
 
 /* Loads the output beside the chain's result, and finds its errors. */
@@ -179,9 +183,9 @@ ELEMENT void meet_light_output(const reference_job *job, const line_operand *own
                                int n) {
   const judge_part *p = &job->judge;
   load_floats(&p->got, own[job->chain.sources].address, at, got, n);
-  if (~t->signs & (ZEROS_FAIL | ROWS_VARY)) seek_light_signs(&p->light, t, x, wide, n);
+  if (SELDOM(~t->signs & (ZEROS_FAIL | ROWS_VARY))) seek_light_signs(&p->light, t, x, wide, n);
   blank_further_lanes(x, at.count, n);
-  if (at.count < n)
+  if (SELDOM(at.count < n))
     EACH_LANE(j, n) got[j] = j < at.count ? got[j] : 0;
   EACH_LANE(j, n) error[j] = marked_float((double)got[j] - x->value[j]);
 }

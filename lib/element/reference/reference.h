@@ -136,15 +136,24 @@ typedef struct judged_tile {
   int rows, columns;
 } judged_tile;
 
+ELEMENT judged_tile tile_at(const reference_job *job, int64_t line, int64_t row, int64_t column) {
+  const judge_part *p = &job->judge;
+  const judged_tile t = {line, row, column, (int)LESSER(p->tile_rows, p->rows - row),
+                         (int)LESSER(p->tile_columns, job->lines.length - column)};
+  return t;
+}
+
 ELEMENT judged_tile judged_tile_of(const reference_job *job, int64_t tile) {
   const judge_part *p = &job->judge;
   const int64_t band = tile / p->across, item = band / p->down;
   const int64_t row = (band - item * p->down) * p->tile_rows;
-  const int64_t column = (tile - band * p->across) * p->tile_columns;
-  const judged_tile t = {item * p->rows + row, row, column,
-                         (int)LESSER(p->tile_rows, p->rows - row),
-                         (int)LESSER(p->tile_columns, job->lines.length - column)};
-  return t;
+  return tile_at(job, item * p->rows + row, row, (tile - band * p->across) * p->tile_columns);
+}
+
+ELEMENT judged_tile tile_after(const reference_job *job, judged_tile t) {
+  if (t.column + t.columns < job->lines.length)
+    return tile_at(job, t.line, t.row, t.column + t.columns);
+  return tile_at(job, t.line + t.rows, t.row + t.rows < job->judge.rows ? t.row + t.rows : 0, 0);
 }
 
 /* Applies to the chain's result what is said of the output, and loads that. */

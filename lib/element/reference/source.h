@@ -152,9 +152,9 @@ ELEMENT void load_values(const source *s, const lane_positions *p, double *x, in
   } else {
     uint64_t codes[CHAIN_LANES];
     EACH_LANE(j, n) codes[j] = load_code(s->data, position_of_lane(p, j), s->format.bits);
-    EACH_LANE(k, CHAIN_LANES / WIDE_LANES)
+    EACH_LANE(k, (n + WIDE_LANES - 1) / WIDE_LANES)
       decode_wide_lanes(s->format, codes + k * WIDE_LANES, x + k * WIDE_LANES,
-                        LANES_FOR(n, WIDE_LANES));
+                        LESSER(n, WIDE_LANES));
   }
 }
 

@@ -82,16 +82,52 @@ devbuf_ref devbuf_log_softmax(devbuf_ref x, int axis) {
   return devbuf_sub(s, devbuf_log(devbuf_sum(devbuf_exp(s), axis)));
 }
 
+static devbuf_ref normalised(devbuf_ref x, devbuf_ref variance, double epsilon) {
+  return devbuf_mul(x, devbuf_div(NUMBER(1), devbuf_sqrt(devbuf_add(variance, NUMBER(epsilon)))));
+}
+
 devbuf_ref devbuf_rms_norm(devbuf_ref x, int axis, double epsilon) {
   ALONG_AXIS(x, axis);
-  const devbuf_ref rms = devbuf_sqrt(devbuf_add(devbuf_mean(squared(x), axis), NUMBER(epsilon)));
-  return devbuf_mul(x, devbuf_div(NUMBER(1), rms));
+  return normalised(x, devbuf_mean(squared(x), axis), epsilon);
+}
+
+/* A zero that has the error of x. */
+static devbuf_ref error_of(devbuf_ref x) {
+  return devbuf_sub(x, devbuf_as_exact(x));
+}
+
+/* Adds what the mean's error does to the variance. It shifts all terms alike, which adds only
+ * its square. But a running mean, as in Welford's method, errs differently for each term: its
+ * roundings then weigh as those of a sum of the centred terms do. And the mean of the squares less
+ * the square of the mean is good enough for data within a few deviations of zero. */
+static devbuf_ref spoilt_variance(const node *n) {
+  enum { FEW_DEVIATIONS = 8 };
+  const devbuf_ref variance = n->operand[0], mean = n->operand[1], centred = n->operand[2];
+  const int axis = n->axis;
+  const devbuf_ref size = devbuf_as_exact(devbuf_abs(mean)), shift = devbuf_abs(error_of(mean));
+  const devbuf_ref running = devbuf_abs(error_of(devbuf_mean(devbuf_as_exact(centred), axis)));
+  const devbuf_ref deviation = devbuf_sqrt(devbuf_as_exact(variance));
+  const devbuf_ref near = devbuf_mul(deviation, NUMBER(FEW_DEVIATIONS));
+  const devbuf_ref share = devbuf_where(devbuf_less(near, size), devbuf_div(near, size), NUMBER(1));
+  const devbuf_ref one_pass = devbuf_mul(shift, devbuf_as_exact(devbuf_mul(deviation, share)));
+  const devbuf_ref linear = devbuf_mul(devbuf_add(devbuf_mul(running, size), one_pass), NUMBER(2));
+  return devbuf_add(variance, devbuf_add(devbuf_mul(shift, shift), linear));
 }
 
 /* Kernels may scale x and its mean before they subtract. */
 devbuf_ref devbuf_layer_norm(devbuf_ref x, int axis, double epsilon) {
   ALONG_AXIS(x, axis);
-  return devbuf_rms_norm(devbuf_sub(devbuf_approximate(x, 1), devbuf_mean(x, axis)), axis, epsilon);
+  const devbuf_ref terms = devbuf_approximate(x, 1);
+  const devbuf_ref mean = shared_by(devbuf_mean(x, axis), count_of(from.rank, from.extent));
+  const devbuf_ref shifted_terms = devbuf_sub(terms, mean);
+  if (from.kind == NODE_COMPLEX) return devbuf_rms_norm(shifted_terms, axis, epsilon);
+  const devbuf_ref centred = devbuf_sub(terms, devbuf_as_exact(mean));
+  const devbuf_ref plain = devbuf_mean(devbuf_mul(centred, centred), axis);
+  if (look_up(plain).kind == NODE_PROBLEM) return plain;
+  node variance = node_on(NODE_WIDENED, plain, mean, centred);
+  variance.axis = axis;
+  variance.widen = spoilt_variance;
+  return normalised(shifted_terms, add_node(&variance), epsilon);
 }
 
 devbuf_ref devbuf_like_baseline(devbuf_ref precise, devbuf_ref baseline, double multiple) {

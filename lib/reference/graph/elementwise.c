@@ -17,8 +17,11 @@ bool broadcast_shape(node *n, int rank, const int64_t *extent) {
 }
 
 devbuf_ref shared_by(devbuf_ref x, int64_t count) {
+  const node from = look_up(x);
+  if (from.kind == NODE_PROBLEM || from.exact || from.integer || from.op == OP_SHARE ||
+      count_of(from.rank, from.extent) >= count)
+    return x;
   node n = node_on(NODE_STEP, x, no_ref, no_ref);
-  if (n.exact || n.integer || count_of(n.rank, n.extent) >= count) return x;
   n.op = OP_SHARE;
   return add_for_each_part(&n);
 }
@@ -130,6 +133,12 @@ devbuf_ref devbuf_exp(devbuf_ref x) {
 devbuf_ref devbuf_log(devbuf_ref x) {
   return UNARY(OP_LOG, x);
 }
+devbuf_ref devbuf_log1p(devbuf_ref x) {
+  return UNARY(OP_LOG1P, x);
+}
+devbuf_ref devbuf_expm1(devbuf_ref x) {
+  return UNARY(OP_EXPM1, x);
+}
 devbuf_ref devbuf_tanh(devbuf_ref x) {
   return UNARY(OP_TANH, x);
 }
@@ -178,6 +187,7 @@ static devbuf_ref rounding(const char *name, operation op, devbuf_ref x, devbuf_
   node n = node_on(NODE_STEP, x, no_ref, no_ref);
   n.op = op;
   n.type = f.scalar;
+  n.has_rounding |= op == OP_ROUNDED;
   n.exact = op == OP_LOWEST || (op == OP_CAST && n.exact);
   n.terms = op == OP_ROUNDED || op == OP_MAY_CAST ? look_up(x).terms : 0;
   n.integer = !devbuf_is_float(f);

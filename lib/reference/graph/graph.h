@@ -19,7 +19,8 @@ typedef enum node_kind {
   NODE_PRODUCT,
   NODE_REMAP,
   NODE_RESHAPE,
-  NODE_CLAIM
+  NODE_CLAIM,
+  NODE_WIDENED /* its first operand with more errors, which a screen leaves out */
 } node_kind;
 
 /* The operand's coordinates start at `origin`, and axis i adds step[i] to that of axis from[i]. */
@@ -42,6 +43,7 @@ typedef struct node {
   bool partial;          /* devbuf_anything does */
   bool truncates, meant; /* so do these claims */
   bool stated;           /* so does any claim, or an error that the user gave */
+  bool has_rounding;     /* so does devbuf_rounded, with no sum after it */
   int depth, products;   /* the most operations that follow each other, and the most products */
   devbuf_type narrowest; /* of the float types that it came from, if any */
   double terms;          /* if it is a sum or a multiple of one */
@@ -65,6 +67,7 @@ typedef struct node {
     devbuf_view view;
     struct remap remap;
     devbuf_claims claims;
+    devbuf_ref (*widen)(const struct node *); /* builds all that, once it is needed */
     char problem[480];
   };
 } node;

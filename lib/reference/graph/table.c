@@ -174,6 +174,7 @@ node node_on(node_kind kind, devbuf_ref a, devbuf_ref b, devbuf_ref c) {
     n.truncates |= from.truncates;
     n.meant |= from.meant;
     n.stated |= from.stated;
+    n.has_rounding |= from.has_rounding && kind != NODE_SUM && kind != NODE_PRODUCT;
     n.products = GREATER(n.products, from.products);
     n.depth = GREATER(n.depth, from.depth + 1);
     if (!n.narrowest || (from.narrowest && devbuf_format_of(from.narrowest).mantissa <
