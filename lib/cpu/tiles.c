@@ -158,6 +158,9 @@ VECTORISED void gather_indices(const tile *t, lanes *to) {
   do {
     const int64_t first = r.position, step = r.step, lane_step = r.lane_step, length = r.length;
     uint64_t *lane = to->wide + r.lane;
-    for (int64_t j = 0; j < length; j++) lane[j * lane_step] = (uint64_t)(first + j * step);
+    if (lane_step == 1) /* apart, so that it vectorises */
+      for (int64_t j = 0; j < length; j++) lane[j] = (uint64_t)(first + j * step);
+    else
+      for (int64_t j = 0; j < length; j++) lane[j * lane_step] = (uint64_t)(first + j * step);
   } while (next_row(&r));
 }

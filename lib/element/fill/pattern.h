@@ -43,11 +43,14 @@ ELEMENT double divided(double x, double d) {
   return fma(fma(-quotient, d, x), reciprocal, quotient);
 }
 
-ELEMENT double sine_of_angle(double x) {
-  double sum = 1;
+/* A term at a time for all lanes, since each term waits for the one before. */
+ELEMENT void sine_of_angles(double *x, int n) {
+  double sum[WIDE_LANES];
+  EACH_LANE(j, n) sum[j] = 1;
   UNROLL
-  for (int k = 22; k; k -= 2) sum = 1 - divided(sum * (x * x), k * (k + 1));
-  return LESSER(1.0, GREATER(-1.0, x * sum));
+  for (int k = 22; k; k -= 2)
+    EACH_LANE(j, n) sum[j] = 1 - divided(sum[j] * (x[j] * x[j]), k * (k + 1));
+  EACH_LANE(j, n) x[j] = LESSER(1.0, GREATER(-1.0, x[j] * sum[j]));
 }
 
 /* Where some scalars lie in the whole tensor, and which index gives each its value. */
@@ -64,10 +67,10 @@ ELEMENT void compute_bases(const recipe *r, const pattern_places *at, uint64_t *
     EACH_LANE(j, n) values[j] = fma((double)(at->index[j] >> imaginary), r->b, r->a);
   } else if (base == DEVBUF_BASE_DIAGONAL) {
     EACH_LANE(j, n) values[j] = at->row[j] == at->column[j] ? r->a : r->b;
-  } else { /* apart, since only the second loop vectorises */
+  } else {
     EACH_LANE(j, n)
       values[j] = angle_of_index((uint64_t)at->index[j] >> imaginary, base == DEVBUF_BASE_COSINE);
-    EACH_LANE(j, n) values[j] = sine_of_angle(values[j]);
+    sine_of_angles(values, n);
   }
   if (f.scalar == DEVBUF_F32)
     EACH_LANE(j, n) codes[j] = devbuf_encode(devbuf_format_of(DEVBUF_F32), values[j], false);
