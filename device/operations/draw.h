@@ -14,12 +14,13 @@ template <int FIRST, int COUNT, class Act> static DEVICE void with_constant(int 
     with_constant<FIRST + COUNT / 2, COUNT / 2>(value, act);
 }
 
-/* RUNS runs of N consecutive draws of BITS bits. Each value of the Philox counter gives PER_COUNTER
- * draws, and the runs are a multiple of that `apart`. If they start inside a Philox block, one more
- * is made for each. */
-template <int BITS, int PER_COUNTER, int N, int RUNS, class Lane>
+/* RUNS runs of N consecutive draws. Each value of the Philox counter gives Op::PER_COUNTER draws,
+ * and the runs are a multiple of that `apart`. If they start inside a Philox block, one more is
+ * made for each. ALIGNED promises what aligned_indices do. */
+template <class Op, int N, int RUNS, bool ALIGNED, class Lane>
 static DEVICE void draw_runs(random_stream stream, int64_t first, int64_t apart, bool reversed,
                              Lane *draws) {
+  constexpr int BITS = Op::DRAW_BITS, PER_COUNTER = Op::PER_COUNTER;
   constexpr int COUNTER_WORDS = PER_COUNTER * BITS / 32, COUNTERS = N / PER_COUNTER,
                 WORDS = N * BITS / 32, SHIFT = __builtin_ctz(PER_COUNTER);
   static_assert(N % PER_COUNTER == 0, "whole Philox blocks");
@@ -42,8 +43,8 @@ static DEVICE void draw_runs(random_stream stream, int64_t first, int64_t apart,
   };
   const int64_t counter = first >> SHIFT, step = apart >> SHIFT;
   const int skip = (int)first & (PER_COUNTER - 1);
-  if (!skip &&
-      !((counter | (counter + (RUNS - 1) * step)) >> 31)) { /* saves some multiplications */
+  /* Counters of 32 bits save some multiplications. */
+  if (ALIGNED || (!skip && !((counter | (counter + (RUNS - 1) * step)) >> 31))) {
     EACH_LANE(r, RUNS)
       EACH_LANE(b, COUNTERS) make(r, b, (uint32_t)counter + r * (uint32_t)step + b);
   } else {
@@ -72,18 +73,23 @@ static DEVICE void draw_runs(random_stream stream, int64_t first, int64_t apart,
     }
 }
 
-/* The step is 1 or -1, and a packet takes one Philox block. */
-template <int BITS, int LANES, int N, class Gap, class Lane>
-static DEVICE void draw_lanes(const sampler &s, run_indices<N, Gap> indices, uint32_t,
-                              Lane *draws) {
+/* The step is 1 or -1. */
+template <class Op, int LANES, int N, class Gap, class Lane>
+static DEVICE void draw_lanes(const sampler &s, run_indices<N, Gap> indices, Lane *draws) {
   const bool backwards = indices.step < 0;
-  draw_runs<BITS, N, N, LANES / N>(s.stream, indices.first - (backwards ? N - 1 : 0),
-                                   backwards ? -indices.gap : indices.gap, backwards, draws);
+  draw_runs<Op, N, LANES / N, false>(s.stream, indices.first - (backwards ? N - 1 : 0),
+                                     backwards ? -indices.gap : indices.gap, backwards, draws);
+}
+
+template <class Op, int LANES, int N, class Gap, class Lane>
+static DEVICE void draw_lanes(const sampler &s, aligned_indices<N, Gap> indices, Lane *draws) {
+  draw_runs<Op, N, LANES / N, true>(s.stream, indices.first, indices.gap, false, draws);
 }
 
 /* If the tile's indices are close together, the block makes their draws once, in shared memory. */
-template <int BITS, int N, class Lane>
-static DEVICE void draw_lanes(const sampler &s, tile_indices indices, uint32_t valid, Lane *draws) {
+template <class Op, int N, class Lane>
+static DEVICE void draw_lanes(const sampler &s, tile_indices indices, Lane *draws) {
+  constexpr int BITS = Op::DRAW_BITS;
   constexpr Lane TAG = BITS == 16 ? DRAW_TAG : 0;
   const tile_walk &walk = indices.walk;
   if (walk.index_span > N * BLOCK_THREADS) {
@@ -102,11 +108,12 @@ static DEVICE void draw_lanes(const sampler &s, tile_indices indices, uint32_t v
   }
   __syncthreads();
 
-  EACH_LANE(j, N)
-    draws[j] = valid >> j & 1 ? (Lane)load_code(indices.shared,
-                                                mine + (int)walk.side[INDEX].slot_offset[j], BITS) |
-                                    TAG
-                              : 0;
+  const uint32_t last = (counters << shift) - 1;
+  /* Lanes that are not valid take any draw, which is quicker than to pass them over. */
+  EACH_LANE(j, N) {
+    const uint32_t place = mine + (int)walk.side[INDEX].slot_offset[j];
+    draws[j] = (Lane)load_code(indices.shared, LESSER(place, last), BITS) | TAG;
+  }
 }
 
 #endif

@@ -4,7 +4,7 @@
 devbuf_status fill_columns(queue *q, const fill_job &job, int across) {
   return with_fill(job, [&](const auto &op) {
     using Op = std::decay_t<decltype(op)>;
-    if constexpr (Op::PACKETS == 4) /* a square is as many lanes; the others have no room for one */
+    if constexpr (Op::PACKETS > 1) /* else it has no room for the lanes of a square */
       if (suits_squares<Op>(job.space, across)) return walk_squares(q, job.space, op, across);
     return walk_transposed(q, job.space, op, across);
   });

@@ -4,6 +4,7 @@ device_sources += files(
   'copy.hip',
   'compare.hip',
   'fill_runs.hip',
+  'fill_symmetric.hip',
   'reference.hip',
   'reference_light.hip',
   'fill.hip',

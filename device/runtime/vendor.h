@@ -184,8 +184,21 @@ static DEVICE float2 e4m3_values(uint32_t codes) {
 }
 
 /* Rounded to nearest even, and saturated. */
+#define HAS_FP8_CODES
 static DEVICE uint32_t e4m3_codes(float low, float high) {
   return __nv_cvt_float2_to_fp8x2(make_float2(low, high), __NV_SATFINITE, __NV_E4M3);
+}
+static DEVICE uint32_t e5m2_codes(float low, float high) {
+  return __nv_cvt_float2_to_fp8x2(make_float2(low, high), __NV_SATFINITE, __NV_E5M2);
+}
+#endif
+
+#if __CUDA_ARCH__ >= 900
+#define HAS_TF32_CODE
+static DEVICE uint32_t tf32_code(float value) {
+  uint32_t code;
+  asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(code) : "f"(value));
+  return code;
 }
 #endif
 

@@ -10,6 +10,9 @@
  *   PREFETCHES                     too few threads fit to hide the wait for memory
  *   REVIEWS                        the run walker calls review(state, before, addresses, gap,
  *                                  valid) after each apply
+ *   MOVES                          the run walker loads and stores nothing, and calls move(state,
+ *                                  address, step, indices, whole, valid) in place of apply
+ *   PERIODIC                       a team of the run walker is a multiple of team_unit() threads
  *   bits(view)                     the width of a view, or 0 if it is absent
  *   start(), finish(state)         a thread's state, before and after its work
  *   apply(state, codes, indices, valid), visit(state, points, n), gives_up(state)

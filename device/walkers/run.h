@@ -22,12 +22,12 @@ struct run_walk {
   int64_t length, step[OPERANDS]; /* of a row, and from lane to lane */
   int64_t ends;                   /* two for each row, or none if all packets are whole */
   int64_t threads;                /* for the pieces and the ends */
-  int team;                       /* this many threads take adjacent packets; a power of two */
-  int rounds;                     /* how many times they do so */
-  int64_t advance[OPERANDS];      /* from round to round */
-  bool skewed;                    /* rows may start inside a packet */
-  bool padded;                    /* there is a gap after each row of view 0 */
-  divisor mixed; /* if not 1, this many threads take MIXED_ROWS rows and their ends */
+  int team;   /* this many threads take adjacent packets; a power of two, unless PERIODIC */
+  int rounds; /* how many times they do so */
+  int64_t advance[OPERANDS]; /* from round to round */
+  bool skewed;               /* rows may start inside a packet */
+  bool padded;               /* there is a gap after each row of view 0 */
+  divisor mixed;             /* if not 1, this many threads take MIXED_ROWS rows and their ends */
   plan_band band;
 };
 
@@ -39,6 +39,9 @@ template <int N, class Gap = int> struct run_indices {
   DEVICE int64_t operator[](int j) const { return first + (j / N * gap + j % N) * unhoisted(step); }
   DEVICE int64_t lowest() const { return LESSER(first, (*this)[N - 1]); } /* of the first packet */
 };
+
+/* Packets that start on a Philox block, and whose blocks' numbers fit 32 bits. */
+template <int N, class Gap = int> struct aligned_indices : run_indices<N, Gap> {};
 
 /* How many codes lie between the start of an aligned packet and this address. */
 template <int N> static DEVICE int skew_of(uint64_t address, int bits) {
@@ -126,7 +129,9 @@ static __global__ BOUNDS(Op::RESIDENT) void run_kernel(const walker<Op, run_walk
 
     /* 2. Go to its first lane. An end is the packet before the head, or the one from the tail. */
     const int head = walk.skewed ? -skew_of<N>(row.at[0], op.bits(0)) & (N - 1) : 0;
-    const int member = (int)row.piece & (walk.team - 1);
+    const bool odd_team = Op::PERIODIC && walk.team & (walk.team - 1); /* its rows are not long */
+    const int member =
+        odd_team ? (uint32_t)row.piece % walk.team : (int)row.piece & (walk.team - 1);
     const int64_t tail = head + (GREATER(row.length - head, 0) & -N);
     int64_t first = whole ? head + ((row.piece - member) * (PACKETS * walk.rounds) + member) * N
                     : (n - walk.pieces.count) & 1 ? tail
@@ -147,7 +152,12 @@ static __global__ BOUNDS(Op::RESIDENT) void run_kernel(const walker<Op, run_walk
           EACH_LANE(c, PACKETS)
             if (room > (PACKETS + c) * gap)
               prefetch((row.at[v] + walk.advance[v] + c * gap * walk.step[v]) >> 3);
-      run_packets(op, walk, state, row.at, first, whole, whole ? valid : end_lanes);
+      if constexpr (Op::MOVES)
+        op.move(state, row.at[0], walk.step[0],
+                run_indices<N>{row.at[INDEX], walk.step[INDEX], gap, first}, whole,
+                whole ? valid : end_lanes);
+      else
+        run_packets(op, walk, state, row.at, first, whole, whole ? valid : end_lanes);
       first += PACKETS * gap;
       EACH_LANE(o, OPERANDS) row.at[o] += walk.advance[o];
     }
@@ -168,15 +178,24 @@ static inline bool suits_runs(const space &walk) {
   return p.rank == 1 || p.extent[0] >= 32 || (p.tabled && p.rank == 2);
 }
 
-/* Whether each of an operand's runs starts on a packet of N. `axes` has a bit for those they lie
+/* Whether each of an operand's runs starts on a packet of `n`. `axes` has a bit for those they lie
  * along. */
-template <int N> static bool starts_are_aligned(const space &walk, int which, unsigned axes) {
+static inline bool starts_are_aligned(const space &walk, int which, unsigned axes, int n) {
   const operand &o = walk.plan.of[which];
   const int bits = which == INDEX ? 8 : walk.points.bits[which];
   uint64_t any = (uintptr_t)o.data * 8 + (uint64_t)o.offset * bits;
   for (int axis = 0; axis < walk.plan.rank; axis++)
     any |= axes >> axis & 1 ? 0 : (uint64_t)o.stride[axis] * bits;
-  return !o.table && !walk.plan.band.limited && is_aligned<N>(any, bits);
+  return !o.table && !walk.plan.band.limited && is_aligned<1>(any, n * bits);
+}
+template <int N> static bool starts_are_aligned(const space &walk, int which, unsigned axes) {
+  return starts_are_aligned(walk, which, axes, N);
+}
+
+/* Whether the runs of the index along `axes` make aligned_indices. */
+template <class Op> static bool has_aligned_indices(const space &walk, unsigned axes) {
+  return starts_are_aligned<Op::LANES>(walk, INDEX, axes) &&
+         last_index(&walk.plan) / Op::PER_COUNTER < UINT32_MAX;
 }
 
 /* More rounds save on addressing, which costs about half of one, but deal the blocks out less
@@ -209,6 +228,7 @@ static devbuf_status walk_runs(queue *q, const space &walk, const Op &op, int *b
   const bool short_reads = !Op::WRITES && pieces <= 32 && rows * pieces >= 1 << 20;
   const int widest_team = pieces >= 16 * BLOCK_THREADS ? BLOCK_THREADS : short_reads ? 8 : 32;
   for (runs.team = 1; runs.team < widest_team && runs.team < pieces;) runs.team *= 2;
+  if constexpr (Op::PERIODIC) runs.team = (int)round_up(runs.team, op.team_unit());
   runs.rounds = best_rounds<Op>(rows, pieces, runs.team, gpu_of(q)->multiprocessors);
   for (int o = 0; o < OPERANDS; o++)
     runs.advance[o] = runs.step[o] * runs.team * Op::LANES * Op::PACKETS;

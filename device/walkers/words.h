@@ -70,7 +70,8 @@ static DEVICE uint64_t mask_of_runs(const zone &z, int64_t word, Mask mask_of) {
 }
 
 /* Walks all the words that the zone spans. A thread's lie whole periods apart, so it needs only one
- * mask. The first and the last word have masks of their own. */
+ * mask. The first and the last word have masks of their own. Those come last, or their two threads
+ * would make all their loads after the rest of the wave had finished. */
 template <class Mask, class Visit>
 static DEVICE void walk_periods(const zone &z, batch_place mine, int period, Mask mask_of,
                                 Visit visit) {
@@ -79,7 +80,7 @@ static DEVICE void walk_periods(const zone &z, batch_place mine, int period, Mas
             hop = mine.step * BLOCK_THREADS / period * period;
   const int64_t first = z.start >> 6, last = last_word(&z);
 #pragma unroll 1
-  for (int is_edge = thread < 2; is_edge >= 0 && thread < hop; is_edge--) {
+  for (int is_edge = 0; is_edge <= (thread < 2) && thread < hop; is_edge++) {
     int64_t word = !is_edge ? first + 1 + thread : thread ? last : first;
     const int64_t end = is_edge ? word + 1 : last;
     const uint64_t mask = mask_of_runs(z, word, mask_of);

@@ -13,12 +13,12 @@ ELEMENT float f16_value(uint32_t code) {
 #endif
 
 /* For a GPU's instructions that encode two values at once. */
-#define ENCODE_PAIRS(codes, lanes, n)                                                              \
+#define ENCODE_PAIRS(codes, bits, lanes, n)                                                        \
   EACH_LANE(k, ((n) + 1) / 2) {                                                                    \
     const int next = LESSER(2 * k + 1, (n)-1);                                                     \
     const uint32_t pair = codes(devbuf_bits_f32((lanes)[2 * k]), devbuf_bits_f32((lanes)[next]));  \
-    (lanes)[next] = pair >> 16;                                                                    \
-    (lanes)[2 * k] = pair & 0xFFFF;                                                                \
+    (lanes)[next] = pair >> (bits);                                                                \
+    (lanes)[2 * k] = pair & ((1U << (bits)) - 1);                                                  \
   }
 
 /* Whether the format is a signed float whose exponent is narrower than a float's. */
@@ -93,12 +93,47 @@ ELEMENT void round_lanes(devbuf_format f, uint32_t *values, int n) {
   }
 }
 
+#ifdef DEVICE_CODE
+/* A GPU has twice as many units for floats as for integers, and is no slower on subnormals. Taking
+ * a value from a multiple of itself, whose last place is its step, rounds it. */
+ELEMENT void encode_tiny_floats(devbuf_format f, uint32_t *lanes, int n) {
+  const float least = devbuf_bits_f32((uint32_t)(128 - f.bias) << 23 | 0x400000),
+              spread = devbuf_bits_f32((uint32_t)(150 - f.mantissa) << 23);
+  /* Where there is no -0, half the least step makes what rounds to zero positive. */
+  const float nudge = devbuf_bits_f32(
+      f.kind == DEVBUF_KIND_FNUZ ? (uint32_t)(127 - f.bias - f.mantissa) << 23 : 0x80000000);
+  const uint32_t lift = 256U >> f.exponent;
+  EACH_LANE(j, n) {
+    const float value = devbuf_bits_f32(lanes[j]), size = fmaxf(fabsf(value), least);
+    const float rounded = fmaf(size, spread, fmaf(size, -spread, fabsf(value)));
+    lanes[j] = (devbuf_f32_bits(rounded * rebias_of(f)) * lift |
+                (devbuf_f32_bits(value + nudge) & 0x80000000)) >>
+               (32 - f.bits);
+  }
+}
+#else
+ELEMENT void encode_tiny_floats(devbuf_format f, uint32_t *lanes, int n) {
+  /* Adding a power of two whose last place is the value's step rounds it and counts the steps. */
+  const uint32_t shift = (uint32_t)(23 - f.mantissa), least = (uint32_t)(128 - f.bias + (int)shift)
+                                                              << 23;
+  const uint32_t sign = (uint32_t)f.sign;
+  EACH_LANE(j, n) {
+    const uint32_t magic = GREATER((lanes[j] & 0x7F800000) + (shift << 23), least);
+    const uint32_t sum = devbuf_f32_bits(fabsf(devbuf_bits_f32(lanes[j])) + devbuf_bits_f32(magic));
+    lanes[j] =
+        (sum - magic + (magic >> shift) - (least >> shift)) | (lanes[j] >> (32 - f.bits) & sign);
+  }
+  if (f.kind == DEVBUF_KIND_FNUZ)
+    EACH_LANE(j, n) lanes[j] = lanes[j] == sign ? 0 : lanes[j];
+}
+#endif
+
 /* For values known to lie within the range of a float format, which saves most of the work. */
 ELEMENT void encode_lanes_in_range(devbuf_format f, uint32_t *lanes, int n) {
   if (f.scalar == DEVBUF_F32) return;
   if (f.scalar == DEVBUF_F16) {
 #ifdef DEVICE_CODE
-    ENCODE_PAIRS(f16_codes, lanes, n)
+    ENCODE_PAIRS(f16_codes, 16, lanes, n)
 #else
     EACH_LANE(j, n)
       lanes[j] =
@@ -106,29 +141,37 @@ ELEMENT void encode_lanes_in_range(devbuf_format f, uint32_t *lanes, int n) {
 #endif
   } else if (f.scalar == DEVBUF_BF16) {
 #ifdef HAS_BF16_CODES
-    ENCODE_PAIRS(bf16_codes, lanes, n)
+    ENCODE_PAIRS(bf16_codes, 16, lanes, n)
 #else
     EACH_LANE(j, n) lanes[j] = (lanes[j] + 0x7FFF + (lanes[j] >> 16 & 1)) >> 16;
 #endif
   } else if (f.scalar == DEVBUF_TF32) {
+#ifdef HAS_TF32_CODE
+    EACH_LANE(j, n) lanes[j] = tf32_code(devbuf_bits_f32(lanes[j]));
+#else
     EACH_LANE(j, n) lanes[j] = (lanes[j] + 0xFFF + (lanes[j] >> 13 & 1)) & ~0x1FFFU;
+#endif
+#ifdef HAS_FP8_CODES
+  } else if (f.scalar == DEVBUF_E4M3) {
+    ENCODE_PAIRS(e4m3_codes, 8, lanes, n)
+  } else if (f.scalar == DEVBUF_E5M2) {
+    ENCODE_PAIRS(e5m2_codes, 8, lanes, n)
+#endif
   } else if (is_tiny_float(f)) {
-    /* Adding a power of two whose last place is the value's step rounds it and counts the steps. */
-    const uint32_t shift = (uint32_t)(23 - f.mantissa),
-                   least = (uint32_t)(128 - f.bias + (int)shift) << 23;
-    const uint32_t sign = (uint32_t)f.sign;
-    EACH_LANE(j, n) {
-      const uint32_t magic = GREATER((lanes[j] & 0x7F800000) + (shift << 23), least);
-      const uint32_t sum =
-          devbuf_f32_bits(fabsf(devbuf_bits_f32(lanes[j])) + devbuf_bits_f32(magic));
-      lanes[j] =
-          (sum - magic + (magic >> shift) - (least >> shift)) | (lanes[j] >> (32 - f.bits) & sign);
-    }
-    if (f.kind == DEVBUF_KIND_FNUZ)
-      EACH_LANE(j, n) lanes[j] = lanes[j] == sign ? 0 : lanes[j];
+    encode_tiny_floats(f, lanes, n);
   } else {
     EACH_LANE(j, n) lanes[j] = devbuf_encode_small(f, devbuf_bits_f32(lanes[j]), true);
   }
+}
+
+/* Not for a NaN. Each compiler makes one instruction a side only of its own form. */
+ELEMENT float kept_within(float value, float low, float high) {
+#ifdef DEVICE_CODE
+  return fmaxf(fminf(value, high), low);
+#else
+  const float below = LESSER(value, high);
+  return GREATER(below, low);
+#endif
 }
 
 ELEMENT bool all_in_range(devbuf_format f, const uint32_t *lanes, int n) {
@@ -162,9 +205,8 @@ ELEMENT bool encode_lanes(devbuf_format f, uint32_t *lanes, int n, bool saturate
     EACH_LANE(j, n) {
       float value = devbuf_bits_f32(lanes[j]);
       value = value != value ? 0 : value;
-      value = LESSER(value, high);
       /* Adding 1.5 * 2^23 rounds to an integer and leaves it in the low bits. */
-      lanes[j] = devbuf_f32_bits(GREATER(value, low) + 12582912.0F) & mask;
+      lanes[j] = devbuf_f32_bits(kept_within(value, low, high) + 12582912.0F) & mask;
     }
   }
   return true;

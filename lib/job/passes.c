@@ -2,6 +2,7 @@
 
 #include "plan.h"
 #include "shape/storage.h"
+#include "tile_shape.h"
 
 enum {
   LEAST_SCALARS = 1 << 18, /* for which a second launch pays */
@@ -20,11 +21,16 @@ static bool conjugates(const recipe *r) {
 }
 
 static bool has_own_diagonal(const recipe *r) {
-  return r->unit_diagonal || r->diagonal_base != 0 || conjugates(r);
+  return r->sampler.base == DEVBUF_BASE_DIAGONAL || r->unit_diagonal || r->diagonal_base != 0 ||
+         conjugates(r);
 }
 
-static bool has_dice(const recipe *r) {
-  return r->nonzero != 0 || r->sparsity || r->sprinkle[SPRINKLES - 1];
+static bool has_own_quantum(const recipe *r) {
+  return r->quantum != (double)r->sampler.quantum;
+}
+
+static bool has_amendments(const recipe *r) {
+  return has_own_quantum(r) || r->nonzero != 0 || r->sparsity || r->sprinkle[SPRINKLES - 1];
 }
 
 /* The diagonals that get values. */
@@ -32,28 +38,24 @@ static devbuf_band written_band(const recipe *r) {
   return r->write_implied ? r->nonzeros : r->referenced;
 }
 
-static int64_t last_index(const plan *p) {
-  int64_t index = p->of[INDEX].offset;
-  for (int axis = 0; axis < p->rank; axis++)
-    index += GREATER((p->extent[axis] - 1) * p->of[INDEX].stride[axis], 0);
-  return index;
-}
-
 static bool can_split(const fill_job *job, devbuf_band stored) {
   const recipe *r = &job->recipe;
   const points *s = &job->space.points;
   const devbuf_type type = r->sampler.format.scalar;
   const bool banded = !band_covers(written_band(r), stored);
-  if (!job->space.planned || !r->sampler.draw_bits || r->quantum != (double)r->sampler.quantum)
-    return false;
+  if (!job->space.planned) return false;
+  if (r->sampler.base == DEVBUF_BASE_DIAGONAL)
+    return !banded && !r->symmetry && !r->alternate && r->shrink == 0 && !has_amendments(r);
+  if (!r->sampler.draw_bits) return false;
+  if (has_own_quantum(r) && (r->sampler.format.bits > 8 || r->alternate)) return false;
   if (r->placed && s->rank > 1 && s->index_stride[s->rank - 2] != r->columns.value * s->parts)
     return false; /* an axis of stride 0 has been dropped */
   const bool shrinks_in_lanes =
       r->sampler.wide ? type == DEVBUF_F64 : type == DEVBUF_F32 && r->shrink >= 0x1p-126;
   if (r->shrink != 0 && !shrinks_in_lanes) return false;
   if (banded && GREATER(r->rows.value, r->columns.value) > LONGEST_BANDED) return false;
-  if (!has_dice(r)) return true;
-  /* The dice come last here, so nothing that the pattern puts after them may be needed. */
+  if (!has_amendments(r)) return true;
+  /* These come last here, so nothing that the pattern puts after them may be needed. */
   return last_index(&job->space.plan) <= UINT32_MAX && !banded && !r->symmetry &&
          !has_own_diagonal(r) && !(r->alternate && r->nonzero != 0);
 }
@@ -137,13 +139,44 @@ static void put_rows_first(space *walk) {
   p->band.axis = 0;
 }
 
+/* A band of one diagonal has a row for each element. Unless the storage is packed, those are evenly
+ * strided, and so make one row. */
+static void straighten_diagonal(plan *p) {
+  enum { LEAST_LENGTH = 32 };
+  const plan_band band = p->band;
+  const int64_t first = GREATER(-band.low / band.slope, 0),
+                length = LESSER((p->extent[0] - band.low) / band.slope, p->extent[1]) - first;
+  if (p->of[0].curve || band.high - band.low != band.slope || length < LEAST_LENGTH) return;
+  for (operand *o = p->of; o < p->of + OPERANDS; o++) {
+    const int64_t part = o->stride[0], step = o->stride[1] + band.slope * part;
+    o->offset += band.low * part + first * step;
+    o->stride[0] = step;
+    o->stride[1] = part;
+  }
+  p->extent[0] = length;
+  p->extent[1] = band.slope;
+  p->band = (plan_band){0};
+}
+
 static void plan_diagonal(fill_job *pass, const fill_job *job, devbuf_band stored) {
   *pass = *job;
   make_plan(&pass->space, WHOLE_INDEX, intersect_bands(stored, main_diagonal));
   put_rows_first(&pass->space);
+  if (pass->space.planned) straighten_diagonal(&pass->space.plan);
 }
 
-static void plan_dice(fill_job *pass, const fill_job *job) {
+/* Beside its diagonal, the base of that name is a constant. */
+static void plan_background(fill_job *pass, const fill_job *job, devbuf_band stored) {
+  *pass = *job;
+  pass->plain = true;
+  sampler *s = &pass->recipe.sampler;
+  s->base = DEVBUF_BASE_CONSTANT;
+  s->code[0] = devbuf_encode(s->format, job->recipe.b, false);
+  s->code[1] = s->format.parts == 2 ? 0 : s->code[0];
+  make_plan(&pass->space, PARITY_INDEX, stored);
+}
+
+static void plan_amendments(fill_job *pass, const fill_job *job) {
   *pass = *job;
   pass->amends = true;
   pass->space.points.bits[1] = pass->space.points.bits[0];
@@ -154,14 +187,16 @@ static void plan_dice(fill_job *pass, const fill_job *job) {
 int plan_passes(const fill_job *job, devbuf_band stored, fill_job *passes) {
   const recipe *r = &job->recipe;
   const bool is_small = job->space.points.count < LEAST_SCALARS;
-  if (!can_split(job, stored) || (is_small && (has_dice(r) || has_own_diagonal(r)))) return 0;
+  if (!can_split(job, stored) || (is_small && (has_amendments(r) || has_own_diagonal(r)))) return 0;
   int count = 1;
   if (r->symmetry)
     count = plan_symmetric_draws(passes, job, stored);
+  else if (r->sampler.base == DEVBUF_BASE_DIAGONAL)
+    plan_background(passes, job, stored);
   else
     plan_draws(passes, job, stored, stored, false);
   if (has_own_diagonal(r)) plan_diagonal(&passes[count++], job, stored);
-  if (has_dice(r)) plan_dice(&passes[count++], job);
+  if (has_amendments(r)) plan_amendments(&passes[count++], job);
   for (int k = 1; k < count; k++) passes[k].zones = 0;
   return is_small && count > 1 ? 0 : count;
 }

@@ -1,8 +1,8 @@
 /* Working out a whole pattern for each scalar is several times slower than drawing. So a fill is
  * split into passes, of which the large ones only draw, with an overlay for signs and bands:
  *
- *   1. the draws; for a symmetric matrix, one pass for each triangle
- *   2. the random modifiers, or else the diagonal, if it differs from the rest */
+ *   1. the draws or a constant; for a symmetric matrix, one pass for each triangle
+ *   2. a narrow type's quantum and the random modifiers, or else the diagonal, if it differs */
 #ifndef JOB_PASSES_H
 #define JOB_PASSES_H
 

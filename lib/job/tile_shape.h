@@ -17,6 +17,13 @@ static inline int64_t longest_span(const plan *p, int axis) {
   return GREATER(LESSER(p->band.high - p->band.low, p->extent[axis]), 1);
 }
 
+static inline int64_t last_index(const plan *p) {
+  int64_t index = p->of[INDEX].offset;
+  for (int axis = 0; axis < p->rank; axis++)
+    index += GREATER((p->extent[axis] - 1) * p->of[INDEX].stride[axis], 0);
+  return index;
+}
+
 typedef bool tile_fits(const plan *p, const tile_shape *shape, int limit);
 
 /* Grows the tile along the operand's first axis that it does not cover yet: to twice the extent, or

@@ -3,7 +3,7 @@ conformance = executable(
   runner_main,
   'devices.c', 'buffers.c', 'layouts.c', 'views.c', 'reports.c', 'codecs.c', 'patterns.c',
   'distributions.c', 'structures.c', 'fragments.c', 'properties.c', 'property_compare.c', 'sizes.c',
-  'column_fills.c', 'large_reports.c', 'vectors.c', 'special_values.c', 'split_fills.c', 'margins.c',
+  'alignments.c', 'large_reports.c', 'vectors.c', 'special_values.c', 'split_fills.c', 'margins.c',
   'scaled.c',
   dependencies: test_model)
 

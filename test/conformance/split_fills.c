@@ -48,6 +48,18 @@ TEST(large_structured_fills_are_those_of_the_cpu) {
     }
 }
 
+TEST(large_aligned_symmetric_fills_are_those_of_the_cpu) {
+  const devbuf_pattern hermitian = small_integers((devbuf_pattern){.symmetry = DEVBUF_HERMITIAN});
+  FOR_EACH(devbuf_type, type, DEVBUF_F16, DEVBUF_BF16, DEVBUF_F32, DEVBUF_F64, DEVBUF_CF32,
+           DEVBUF_CF64) {
+    note("%s", devbuf_type_name(type));
+    assert_filled_as_on_cpu(devbuf_strided_batch(type, ITEM, ITEM, ITEM + 8, DEVBUF_PACKED, ITEMS),
+                            NULL, hermitian);
+  }
+  const devbuf_shard on_diagonal = {.whole = {SIDE, SIDE}, .origin = {8, 8}};
+  assert_filled_as_on_cpu(devbuf_row_major(DEVBUF_CF32, 400, 380, 384), &on_diagonal, hermitian);
+}
+
 TEST(a_large_symmetric_fill_reaches_shards_and_band_and_packed_storage) {
   const devbuf_pattern hermitian = small_integers((devbuf_pattern){.symmetry = DEVBUF_HERMITIAN});
   const devbuf_shard shard = {.whole = {SIDE, SIDE}, .origin = {7, 100}};
@@ -61,6 +73,7 @@ TEST(large_fills_with_random_modifiers_are_those_of_the_cpu) {
   const devbuf_layout layouts[] = {
       devbuf_row_major(DEVBUF_F16, SIDE, SIDE - 1, SIDE + 1),
       devbuf_column_major(DEVBUF_CF32, COMPLEX_SIDE, COMPLEX_SIDE, COMPLEX_SIDE),
+      devbuf_vector(DEVBUF_F64, SIDE * SIDE, -1),
       devbuf_column_major(DEVBUF_E2M1, SIDE + 1, SIDE, SIDE + 1),
   };
   const devbuf_pattern patterns[] = {
@@ -72,6 +85,22 @@ TEST(large_fills_with_random_modifiers_are_those_of_the_cpu) {
       note("layout %d, pattern %d", i, k);
       assert_filled_as_on_cpu(layouts[i], NULL, small_integers(patterns[k]));
     }
+}
+
+TEST(large_diagonal_and_quantised_fills_are_those_of_the_cpu) {
+  const devbuf_pattern diagonal = {.base = DEVBUF_BASE_DIAGONAL, .a = 3, .b = -0.5};
+  const devbuf_shard shard = {.whole = {SIDE, SIDE}, .origin = {7, 100}};
+  assert_filled_as_on_cpu(devbuf_column_major(DEVBUF_F16, SIDE, SIDE + 3, SIDE + 1), NULL,
+                          diagonal);
+  assert_filled_as_on_cpu(devbuf_row_major(DEVBUF_CF32, 400, 380, 380), &shard, diagonal);
+
+  devbuf_pattern coarse = devbuf_uniform(-5, 3);
+  coarse.quantum = 2;
+  FOR_EACH(devbuf_type, type, DEVBUF_E4M3, DEVBUF_E2M3, DEVBUF_S8) {
+    note("%s", devbuf_type_name(type));
+    coarse.no_zeros = type == DEVBUF_S8;
+    assert_filled_as_on_cpu(devbuf_column_major(type, SIDE, SIDE, SIDE + 1), NULL, coarse);
+  }
 }
 
 TEST(signs_alternate_as_on_the_cpu_in_each_kind_of_type_and_order) {

@@ -18,6 +18,8 @@ STORE = r"global_store_(dwordx4|b128)"
 # Each pattern must match a kernel's name, and each kernel that it matches needs these instructions.
 HOT: dict[str, list[str]] = {
     r"run_kernel<.*\bFill\b": [STORE],
+    r"stretch_kernel<": [STORE],
+    r"mirror_kernel<": [STORE],
     r"run_kernel<.*\bCopy\b": [LOAD, STORE],
     r"run_kernel<.*Screen\b": [LOAD],
     r"run_kernel<.*\bDigest\b": [LOAD],
@@ -26,8 +28,8 @@ HOT: dict[str, list[str]] = {
     r"square_kernel<Fill<(32|64),": [STORE],
 }
 
-# Their packets are under 16 bytes: 6- and 4-bit comparisons, and normals of tiny floats.
-NARROW = r"TableScreen<[46]>|Fill<16, \(devbuf_type\)0, 32,"
+# Their packets are under 16 bytes: 6- and 4-bit comparisons.
+NARROW = r"TableScreen<[46]>"
 
 
 def scratch_allowed(name: str, architecture: str) -> int:

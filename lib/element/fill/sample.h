@@ -157,9 +157,15 @@ ELEMENT void store_samples(const sampler *s, uint32_t *lanes, int n) {
     EACH_LANE(j, n) lanes[j] = (int32_t)lanes[j] < 0x600000 ? 0 : lanes[j];
   const int width = 1 + f.exponent + f.mantissa;
   const uint32_t lift = s->lift, half = 1U << (31 - width), sign = f.sign ? 0x80000000 : 0;
-  EACH_LANE(j, n) lanes[j] = ((lanes[j] * lift + half) | (lanes[j] & sign)) >> (32 - width);
+  /* Where there is no -0, adding this makes what rounds to zero positive. */
+  const float nudge = devbuf_bits_f32((0x400000U >> f.mantissa) - 1);
   if (f.kind == DEVBUF_KIND_FNUZ)
-    EACH_LANE(j, n) lanes[j] = lanes[j] == 0x80 ? 0 : lanes[j];
+    EACH_LANE(j, n)
+      lanes[j] =
+          (lanes[j] * lift + half) | (devbuf_f32_bits(devbuf_bits_f32(lanes[j]) + nudge) & sign);
+  else
+    EACH_LANE(j, n) lanes[j] = (lanes[j] * lift + half) | (lanes[j] & sign);
+  EACH_LANE(j, n) lanes[j] >>= 32 - width;
 }
 
 /* A draw of 16 bits carries this above it, which makes it the float 256 + draw / 2^15. */
