@@ -174,7 +174,7 @@ static void add_comparisons(void) {
     r->likeness = EXACT;
     if (*t == DEVBUF_F16) r->goals[1] = against("CUTLASS", 4.5);
   }
-  EACH(t, DEVBUF_F32, DEVBUF_F16) {
+  EACH(t, DEVBUF_F32, DEVBUF_F16, DEVBUF_E4M3) {
     add_comparison("all wrong ", *t, 0.25)->likeness = ALL_WRONG;
   }
   add_comparison("never written ", DEVBUF_F16, 0.25)->likeness = NEVER_WRITTEN;

@@ -3,8 +3,8 @@
 
 template <int WIDTH, devbuf_type TYPE, int VIEWS> struct Tally : judging<WIDTH, TYPE, VIEWS> {
   static constexpr bool INDEXED = true, PREFETCHES = WIDTH == 16;
-  static constexpr int LANES = TYPE ? 256 / WIDTH : WIDE_LANES, PACKETS = 1, ROUNDS = 16,
-                       RESIDENT = 2;
+  static constexpr int LANES = TYPE ? LESSER(256 / WIDTH, 16) : WIDE_LANES, PACKETS = 1,
+                       ROUNDS = 16, RESIDENT = 2;
   geometry g;
   tally *parts;
   uint32_t *map;
@@ -110,7 +110,7 @@ static devbuf_status launch_tally(gpu_queue *gpu, const compare_job &job, int *b
   const auto typed = [&](auto width, auto type) {
     status = walk_runs(gpu, walk, Tally<width, type, 2>(job, *gpu), blocks);
   };
-  if (with_hot_type(common_type(job), typed)) return status;
+  if (with_hot_type<DEVBUF_E4M3>(common_type(job), typed)) return status;
   const Tally<64, DEVBUF_NO_TYPE, MAX_VIEWS> op(job, *gpu);
   return !has_walker(walk)  ? walk_points(gpu, walk, op, blocks)
          : suits_runs(walk) ? walk_runs(gpu, walk, op, blocks)

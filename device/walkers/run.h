@@ -199,17 +199,14 @@ template <class Op> static bool has_aligned_indices(const space &walk, unsigned 
 }
 
 /* More rounds save on addressing, which costs about half of one, but deal the blocks out less
- * evenly. Small jobs need the threads more. An operation with a result has a fixed set of blocks,
- * which take their turns together. */
-template <class Op>
-static int best_rounds(int64_t rows, int64_t pieces, int team, int multiprocessors) {
-  const int64_t turn = BLOCK_THREADS * multiprocessors * (Op::WRITES ? 1 : Op::RESIDENT),
-                useful = Op::WRITES ? rows * pieces >> 19 : ceil_div(rows * pieces, turn);
+ * evenly. Small jobs need the threads more. */
+static inline int best_rounds(int64_t rows, int64_t pieces, int team, int most,
+                              int multiprocessors) {
   int best = 1;
   int64_t least = INT64_MAX;
-  for (int rounds = 1; rounds <= LESSER(useful, Op::ROUNDS); rounds++) {
+  for (int rounds = 1; rounds <= LESSER(rows * pieces >> 19, most); rounds++) {
     const int64_t threads = rows * ceil_div(pieces, team * rounds) * team;
-    const int64_t cost = ceil_div(threads, turn) * (2 * rounds + 1);
+    const int64_t cost = ceil_div(threads, BLOCK_THREADS * multiprocessors) * (2 * rounds + 1);
     if (cost < least) least = cost, best = rounds;
   }
   return best;
@@ -229,7 +226,7 @@ static devbuf_status walk_runs(queue *q, const space &walk, const Op &op, int *b
   const int widest_team = pieces >= 16 * BLOCK_THREADS ? BLOCK_THREADS : short_reads ? 8 : 32;
   for (runs.team = 1; runs.team < widest_team && runs.team < pieces;) runs.team *= 2;
   if constexpr (Op::PERIODIC) runs.team = (int)round_up(runs.team, op.team_unit());
-  runs.rounds = best_rounds<Op>(rows, pieces, runs.team, gpu_of(q)->multiprocessors);
+  runs.rounds = best_rounds(rows, pieces, runs.team, Op::ROUNDS, gpu_of(q)->multiprocessors);
   for (int o = 0; o < OPERANDS; o++)
     runs.advance[o] = runs.step[o] * runs.team * Op::LANES * Op::PACKETS;
   g.extent[0] = divisor_of(ceil_div(GREATER(pieces, 1), runs.team * runs.rounds) * runs.team);
