@@ -36,6 +36,15 @@ static DEVICE int64_t unhoisted(int64_t value) {
   return value;
 }
 
+/* Has a sum's step taken here. The compiler would put off all the steps of an unrolled loop that
+ * has branches, and run out of registers for their terms. */
+template <class T> static DEVICE T in_order(T sum) {
+#ifdef __HIP_DEVICE_COMPILE__
+  asm volatile("" : "+v"(sum));
+#endif
+  return sum;
+}
+
 /* The result is thread 0's. */
 template <int THREADS, class T, class Merge> static DEVICE T block_reduce(T value, Merge merge) {
   using reducer = rocprim::block_reduce<T, THREADS>;
@@ -98,6 +107,11 @@ static DEVICE float quick_reciprocal(float x) {
   return __builtin_amdgcn_rcpf(x);
 }
 
+/* The same as 1 / x, if both are far from the ends of a float's range. */
+static DEVICE float moderate_reciprocal(float x) {
+  return 1 / x;
+}
+
 static DEVICE float quick_root(float x) {
   return sqrtf(x);
 }
@@ -129,6 +143,10 @@ enum { SHARED_RESIDENT = 1 };
 static DEVICE int64_t unhoisted(int64_t value) {
   asm volatile("" : "+l"(value));
   return value;
+}
+
+template <class T> static DEVICE T in_order(T sum) {
+  return sum;
 }
 
 template <int THREADS, class T, class Merge> static DEVICE T block_reduce(T value, Merge merge) {
@@ -213,6 +231,11 @@ static DEVICE uint32_t bf16_codes(float low, float high) {
 static DEVICE float quick_reciprocal(float x) {
   asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
+}
+
+static DEVICE float moderate_reciprocal(float x) {
+  const float guess = quick_reciprocal(x);
+  return fmaf(guess, -fmaf(guess, x, -1), guess);
 }
 
 static DEVICE float quick_root(float x) {

@@ -84,11 +84,7 @@ ELEMENT void convert_run(const scaling_job *job, int64_t plain, int64_t values,
     store_run(&job->plain, plain, lanes, n);
   } else {
     load_run(&job->plain, plain, lanes, n);
-    EACH_LANE(j, n) {
-      const uint32_t quotient = scaled_down(lanes[j], factors[j]);
-      const uint32_t magnitude = raised_magnitude_code(&job->coder, quotient) >> 24;
-      lanes[j] = signed_codes(&job->coder, magnitude, quotient >> 24);
-    }
+    EACH_LANE(j, n) lanes[j] = value_code(&job->coder, lanes[j], factors[j]);
     store_run(&job->values, values, lanes, n);
   }
 }

@@ -187,6 +187,12 @@ ELEMENT uint32_t signed_codes(const value_coder *coder, uint32_t magnitudes, uin
   return (magnitudes ^ negative * coder->flip) + negative * coder->carry;
 }
 
+/* All of it, for one element. */
+ELEMENT uint32_t value_code(const value_coder *coder, uint32_t bits, float factor) {
+  const uint32_t quotient = scaled_down(bits, factor);
+  return signed_codes(coder, raised_magnitude_code(coder, quotient) >> 24, quotient >> 24);
+}
+
 /* ---- Quicker ways to the same codes ---- */
 
 /* A moderate magnitude over such a global scale is far from the ends of a float's range. */
@@ -215,14 +221,26 @@ ELEMENT float up_to_one(float x) {
 #endif
 }
 
-/* The code in e2m1 of a magnitude over a moderate factor, in the low byte. The quotient is found as
- * above, but in eighths, which stop at one. The code is then the least of three straight lines,
- * each rounded by adding 2^23. The last has a slope just under a tenth, and so turns from 6 to 7
- * just past 5. */
-ELEMENT uint32_t quick_e2m1_code(uint32_t bits, float factor, float reciprocal) {
+/* An eighth of a magnitude over a moderate factor, or else one if that is less. */
+ELEMENT float eighths_of(uint32_t bits, float factor, float reciprocal) {
   const float size = fabsf(devbuf_bits_f32(bits)), over_eight = reciprocal * 0.125F;
   const float guess = up_to_one(size * over_eight);
-  const float eighths = up_to_one(fmaf(fmaf(-guess, 8 * factor, size), over_eight, guess));
+  return up_to_one(fmaf(fmaf(-guess, 8 * factor, size), over_eight, guess));
+}
+
+/* For a number of at most 11 bits, a reciprocal in two parts saves a step. The result lies on the
+ * same side of each of e2m1's ties as the rounded quotient does, as a trial of every mantissa of
+ * the factor shows. Neither part is negative, so an overflow is harmless. */
+ELEMENT float eighths_of_short(uint32_t bits, float factor, float reciprocal) {
+  const float size = fabsf(devbuf_bits_f32(bits));
+  const float high = devbuf_bits_f32(devbuf_f32_bits(reciprocal) - 1);
+  const float low = fmaf(-high, factor, 1) * reciprocal;
+  return up_to_one(fmaf(size, high * 0.125F, size * (low * 0.125F)));
+}
+
+/* Gives the code in the low byte. It is the least of three straight lines, each rounded by adding
+ * 2^23. The last has a slope just under a tenth, and so turns from 6 to 7 just past 5. */
+ELEMENT uint32_t e2m1_code(float eighths) {
   const uint32_t up_to_two = devbuf_f32_bits(fmaf(eighths, 16, 0x1p23F));
   const uint32_t up_to_four = devbuf_f32_bits(fmaf(eighths, 8, 0x1p23F + 2));
   const uint32_t beyond = devbuf_f32_bits(fmaf(eighths, 0x1.999998p-1F, 0x1p23F + 6));

@@ -321,12 +321,35 @@ TEST(every_code_is_dequantised_to_the_same_bits_as_on_the_host) {
     }
 }
 
-TEST(quotients_that_overflow_saturate) {
-  const devbuf_layout layout = packed_rows(DEVBUF_E2M1, 8, 64);
-  devbuf_scaled x = blank_scaled(layout, devbuf_nvfp4(ROW_MAJOR));
+/* Quotients overflow and underflow, and some blocks hold only zeros. */
+TEST(nvfp4_follows_the_rule_at_the_ends_of_the_range) {
+  const devbuf_layout layout = packed_rows(DEVBUF_E2M1, 13, 72);
+  FOR_EACH(devbuf_type, type, DEVBUF_BF16, DEVBUF_F32)
+    FOR_EACH(double, global, 1e-25, 1e-8, 1e8, 1e25) {
+      note("%s under %g", devbuf_type_name(type), global);
+      devbuf_scaled x = blank_scaled(layout, devbuf_nvfp4(HIPBLASLT));
+      x.scaling.global = DEVBUF_GLOBAL_GIVEN;
+      assert_ok(devbuf_fill(x.global, devbuf_constant(global), NULL));
+      const devbuf_view data = varied_data(devbuf_packed_like(layout, type));
+      const double sizes[] = {1e38, 100 * global, global / 100};
+      for (int k = 0; k < COUNT(sizes); k++)
+        assert_ok(devbuf_fill(devbuf_slice(data, 0, 4 + k, 1, 1),
+                              devbuf_uniform(-sizes[k], sizes[k]), scene_rng()));
+      round_trip(data, x);
+    }
+}
+
+TEST(an_nvfp4_block_that_is_not_finite_becomes_nan) {
+  const devbuf_view plain = make_view(packed_rows(DEVBUF_F16, 1, 48), devbuf_constant(-6));
+  assert_ok(devbuf_set(plain, AT(0, 9), (double[]){NAN}));
+  assert_ok(devbuf_set(plain, AT(0, 32), (double[]){-INFINITY}));
+  devbuf_scaled x = blank_scaled(packed_rows(DEVBUF_E2M1, 1, 48), devbuf_nvfp4(ROW_MAJOR));
   x.scaling.global = DEVBUF_GLOBAL_GIVEN;
-  assert_ok(devbuf_fill(x.global, devbuf_constant(1e-10), NULL));
-  round_trip(make_view(devbuf_packed_like(layout, DEVBUF_F32), devbuf_uniform(-1e38, 1e38)), x);
+  assert_ok(devbuf_fill(x.global, devbuf_constant(1), NULL));
+  assert_ok(devbuf_quantize(x, plain));
+  assert_values(x.scales, NAN, 1, NAN);
+  const double *values = values_of(x.values);
+  for (int j = 0; j < 48; j++) assert_same_number(values[j], j / 16 == 1 ? -6 : 0, "value", j);
 }
 
 TEST(a_worked_mxfp4_block_has_its_bytes) {
