@@ -46,9 +46,9 @@ struct digit_sums {
   }
 
   DEVICE void add(digits weight, int32_t times) {
-    low += signed_product(weight.low, times);
-    middle += signed_product(weight.middle, times);
-    high += (uint32_t)weight.high * (uint32_t)times;
+    low = in_order(low + signed_product(weight.low, times));
+    middle = in_order(middle + signed_product(weight.middle, times));
+    high = in_order(high + (uint32_t)weight.high * (uint32_t)times);
   }
   DEVICE checksum total() const {
     return (checksum)low + ((checksum)middle << 32) + ((checksum)high << 64);
@@ -66,7 +66,7 @@ template <devbuf_type TYPE, bool DOWN> struct packed_band {
   int64_t item, first;
   uint64_t origin; /* of the band, in bits */
   digit_sums sums[ROWS] = {};
-  float largest = 0, squares = 0; /* of the elements in grains */
+  float largest = 0, squares = 0; /* the second in grains */
 
   DEVICE packed_band(const weighing &w, int64_t item, int64_t first) : item(item), first(first) {
     const matrix_row row = row_of(w.items_per_step, &w.of, item, first);
@@ -79,6 +79,36 @@ template <devbuf_type TYPE, bool DOWN> struct packed_band {
     const int64_t step = (DOWN ? w.of.column_stride : w.of.row_stride) * BITS;
     return {origin + column * (DOWN ? step : BITS), step, DOWN ? columns : rows, 128,
             (DOWN ? rows : columns) * BITS};
+  }
+
+  /* Turns a column's floats into whole numbers. Gives a bit for each that cannot be weighed, and
+   * that counts as zero. Mostly all are small, and the shifter shows at once that they are whole.
+   */
+  DEVICE uint32_t count_grains(const weighing &w, const uint32_t *lanes, int32_t *wholes) {
+    const float scale = (float)w.scale, grain = (float)w.grain, limit = (float)w.limit;
+    float top = 0, off = 0;
+    EACH_LANE(i, ROWS) {
+      const float value = devbuf_bits_f32(lanes[i]),
+                  shifted = fmaf(value, scale, SMALL_NUMBER_SHIFTER);
+      const float grains = shifted - SMALL_NUMBER_SHIFTER;
+      wholes[i] = (int32_t)(devbuf_f32_bits(shifted) - devbuf_f32_bits(SMALL_NUMBER_SHIFTER));
+      off += fabsf(fmaf(grains, grain, -value));
+      top = fmaxf(top, fabsf(value));
+      squares = fmaf(grains, grains, squares);
+    }
+    largest = fmaxf(largest, top);
+    squares = in_order(squares);
+    if (__builtin_expect(off == 0 && top * scale < fminf(limit, SMALL_NUMBER_LIMIT), true))
+      return 0;
+    uint32_t unfit = 0;
+    EACH_LANE(i, ROWS) {
+      const float value = devbuf_bits_f32(lanes[i]), grains = value * scale;
+      const int32_t whole = fabsf(grains) < limit ? (int32_t)grains : 0;
+      const bool fits = (float)whole * grain == value;
+      wholes[i] = fits ? whole : 0;
+      unfit |= (uint32_t)!fits << i;
+    }
+    return unfit;
   }
 
   /* The team's patches begin at `start`, and its next ones at `later`. */
@@ -97,23 +127,18 @@ template <devbuf_type TYPE, bool DOWN> struct packed_band {
 
     const checksum *weights = w.weights + item * w.weights_per_item + column;
     const int last = (int)LESSER(w.of.columns - column, COLUMNS) - 1;
-    const float scale = (float)w.scale, grain = (float)w.grain, limit = (float)w.limit;
     uint64_t aside = 0;
     EACH_LANE(k, COLUMNS) {
       const digit_sums::digits weight = digit_sums::digits_of(weights[LESSER(k, last)]);
+      uint32_t lanes[ROWS];
       EACH_LANE(i, ROWS) {
         const int lane = DOWN ? i : k;
-        uint32_t code =
-            held.at[DOWN ? k : i][lane * BITS / 32] >> lane * BITS % 32 & low_bits(BITS);
-        decode_lanes(devbuf_format_of(TYPE), &code, 1);
-        const float value = devbuf_bits_f32(code), grains = value * scale;
-        const int whole = __float2int_rz(grains);
-        const bool fits = ((float)whole * grain == value) & (fabsf(grains) < limit);
-        sums[i].add(weight, fits ? whole : 0);
-        if (!fits) aside |= UINT64_C(1) << (k * ROWS + i);
-        largest = fmaxf(largest, fabsf(grains));
-        squares = fmaf(grains, grains, squares);
+        lanes[i] = held.at[DOWN ? k : i][lane * BITS / 32] >> lane * BITS % 32 & low_bits(BITS);
       }
+      decode_lanes(devbuf_format_of(TYPE), lanes, ROWS);
+      int32_t wholes[ROWS];
+      aside |= (uint64_t)count_grains(w, lanes, wholes) << k * ROWS;
+      EACH_LANE(i, ROWS) sums[i].add(weight, wholes[i]);
     }
     ROLLED for (; aside; aside &= aside - 1) {
       const int n = (int)__ffsll((unsigned long long)aside) - 1;
@@ -124,7 +149,7 @@ template <devbuf_type TYPE, bool DOWN> struct packed_band {
 
   DEVICE checksum sum(int i) const { return sums[i].total(); }
   DEVICE result_sizes sizes(const weighing &w) const {
-    return {largest * w.grain, squares * w.grain * w.grain};
+    return {largest, squares * w.grain * w.grain};
   }
 };
 
