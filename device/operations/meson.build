@@ -13,6 +13,8 @@ device_sources += files(
   'norm.hip',
   'spread.hip',
   'product.hip',
+  'product_fits.hip',
+  'product_screen.hip',
   'product_survey.hip',
   'gemm.hip',
   'gemm_checksum.hip',

@@ -1,21 +1,6 @@
-/* The matrix products of references. A team of crews makes one split of one tile. */
-#include "product_stream.h"
-
-/* A team has TALL x WIDE crews, each with DOWN x ACROSS squares. */
-template <int TALL_, int WIDE_, int DOWN_, int ACROSS_, int RESIDENT_> struct tile_shape {
-  static constexpr int TALL = TALL_, WIDE = WIDE_, DOWN = DOWN_, ACROSS = ACROSS_;
-  static constexpr int TEAM = TALL * WIDE * CREW, THREADS = GREATER(TEAM, 128),
-                       TEAMS = THREADS / TEAM;
-  static constexpr int ROWS = TALL * DOWN * CREW_LINES, COLUMNS = WIDE * ACROSS * CREW_LINES;
-  static constexpr int RESIDENT = RESIDENT_;
-};
-
-/* Tiles are taken down a band and then across, so that those under way share more lines. */
-struct product_grid {
-  divisor band, across, bands, splits;
-  int64_t count, split_terms;
-  factor_order order[2];
-};
+/* The matrix products of references, whatever their factors. A team of crews makes one split of one
+ * tile. Most screens have quicker kernels, in product_screen.hip. */
+#include "product_grid.h"
 
 /* For scale_of. */
 #define LEAST_SIZE_IN_FLOATS 0x1p-90
@@ -23,7 +8,8 @@ struct product_grid {
 
 /* Sums in doubles, a slab at a time. T holds the factors. */
 template <class Shape, class T, bool WITH_ERRORS = false> struct by_slabs : Shape {
-  static constexpr bool ERRORS = WITH_ERRORS, ONLY_SCREENS = false;
+  static constexpr bool ERRORS = WITH_ERRORS;
+  static constexpr int THREADS = GREATER(Shape::TEAM, 128), TEAMS = THREADS / Shape::TEAM;
   static constexpr double LEAST_SIZE =
       sizeof(T) == 8 ? LEAST_SIZE_IN_DOUBLES : LEAST_SIZE_IN_FLOATS;
   struct room {
@@ -40,34 +26,16 @@ template <class Shape, class T, bool WITH_ERRORS = false> struct by_slabs : Shap
     int terms = 0;
     NOT_UNROLLED for (int64_t next = 0; next <= grid.split_terms; next += SLAB) {
       if (next) {
+        T of_a[decltype(a)::LANES], of_b[decltype(b)::LANES];
         __syncthreads();
-        a.put(terms, slabs.a);
-        b.put(terms, slabs.b);
+        a.put(terms, slabs.a, of_a);
+        b.put(terms, slabs.b, of_b);
         __syncthreads();
       }
       terms = (int)LESSER(at.terms - next, SLAB);
       if (terms > 0) a.fetch(terms), b.fetch(terms);
       if (next) sums.add(job, slabs.a, slabs.b, at.crew_row, at.crew_column, threadIdx.x % CREW);
     }
-  }
-};
-
-/* Sums factors of TYPE that lie in packets: in doubles if it is given as T, else in floats. */
-template <class Shape, devbuf_type TYPE, class T = void> struct by_stages : Shape {
-  static constexpr bool ERRORS = false, ONLY_SCREENS = std::is_void<T>::value;
-  static constexpr double LEAST_SIZE =
-      TYPE == DEVBUF_F64 ? LEAST_SIZE_IN_DOUBLES : LEAST_SIZE_IN_FLOATS;
-  using room = stages<Shape>;
-
-  template <class Sums>
-  static DEVICE void sum(const product_job &job, const product_grid &, const tile_place &at,
-                         room &shared, Sums &sums) {
-#ifdef HAS_MATRIX_UNIT
-    if constexpr (ONLY_SCREENS)
-      stream_in_floats<Shape, TYPE>(job, at, shared, sums);
-    else
-      stream_in_doubles<Shape, T>(job, at, LEAST_SIZE, shared, sums);
-#endif
   }
 };
 
@@ -119,16 +87,18 @@ static DEVICE void finish_column(const product_job &job, const product_grid &gri
   const int rows = (int)LESSER(job.rows - top.row, CREW_LINES);
   if (grid.splits.value > 1) {
     NOT_UNROLLED for (int i = 0; i < rows; i += APART)
-        job.partials[split * job.result.plane + element + i * job.columns] = sums(i);
+        job.partials[split * elements_of(job) + element + i * job.columns] = sums(i);
   } else if (is_screen(&job)) {
-    const line_survey b = job.surveys[1][top.item * job.columns + top.column];
+    const line_survey b = job.surveys[1][place_of_line(&job, 1, top.item, top.column)];
     line_survey a[CREW_LINES / APART];
-    EACH_LANE(n, CREW_LINES / APART) a[n] = job.surveys[0][line + LESSER(n * APART, rows - 1)];
+    EACH_LANE(n, CREW_LINES / APART)
+      a[n] =
+          job.surveys[0][place_of_line(&job, 0, top.item, top.row + LESSER(n * APART, rows - 1))];
     EACH_LANE(n, CREW_LINES / APART)
       if (n * APART < rows)
         store_estimate(job.result, element + n * APART * job.columns,
                        screened_sum(&job, sums(n * APART), a[n], b));
-  } else if constexpr (!Kind::ONLY_SCREENS) {
+  } else {
     NOT_UNROLLED for (int i = 0; i < rows; i += APART)
         finish_element(job, top.item, top.row + i, top.column, sums(i), Kind::LEAST_SIZE);
   }
@@ -154,21 +124,17 @@ static __global__ void BOUNDS_FOR(Kind::THREADS, Kind::RESIDENT)
 
   for (int64_t first = (int64_t)blockIdx.x * Kind::TEAMS; first < grid.count;
        first += (int64_t)gridDim.x * Kind::TEAMS) {
-    int64_t item = LESSER(first + team, grid.count - 1); /* a spare team repeats the last */
-    const int64_t within_band = divide(&item, grid.band);
-    const int64_t first_column = divide(&item, grid.across) * Kind::COLUMNS;
-    const int64_t first_row =
-        (divide(&item, grid.bands) * grid.band.value + within_band) * Kind::ROWS;
-    const int64_t split = divide(&item, grid.splits), first_term = split * grid.split_terms;
-    const int64_t terms = LESSER(job.lines.length - first_term, grid.split_terms);
+    int64_t split;
+    /* A spare team repeats the last tile. */
+    tile_place at = place_of_tile(job, grid, LESSER(first + team, grid.count - 1), &split);
+    at.crew_row = crew_row, at.crew_column = crew_column;
     crew_sums<Kind::ERRORS, Kind::DOWN, Kind::ACROSS> sums = {};
-    Kind::sum(job, grid, {item, first_row, first_column, first_term, terms, crew_row, crew_column},
-              shared.rooms[team], sums);
+    Kind::sum(job, grid, at, shared.rooms[team], sums);
 
     /* The sums pass through shared memory, eight rows at a time, so that neighbouring threads
      * finish neighbouring elements, and so that the code for it exists once. */
     const int own_column = member % CREW_COLUMNS;
-    const int64_t column = first_column + crew_column + own_column;
+    const int64_t column = at.column + crew_column + own_column;
     NOT_UNROLLED for (int round = 0; round < Kind::DOWN; round++) {
       __syncthreads();
       EACH_LANE(i, Kind::DOWN)
@@ -179,11 +145,11 @@ static __global__ void BOUNDS_FOR(Kind::THREADS, Kind::RESIDENT)
       __syncthreads();
       if (first + team >= grid.count || column >= job.columns) continue;
       const int own_row = member / CREW_COLUMNS;
-      const int64_t row = first_row + crew_row + round * CREW_LINES + own_row;
+      const int64_t row = at.row + crew_row + round * CREW_LINES + own_row;
       if (row < job.rows)
-        finish_column<Kind, CREW / CREW_COLUMNS>(job, grid, {item, row, column}, split, [&](int i) {
-          return shared.sums[crew][own_row + i][own_column];
-        });
+        finish_column<Kind, CREW / CREW_COLUMNS>(
+            job, grid, {at.item, row, column}, split,
+            [&](int i) { return shared.sums[crew][own_row + i][own_column]; });
     }
   }
 }
@@ -203,7 +169,7 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
   __shared__ rough_sums shared[BLOCK_THREADS];
   const product_job &job = in_place(argument);
   const int thread = threadIdx.x;
-  const int64_t count = job.lines.count * job.rows * job.columns;
+  const int64_t count = elements_of(job);
   for (int64_t first = (int64_t)blockIdx.x * width; first < count;
        first += (int64_t)gridDim.x * width) {
     int64_t element = first + thread % width;
@@ -221,40 +187,26 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
     const int64_t column = divide(&element, columns), row = divide(&element, rows);
     if (is_screen(&job))
       store_estimate(job.result, first + thread,
-                     screened_sum(&job, sums, job.surveys[0][element * job.rows + row],
-                                  job.surveys[1][element * job.columns + column]));
+                     screened_sum(&job, sums, job.surveys[0][place_of_line(&job, 0, element, row)],
+                                  job.surveys[1][place_of_line(&job, 1, element, column)]));
     else
       finish_element(job, element, row, column, sums, least_size);
   }
 }
 
-static factor_order order_of(const product_job &job, int side) {
-  return {lies_across(&job, side),
-          job.factor[side].format.bits <= 32 && lies_in_runs(&job, side, QUAD)};
-}
-
-template <class Kind> static devbuf_status start_tiles(queue *q, const product_job &job) {
-  const int64_t down = ceil_div(job.rows, Kind::ROWS),
-                across = ceil_div(job.columns, Kind::COLUMNS);
-  const int64_t split_terms = round_up(ceil_div(job.lines.length, job.splits), SLAB);
-  const int splits = (int)ceil_div(job.lines.length, split_terms);
-  int band = 16;
-  while (down % band) band--;
-  const product_grid grid = {divisor_of(band),
-                             divisor_of(across),
-                             divisor_of(down / band),
-                             divisor_of(splits),
-                             job.lines.count * splits * down * across,
-                             split_terms,
-                             {order_of(job, 0), order_of(job, 1)}};
-  TRY(launch_with_shared(q, product_kernel<Kind>, ceil_div(grid.count, Kind::TEAMS), Kind::THREADS,
-                         sizeof(shared_room<Kind>), job, grid));
+devbuf_status start_join(queue *q, const product_job &job, int splits, double least_size) {
   if (splits == 1) return DEVBUF_OK;
   int width = BLOCK_THREADS;
   while (width > 1 && splits > 8 * BLOCK_THREADS / width) width /= 2;
-  return launch(q, join_kernel, ceil_div(job.lines.count * job.rows * job.columns, width),
-                BLOCK_THREADS, job, splits, width, divisor_of(job.rows), divisor_of(job.columns),
-                Kind::LEAST_SIZE);
+  return launch(q, join_kernel, ceil_div(elements_of(job), width), BLOCK_THREADS, job, splits,
+                width, divisor_of(job.rows), divisor_of(job.columns), least_size);
+}
+
+template <class Kind> static devbuf_status start_tiles(queue *q, const product_job &job) {
+  const product_grid grid = grid_of(job, Kind::ROWS, Kind::COLUMNS, job.splits, SLAB);
+  TRY(launch_with_shared(q, product_kernel<Kind>, ceil_div(grid.count, Kind::TEAMS), Kind::THREADS,
+                         sizeof(shared_room<Kind>), job, grid));
+  return start_join(q, job, (int)grid.splits.value, Kind::LEAST_SIZE);
 }
 
 /* Multiplying without a matrix unit takes more registers. */
@@ -265,7 +217,7 @@ using tile_with_errors = tile_shape<2, 2, 2, 2, 2>;
 #endif
 
 static devbuf_status start_slabs(queue *q, const product_job &job) {
-  const bool floats = fits_floats(job.factor[0]) && fits_floats(job.factor[1]);
+  const bool floats = both_fit_floats(job);
   if (!suits_large_tiles(&job))
     return floats ? start_tiles<by_slabs<tile_shape<1, 1, 2, 2, 4>, float>>(q, job)
                   : start_tiles<by_slabs<tile_shape<1, 1, 2, 2, 2>, double, true>>(q, job);
@@ -273,45 +225,13 @@ static devbuf_status start_slabs(queue *q, const product_job &job) {
                 : start_tiles<by_slabs<tile_with_errors, double, true>>(q, job);
 }
 
-#ifdef MAY_HAVE_MATRIX_UNIT
-using large_tile = tile_shape<2, 2, 4, 4, 2>;
-
-/* Sums in floats are off by a few roundings. A screen may use them where it allows a kernel many
- * more: one on a matrix unit, or one that adds this many f32. */
-enum { LEAST_F32_TERMS = 1024 };
-
-static bool floats_will_do(const product_job &job, devbuf_type type) {
-  const accumulator &a = job.accumulator;
-  if (!is_screen(&job) || a.precision.unit < 0x1p-24) return false;
-  const double additions = fmin(job.lines.length, a.depth);
-  return type == DEVBUF_F32 ? additions >= LEAST_F32_TERMS : a.truncation > 0 && additions >= 32;
-}
-
-template <class Kind> static devbuf_status start_stages(queue *q, const product_job &job) {
-  bool found;
-  HIP_TRY(find_matrix_unit((const void *)product_kernel<Kind>, &found));
-  if (!found) return start_slabs(q, job);
-  HIP_TRY(hipFuncSetAttribute((const void *)product_kernel<Kind>,
-                              hipFuncAttributeMaxDynamicSharedMemorySize,
-                              sizeof(shared_room<Kind>)));
-  return start_tiles<Kind>(q, job);
-}
-#endif
-
 devbuf_status gpu_product(queue *q, const product_job *job) {
-  if (is_screen(job)) TRY(gpu_survey(q, job));
-#ifdef MAY_HAVE_MATRIX_UNIT
-  const devbuf_type type = job->factor[0].format.scalar;
-  if (type && suits_large_tiles(job) && job->lines.length < INT32_MAX / 16 &&
-      lies_in_packets(job, 0, type) && lies_in_packets(job, 1, type)) {
-    if (floats_will_do(*job, type)) {
-      if (type == DEVBUF_F16) return start_stages<by_stages<large_tile, DEVBUF_F16>>(q, *job);
-      if (type == DEVBUF_BF16) return start_stages<by_stages<large_tile, DEVBUF_BF16>>(q, *job);
-      if (type == DEVBUF_F32) return start_stages<by_stages<large_tile, DEVBUF_F32>>(q, *job);
-    }
-    if (type == DEVBUF_F32) return start_stages<by_stages<large_tile, DEVBUF_F32, float>>(q, *job);
-    if (type == DEVBUF_F64) return start_stages<by_stages<large_tile, DEVBUF_F64, double>>(q, *job);
-  }
-#endif
+  if (job->lines.count * ceil_div(job->rows, SMALL_TILE) * ceil_div(job->columns, SMALL_TILE) >
+      INT32_MAX / job->splits)
+    return FAIL(DEVBUF_UNSUPPORTED,
+                "a product of %" PRId64 " elements is too large to hold at once",
+                elements_of(*job));
+  if (job->way != BY_SLABS) return start_screen(q, *job);
+  if (is_screen(job) && !job->only_values) TRY(gpu_survey(q, job));
   return start_slabs(q, *job);
 }

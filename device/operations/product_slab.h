@@ -18,7 +18,16 @@ enum { CREW = 32, CREW_LINES = CREW / QUADS };
 /* One split of one tile, and where in the tile a crew works. */
 struct tile_place {
   int64_t item, row, column, term, terms;
+  int64_t start[2]; /* of the item in each factor */
   int crew_row, crew_column;
+};
+
+/* A team has TALL x WIDE crews, each with DOWN x ACROSS squares. */
+template <int TALL_, int WIDE_, int DOWN_, int ACROSS_, int RESIDENT_> struct tile_shape {
+  static constexpr int TALL = TALL_, WIDE = WIDE_, DOWN = DOWN_, ACROSS = ACROSS_;
+  static constexpr int TEAM = TALL * WIDE * CREW;
+  static constexpr int ROWS = TALL * DOWN * CREW_LINES, COLUMNS = WIDE * ACROSS * CREW_LINES;
+  static constexpr int RESIDENT = RESIDENT_;
 };
 
 /* Takes a line to a size near 2^29, at which no sum of squares overflows a float. The least size
@@ -90,10 +99,6 @@ template <class T, bool ERRORS, int LINES> struct slab {
 
 /* ---- Reading ---- */
 
-DEVBUF_INLINE bool fits_floats(const source &s) {
-  return s.data && devbuf_fits_f32(s.format);
-}
-
 static DEVICE double integer_value(devbuf_format f, uint64_t code) {
   return f.sign ? (double)(int64_t)devbuf_extend(f, code) : (double)code;
 }
@@ -103,6 +108,11 @@ struct factor_order {
   bool across;     /* neighbouring lines are closer than neighbouring terms */
   bool in_packets; /* a quad is at most 16 bytes, and can be loaded at once */
 };
+
+static inline factor_order order_of(const product_job &job, int side) {
+  return {lies_across(&job, side),
+          job.factor[side].format.bits <= 32 && lies_in_runs(&job, side, QUAD)};
+}
 
 /* One thread's share in reading LINES lines of a factor, among THREADS threads. A slab is fetched
  * while the one before it is multiplied, and only then decoded, so that nothing waits for memory.
@@ -125,7 +135,8 @@ template <class T, bool ERRORS, int LINES, int THREADS> struct factor_reader {
       line[n] = order.across ? place % LINES : place / QUADS;
       k[n] = order.across ? place / LINES : place % QUADS;
       const int64_t own = line_of_tile(job, side, at, line[n]);
-      position[n] = start_of_factor(&job, side, at.item, own) + (at.term + k[n] * QUAD) * s.along;
+      position[n] =
+          (side ? at.start[1] : at.start[0]) + own * s.across + (at.term + k[n] * QUAD) * s.along;
       scale[n] = (T)scale_in_tile(job, side, at, line[n], least_size);
     }
   }
@@ -158,7 +169,7 @@ template <class T, bool ERRORS, int LINES, int THREADS> struct factor_reader {
 
   DEVICE void fetch_codes(int bits, int terms) {
     EACH_LANE(lane, LANES) {
-      if (terms < SLAB && !is_term(lane, terms)) continue;
+      if (!is_term(lane, terms)) continue;
       const uint64_t code = load_code(s.data, position_of(lane), bits);
       codes[lane] = (uint32_t)code;
       if (WIDE) high[lane] = (uint32_t)(code >> 32);
@@ -193,23 +204,31 @@ template <class T, bool ERRORS, int LINES, int THREADS> struct factor_reader {
           if (is_term(n * QUAD, terms)) prefetch((uint64_t)(errors_of(n, plane)));
   }
 
+  /* With a width that is not a constant, each load would wait for the one before it. */
+  template <int BITS> DEVICE void fetch_narrow(int terms) {
+    if (terms == SLAB && order.in_packets)
+      fetch_packets<BITS>();
+    else
+      fetch_codes(BITS, terms);
+  }
+
   DEVICE void fetch(int terms) {
     const int bits = s.format.bits;
     if (WIDE && (bits == 64 || !s.data))
       fetch_wide(terms);
-    else if (terms < SLAB || bits < 8)
-      fetch_codes(LESSER(bits, 32), terms);
     else if (bits == 16)
-      order.in_packets ? fetch_packets<16>() : fetch_codes(16, SLAB);
+      fetch_narrow<16>(terms);
     else if (bits == 32)
-      order.in_packets ? fetch_packets<32>() : fetch_codes(32, SLAB);
+      fetch_narrow<32>(terms);
+    else if (bits == 8)
+      fetch_narrow<8>(terms);
     else
-      order.in_packets ? fetch_packets<8>() : fetch_codes(8, SLAB);
+      fetch_codes(LESSER(bits, 7), terms);
   }
 
   DEVICE void decode(int terms, T *values) {
     const devbuf_format f = s.format;
-    if (WIDE && !fits_floats(s)) {
+    if (WIDE && !lies_in_floats(&s)) {
       EACH_LANE(lane, LANES)
         values[lane] = (T)devbuf_bits_f64((uint64_t)high[lane] << 32 | codes[lane]);
       if (s.data && !devbuf_is_float(f))
@@ -225,8 +244,12 @@ template <class T, bool ERRORS, int LINES, int THREADS> struct factor_reader {
         if (!is_term(lane, terms)) values[lane] = 0;
   }
 
-  DEVICE void put(int terms, slab<T, ERRORS, LINES> &to) {
-    T values[LANES];
+  DEVICE void advance() {
+    EACH_LANE(n, N) position[n] += SLAB * s.along;
+  }
+
+  /* Also gives the thread's values. */
+  DEVICE void put(int terms, slab<T, ERRORS, LINES> &to, T *values) {
     decode(terms, values);
     EACH_LANE(n, N) {
       quad<T> q = {};
@@ -235,8 +258,8 @@ template <class T, bool ERRORS, int LINES, int THREADS> struct factor_reader {
       if (ERRORS && s.plane)
         q.deviation = rough_errors(n, 0, terms), q.drift = rough_errors(n, 1, terms);
       to.put(line[n], k[n], q);
-      position[n] += SLAB * s.along;
     }
+    advance();
   }
 };
 
@@ -267,13 +290,13 @@ template <bool ERRORS, int DOWN, int ACROSS> struct crew_sums {
     add_squares(squares, i, j, upper, lower, column);
   }
 
-  /* row(i) and column(j) give the member's quad of the line that it has in those squares. */
-  template <class Row, class Column>
-  DEVICE void add_quads(const product_job &job, Row row, Column column) {
+  template <class A, class B>
+  DEVICE void add(const product_job &job, const A &a, const B &b, int row, int column, int member) {
+    const int g = member / QUADS, t = member % QUADS;
     quad<double> rows[DOWN];
-    EACH_LANE(i, DOWN) rows[i] = row(i);
+    EACH_LANE(i, DOWN) rows[i] = a.get(row + i * CREW_LINES + g, t);
     EACH_LANE(j, ACROSS) {
-      const quad<double> y = column(j);
+      const quad<double> y = b.get(column + j * CREW_LINES + g, t);
       EACH_LANE(pair, DOWN / 2) {
         const int i = 2 * pair;
         const quad<double> &x = rows[i], &z = rows[i + 1];
@@ -289,14 +312,6 @@ template <bool ERRORS, int DOWN, int ACROSS> struct crew_sums {
         }
       }
     }
-  }
-
-  template <class A, class B>
-  DEVICE void add(const product_job &job, const A &a, const B &b, int row, int column, int member) {
-    const int g = member / QUADS, t = member % QUADS;
-    add_quads(
-        job, [&](int i) { return a.get(row + i * CREW_LINES + g, t); },
-        [&](int j) { return b.get(column + j * CREW_LINES + g, t); });
   }
 #else
   static DEVICE float lane(uint2 rough, int k) {

@@ -1,199 +1,312 @@
-/* The quick ways to sum a tile, for a matrix unit and factors of one type that lie in packets.
- * Their bytes are streamed into shared memory as they are, and each thread decodes what it
- * multiplies. */
+/* The ways to sum a screen's large tiles on a matrix unit. The packs stream through a ring of
+ * stages in shared memory. product_screen.hip says what a way must have. */
 #ifndef DEVICE_OPERATIONS_PRODUCT_STREAM_H
 #define DEVICE_OPERATIONS_PRODUCT_STREAM_H
 
-#include "product_slab.h"
+#include "product_small.h"
+#include "runtime/matrix_unit.h"
 
-/* A stage has two packets of each line for each of the QUADS threads that share the line. */
-enum { STAGES = 4, STAGE_PACKETS = 2 * QUADS };
+#ifdef MAY_HAVE_MATRIX_UNIT
 
-template <int LINES> struct stage {
-  uint4 packets[LINES][STAGE_PACKETS];
+/* The magnitudes only decide whether a sum is exact, which wide terms seldom make it. So they are
+ * not summed for those, and this, which is never more, stands for them. */
+static DEVICE float least_magnitude(float value, float squares) {
+  return fmaxf(fabsf(value), quick_root(squares));
+}
 
-  /* Odd lines swap their halves, so that two neighbouring lines are read from different banks. */
-  DEVICE uint4 &at(int line, int packet) { return packets[line][packet ^ line % 2 * QUADS]; }
-};
+/* Streams the packs of a tile, SLABS at a time. */
+template <class Shape, int SLABS, int WORDS, int STAGES> struct pack_ring {
+  static constexpr int BANDS_OF_A = Shape::ROWS / LARGE_TILE;
+  static constexpr int BANDS = BANDS_OF_A + Shape::COLUMNS / LARGE_TILE;
+  static constexpr int PACKETS = SLABS * WORDS * BAND_UNITS * CREW; /* of a band in a stage */
+  using slab_of_band = uint4[WORDS][BAND_UNITS][CREW];
 
-template <class Shape> struct stages {
-  stage<Shape::ROWS> a[STAGES];
-  stage<Shape::COLUMNS> b[STAGES];
-};
+  slab_of_band stages[STAGES][BANDS][SLABS];
+
+  /* A crew's units of one factor in a stage. */
+  struct own_units {
+    const uint4 *first;
+    template <class Packet = uint4> DEVICE Packet at(int slab, int word, int unit) const {
+      return ((const Packet *)first)[((slab * WORDS + word) * BAND_UNITS + unit) * CREW];
+    }
+  };
 
 #ifdef HAS_MATRIX_UNIT
+  DEVICE own_units units_at(int stage, int line) const {
+    return {stages[stage][line / LARGE_TILE][0][0][line / UNIT_LINES % BAND_UNITS] +
+            threadIdx.x % CREW};
+  }
 
-/* One thread's share in streaming LINES lines of a factor. Lines past the last repeat it, and terms
- * past the last are zero. */
-template <int BYTES, int LINES, int THREADS> struct line_stream {
-  static constexpr int APART = THREADS / STAGE_PACKETS, N = LINES / APART;
-  const char *next[N];
-  int bytes_left;
-
-  DEVICE line_stream(const product_job &job, int side, const tile_place &at) {
-    const int own = threadIdx.x % STAGE_PACKETS * sizeof(uint4);
-    bytes_left = (int)at.terms * BYTES - own;
-    EACH_LANE(n, N) {
-      const int64_t line = line_of_tile(job, side, at, threadIdx.x / STAGE_PACKETS + n * APART);
-      next[n] = (const char *)job.factor[side].data +
-                (start_of_factor(&job, side, at.item, line) + at.term) * BYTES + own;
+  /* Calls add(rows, columns, fill) for each stage, which must call fill(band) for each band when it
+   * suits. Crews whose part of the tile is empty only fill. meanwhile() is called while the first
+   * stage is on its way. */
+  template <class Meanwhile, class Add>
+  DEVICE void stream(const product_job &job, const tile_place &at, Meanwhile meanwhile, Add add) {
+    const bool works = at.row + at.crew_row < job.rows && at.column + at.crew_column < job.columns;
+    const uint4 *next[BANDS];
+    bool exists[BANDS];
+    EACH_LANE(band, BANDS) {
+      const int side = band >= BANDS_OF_A;
+      const int64_t line = (side ? at.column - Shape::ROWS : at.row) + band * LARGE_TILE;
+      exists[band] = line < lines_of_factor(&job, side);
+      next[band] = packed_slab(job, side, at.item, line, at.term) + threadIdx.x;
     }
-  }
-
-  DEVICE void start_filling(stage<LINES> &to) {
-    const int bytes = LESSER(GREATER(bytes_left, 0), (int)sizeof(uint4));
-    EACH_LANE(n, N) {
-      start_copy(&to.at(threadIdx.x / STAGE_PACKETS + n * APART, threadIdx.x % STAGE_PACKETS),
-                 next[n], bytes);
-      next[n] += sizeof to.packets[0];
+    const int count = (int)ceil_div(at.terms, SLABS * SLAB);
+    const auto fill = [&](int n, int stage, int band) {
+      uint4 *to = stages[stage][band][0][0][0] + threadIdx.x;
+      if (n < count && exists[band])
+        EACH_LANE(k, PACKETS / Shape::TEAM)
+          start_copy(to + k * Shape::TEAM, next[band] + k * Shape::TEAM, sizeof(uint4));
+      next[band] += PACKETS;
+    };
+    NOT_UNROLLED for (int n = 0; n < STAGES - 1; n++) {
+      EACH_LANE(band, BANDS) fill(n, n, band);
+      close_copies();
     }
-    bytes_left -= sizeof to.packets[0];
-  }
-};
-
-/* Gives one of a thread's two packets of the line that it has in square i. */
-template <int LINES> struct own_packets {
-  stage<LINES> &all;
-  int first_line;
-
-  DEVICE uint4 operator()(int i, int half) const {
-    return all.at(first_line + i * CREW_LINES + threadIdx.x % CREW / QUADS,
-                  half * QUADS + threadIdx.x % QUADS);
-  }
-};
-
-/* Calls add(row, column) with the thread's own packets of each stage. */
-template <class Shape, int BYTES, class Add>
-static DEVICE void for_each_stage(const product_job &job, const tile_place &at, stages<Shape> &room,
-                                  Add add) {
-  line_stream<BYTES, Shape::ROWS, Shape::THREADS> a(job, 0, at);
-  line_stream<BYTES, Shape::COLUMNS, Shape::THREADS> b(job, 1, at);
-  const int count = (int)ceil_div(at.terms * BYTES, sizeof room.a[0].packets[0]);
-  __syncthreads();
-  NOT_UNROLLED for (int n = 1 - STAGES, filled = 0; n < count; n++) {
-    await_copies<STAGES - 2>();
+    meanwhile();
+    NOT_UNROLLED for (int n = 0, free = STAGES - 1; n < count; n++) {
+      const int oldest = free + 1 < STAGES ? free + 1 : 0;
+      const auto refill = [&](int band) { fill(n + STAGES - 1, free, band); };
+      await_copies<STAGES - 2>();
+      __syncthreads();
+      if (works)
+        add(units_at(oldest, at.crew_row), units_at(oldest, Shape::ROWS + at.crew_column), refill);
+      else
+        EACH_LANE(band, BANDS) refill(band);
+      close_copies();
+      free = oldest;
+    }
     __syncthreads();
-    if (n + STAGES - 1 < count) a.start_filling(room.a[filled]), b.start_filling(room.b[filled]);
-    close_copies();
-    filled = filled + 1 < STAGES ? filled + 1 : 0; /* which is also the oldest */
-    if (n < 0) continue;
-    add({room.a[filled], at.crew_row}, {room.b[filled], at.crew_column});
   }
-}
-
-/* ---- In doubles ---- */
-
-/* Quad q of a thread's two packets. */
-template <class T, class Packets>
-static DEVICE quad<double> decode_quad(Packets packet, int i, int q, T scale) {
-  const uint4 both[] = {packet(i, q), packet(i, 1)};
-  T values[QUAD];
-  memcpy(values, both, sizeof values);
-  quad<double> decoded = {{}, magnitudes_of(values, scale)};
-  EACH_LANE(k, QUAD) decoded.value[k] = values[k];
-  return decoded;
-}
-
-template <class Shape, class T, class Sums>
-static DEVICE void stream_in_doubles(const product_job &job, const tile_place &at,
-                                     double least_size, stages<Shape> &room, Sums &sums) {
-  const int g = threadIdx.x % CREW / QUADS;
-  T row_scale[Shape::DOWN], column_scale[Shape::ACROSS];
-  EACH_LANE(i, Shape::DOWN)
-    row_scale[i] = (T)scale_in_tile(job, 0, at, at.crew_row + i * CREW_LINES + g, least_size);
-  EACH_LANE(j, Shape::ACROSS)
-    column_scale[j] = (T)scale_in_tile(job, 1, at, at.crew_column + j * CREW_LINES + g, least_size);
-  for_each_stage<Shape, sizeof(T)>(
-      job, at, room, [&](own_packets<Shape::ROWS> row, own_packets<Shape::COLUMNS> column) {
-        EACH_LANE(q, (int)(2 * sizeof(uint4) / sizeof(T) / QUAD))
-          sums.add_quads(
-              job, [&](int i) { return decode_quad(row, i, q, row_scale[i]); },
-              [&](int j) { return decode_quad(column, j, q, column_scale[j]); });
-      });
-}
-
-/* ---- In floats, for a screen ---- */
-
-/* A packet of f16 or bf16, as two quads. */
-template <devbuf_type TYPE> struct float_packet {
-  static constexpr int QUADS_HELD = 2;
-  uint2 quads[QUADS_HELD];
-
-  DEVICE void take(uint4 p) { quads[0] = {p.x, p.y}, quads[1] = {p.z, p.w}; }
-
-  /* Moved into a bf16, the bits of an f16 stand for 2^112 times less. */
-  DEVICE uint2 magnitudes(int q) const {
-    const uint2 v = quads[q];
-    if (TYPE == DEVBUF_BF16) return {v.x & 0x7FFF7FFF, v.y & 0x7FFF7FFF};
-    const uint32_t power = bf16_codes(0x1p112F, 0x1p112F);
-    return products_of_quads({v.x >> 3 & 0x0FFF0FFF, v.y >> 3 & 0x0FFF0FFF}, {power, power});
-  }
-
-  DEVICE void multiply(float *upper_sums, float *lower_sums, const float_packet &upper,
-                       const float_packet &lower) const {
-    EACH_LANE(q, QUADS_HELD)
-      multiply_quads<TYPE == DEVBUF_F16>(upper_sums, lower_sums, upper.quads[q], lower.quads[q],
-                                         quads[q]);
-  }
+#endif
 };
 
-/* An f32 is the nearest tf32 and a small rest. The product of two rests is left out. */
-template <> struct float_packet<DEVBUF_F32> {
-  static constexpr int QUADS_HELD = 1;
-  float nearest[QUAD], rest[QUAD];
+/* Where line n of a tile has its survey. */
+static DEVICE int64_t place_in_tile(const product_job &job, const tile_place &at, int side, int n) {
+  return place_of_line(&job, side, at.item, line_of_tile(job, side, at, n));
+}
 
-  DEVICE void take(uint4 p) {
-    const uint32_t codes[] = {p.x, p.y, p.z, p.w};
-    EACH_LANE(k, QUAD) {
-      const float x = devbuf_bits_f32(codes[k]);
-      nearest[k] = fmaf(x, -0x1p13F, x * (0x1p13F + 1)); /* the product rounds off 13 bits */
-      rest[k] = x - nearest[k];
+#ifdef HAS_MATRIX_UNIT
+/* Adds the product of a unit of rows and square j of a unit of columns, of f16 or bf16. */
+template <bool F16>
+static DEVICE void multiply_units(float *upper, float *lower, uint4 rows, uint4 columns, int j) {
+  multiply_quads<F16>(upper, lower, {rows.x, rows.z}, {rows.y, rows.w},
+                      j % 2 ? uint2{columns.z, columns.w} : uint2{columns.x, columns.y});
+}
+#endif
+
+/* In floats. The unit truncates, so it adds only two slabs at a time, starting from
+ * zero, and those sums are added with rounding. Of split halves, the product of the two rests is
+ * left out. */
+template <int HALVES> struct in_halves : tile_shape<2, 2, 4 * HALVES, 4, 4 - HALVES> {
+  using shape = typename in_halves::tile_shape;
+  using shape::ACROSS, shape::COLUMNS, shape::DOWN, shape::ROWS, shape::TEAM;
+  static constexpr int SLABS = 4 / HALVES, STEP = SLABS * SLAB, LANES = 8;
+  using ring = pack_ring<shape, SLABS, HALVES, 3>;
+
+  /* Squares are this much smaller than they should be, so that an f16 holds them. */
+  static constexpr float SHRUNK = 0x1p-14F;
+
+  struct alignas(16) line_scale {
+    double unscale;
+    float rough_unscale, grain; /* the latter is of the scaled line */
+  };
+
+  struct room {
+    union {
+      ring packs;
+      struct {
+        staged<float, shape> value, of_sizes[3 - HALVES]; /* squares, and then magnitudes */
+      } sums;
+    };
+    line_survey surveys[ROWS + COLUMNS];
+    line_scale scales[ROWS + COLUMNS];
+  };
+
+  using sums = float[DOWN][ACROSS][2];
+
+#ifdef HAS_MATRIX_UNIT
+  template <class Change> static DEVICE uint4 each_pair(uint4 p, Change change) {
+    return {change(p.x), change(p.y), change(p.z), change(p.w)};
+  }
+
+  static DEVICE uint4 magnitudes(uint4 p) {
+    return each_pair(p, [](uint32_t pair) { return pair & 0x7FFF7FFF; });
+  }
+
+  static DEVICE uint4 squares(uint4 p) {
+    return each_pair(p, [](uint32_t pair) { return squares_of_halves(pair, SHRUNK); });
+  }
+
+  static DEVICE void add_slabs(typename ring::own_units a, typename ring::own_units b, int first,
+                               sums &value, sums *of_sizes) {
+    uint4 y[2][HALVES][ACROSS / 2];
+    EACH_LANE(s, 2)
+      EACH_LANE(h, HALVES)
+        EACH_LANE(j, ACROSS / 2) y[s][h][j] = b.at(first + s, h, j);
+    EACH_LANE(unit, DOWN / 2) {
+      const int i = 2 * unit;
+      uint4 x[2][HALVES];
+      EACH_LANE(s, 2)
+        EACH_LANE(h, HALVES) x[s][h] = a.at(first + s, h, unit);
+      float upper[ACROSS][2] = {}, lower[ACROSS][2] = {};
+      EACH_LANE(s, 2)
+        EACH_LANE(h, HALVES == 2 ? 2 : 0) /* the small terms come first, and lose least so */
+          EACH_LANE(j, ACROSS)
+            multiply_units<true>(upper[j], lower[j], x[s][h % HALVES],
+                                 y[s][(h + 1) % HALVES][j / 2], j);
+      EACH_LANE(s, 2) {
+        EACH_LANE(j, ACROSS) multiply_units<true>(upper[j], lower[j], x[s][0], y[s][0][j / 2], j);
+        EACH_LANE(j, ACROSS)
+          multiply_units<true>(of_sizes[0][i][j], of_sizes[0][i + 1][j], squares(x[s][0]),
+                               squares(y[s][0][j / 2]), j);
+        if constexpr (HALVES == 1)
+          EACH_LANE(j, ACROSS)
+            multiply_units<true>(of_sizes[1][i][j], of_sizes[1][i + 1][j], magnitudes(x[s][0]),
+                                 magnitudes(y[s][0][j / 2]), j);
+      }
+      EACH_LANE(j, ACROSS)
+        EACH_LANE(k, 2) value[i][j][k] += upper[j][k], value[i + 1][j][k] += lower[j][k];
     }
   }
 
-  DEVICE uint2 magnitudes(int) const {
-    return {bf16_codes(fabsf(nearest[0]), fabsf(nearest[1])),
-            bf16_codes(fabsf(nearest[2]), fabsf(nearest[3]))};
+  static DEVICE void note_lines(const product_job &job, const tile_place &at, room &shared) {
+    for (int n = threadIdx.x; n < ROWS + COLUMNS; n += TEAM) {
+      const int side = n >= ROWS;
+      const int64_t place = place_in_tile(job, at, side, n - side * ROWS);
+      const float unscale = unscale_of(job.sizes[side][place]);
+      const line_survey survey = shared.surveys[n] = job.surveys[side][place];
+      shared.scales[n] = {unscale, unscale, (float)grain_of_survey(survey) / unscale};
+    }
+  }
+#endif
+
+  static DEVICE void sum(const product_job &job, const product_grid &, tile_place at,
+                         room &shared) {
+#ifdef HAS_MATRIX_UNIT
+    at.crew_row = threadIdx.x / CREW / 2 * (ROWS / 2);
+    at.crew_column = threadIdx.x / CREW % 2 * (COLUMNS / 2);
+    const auto meanwhile = [&] { note_lines(job, at, shared); };
+    sums value = {}, of_sizes[3 - HALVES] = {};
+    shared.packs.stream(job, at, meanwhile, [&](auto rows, auto columns, auto fill) {
+      EACH_LANE(band, ring::BANDS) fill(band);
+      NOT_UNROLLED for (int first = 0; first < SLABS; first += 2)
+          add_slabs(rows, columns, first, value, of_sizes);
+    });
+    shared.sums.value.put(at, value);
+    EACH_LANE(k, 3 - HALVES) shared.sums.of_sizes[k].put(at, of_sizes[k]);
+    __syncthreads();
+#endif
   }
 
-  DEVICE void multiply(float *upper_sums, float *lower_sums, const float_packet &upper,
-                       const float_packet &lower) const {
-    multiply_quads(upper_sums, lower_sums, upper.nearest, lower.nearest, rest);
-    multiply_quads(upper_sums, lower_sums, upper.rest, lower.rest, nearest);
-    multiply_quads(upper_sums, lower_sums, upper.nearest, lower.nearest, nearest);
+  /* Halves lose the bits of a scaled line below 2^-24, which matters if the terms are all minute
+   * beside what the kernel may lose. Split ones hold only 22 bits, which matters if the sum is
+   * exact. */
+  static DEVICE bool is_too_rough(const accumulator &k, float magnitude, float squares,
+                                  float row_grain, float column_grain) {
+    const float grain = row_grain * column_grain;
+    const bool loses = fminf(row_grain, column_grain) < 0x1p-24F && grain < INFINITY;
+    return (loses && squares < (k.noise > 0 ? 0x1p16F : 0x1p36F)) ||
+           (HALVES == 2 && grain < 0x1p6F && magnitude < (float)k.exact_below * grain);
+  }
+
+  static DEVICE void read(const product_job &job, const tile_place &, const room &shared,
+                          const lane_cells &cells, cell_sums *to) {
+    EACH_LANE(j, LANES) {
+      const int row = cells.row(j), column = cells.column(j);
+      const line_scale a = shared.scales[row], b = shared.scales[ROWS + column];
+      const float value = shared.sums.value.at(row, column);
+      /* An f16 square may have been rounded up. */
+      const float squares = shared.sums.of_sizes[0].at(row, column) * (0.998F / SHRUNK / SHRUNK);
+      const float magnitude = HALVES == 1 ? shared.sums.of_sizes[2 - HALVES].at(row, column)
+                                          : least_magnitude(value, squares);
+      const float unscale = a.rough_unscale * b.rough_unscale;
+      const bool rough = is_too_rough(job.accumulator, magnitude, squares, a.grain, b.grain);
+      to[j] = {{value * (a.unscale * b.unscale), magnitude * unscale,
+                rough ? INFINITY : squares * unscale * unscale},
+               shared.surveys[row],
+               shared.surveys[ROWS + column]};
+    }
   }
 };
 
-/* The unit truncates. So it adds only one packet from each thread, starting from zero, and those
- * sums are added with rounding. */
-template <class Shape, devbuf_type TYPE, class Sums>
-static DEVICE void stream_in_floats(const product_job &job, const tile_place &at,
-                                    stages<Shape> &room, Sums &sums) {
-  using packet = float_packet<TYPE>;
-  float value[Shape::DOWN][Shape::ACROSS][2] = {};
-  for_each_stage<Shape, 4 / packet::QUADS_HELD>(
-      job, at, room, [&](own_packets<Shape::ROWS> row, own_packets<Shape::COLUMNS> column) {
-        EACH_LANE(half, 2) {
-          packet rows[Shape::DOWN];
-          EACH_LANE(i, Shape::DOWN) rows[i].take(row(i, half));
-          EACH_LANE(j, Shape::ACROSS) {
-            packet y;
-            y.take(column(j, half));
-            EACH_LANE(pair, Shape::DOWN / 2) {
-              const int i = 2 * pair;
-              float upper[2] = {}, lower[2] = {};
-              y.multiply(upper, lower, rows[i], rows[i + 1]);
-              EACH_LANE(q, packet::QUADS_HELD)
-                sums.add_sizes(i, j, rows[i].magnitudes(q), rows[i + 1].magnitudes(q),
-                               y.magnitudes(q));
-              EACH_LANE(k, 2) value[i][j][k] += upper[k], value[i + 1][j][k] += lower[k];
-            }
-          }
-        }
-      });
-  EACH_LANE(i, Shape::DOWN)
-    EACH_LANE(j, 2 * Shape::ACROSS) sums.value[i][j / 2][j % 2] = value[i][j / 2][j % 2];
-}
+/* In doubles, beside which the squares take a tenth of the time. */
+struct in_doubles : tile_shape<2, 4, 8, 4, 1> {
+  static constexpr int SLABS = 2, STEP = SLABS * SLAB, LANES = 8;
+  using ring = pack_ring<tile_shape, SLABS, QUAD + 1, 2>;
+
+  struct room {
+    union {
+      ring packs;
+      struct {
+        staged<double, tile_shape> value;
+        staged<float, tile_shape> squares;
+      } sums;
+    };
+    line_survey surveys[ROWS + COLUMNS];
+  };
+
+#ifdef HAS_MATRIX_UNIT
+  /* Calls multiply(i, j, rows, columns) for the squares (i, j) and (i + 1, j). */
+  template <class Packet, class Multiply>
+  static DEVICE void add_word(ring::own_units a, ring::own_units b, int slab, int word,
+                              Multiply multiply) {
+    Packet y[ACROSS / 2];
+    EACH_LANE(j, ACROSS / 2) y[j] = b.at<Packet>(slab, word, j);
+    EACH_LANE(unit, DOWN / 2) {
+      const Packet x = a.at<Packet>(slab, word, unit);
+      EACH_LANE(j, ACROSS) multiply(2 * unit, j, x, y[j / 2]);
+    }
+  }
+#endif
+
+  static DEVICE void sum(const product_job &job, const product_grid &, tile_place at,
+                         room &shared) {
+#ifdef HAS_MATRIX_UNIT
+    /* Crews four apart share a matrix unit. Half a tile, cut either way, has work for all four. */
+    const int crew = threadIdx.x / CREW, side = threadIdx.x / ROWS;
+    at.crew_row = crew / WIDE * (ROWS / TALL);
+    at.crew_column = (crew + crew / WIDE * 2) % WIDE * (COLUMNS / WIDE);
+    const auto meanwhile = [&] {
+      shared.surveys[threadIdx.x] =
+          job.surveys[side][place_in_tile(job, at, side, threadIdx.x % ROWS)];
+    };
+    double value[DOWN][ACROSS][2] = {};
+    float squares[DOWN][ACROSS][2] = {};
+    shared.packs.stream(job, at, meanwhile, [&](auto rows, auto columns, auto fill) {
+      EACH_LANE(k, SLABS * QUAD) {
+        add_word<double2>(
+            rows, columns, k / QUAD, k % QUAD, [&](int i, int j, double2 x, double2 y) {
+              multiply_terms(value[i][j], value[i + 1][j], x.x, x.y, j % 2 ? y.y : y.x);
+            });
+        if (k < ring::BANDS) fill(k);
+      }
+      /* These come together, since the unit is slow to change from one type to another. */
+      if (!job.only_values)
+        EACH_LANE(slab, SLABS)
+          add_word<uint4>(rows, columns, slab, QUAD, [&](int i, int j, uint4 x, uint4 y) {
+            multiply_units<false>(squares[i][j], squares[i + 1][j], x, y, j);
+          });
+    });
+    shared.sums.value.put(at, value);
+    if (!job.only_values) shared.sums.squares.put(at, squares);
+    __syncthreads();
+#endif
+  }
+
+  static DEVICE void read(const product_job &job, const tile_place &, const room &shared,
+                          const lane_cells &cells, cell_sums *to) {
+    EACH_LANE(j, LANES) to[j] = {{shared.sums.value.at(cells.row(j), cells.column(j))}};
+    if (job.only_values) return;
+    EACH_LANE(j, LANES) {
+      rough_sums &s = to[j].sums;
+      s.squares = shared.sums.squares.at(cells.row(j), cells.column(j));
+      s.magnitude = least_magnitude((float)s.value, s.squares);
+      to[j].row = shared.surveys[cells.row(j)];
+      to[j].column = shared.surveys[ROWS + cells.column(j)];
+    }
+  }
+};
 
 #endif
 

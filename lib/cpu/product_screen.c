@@ -174,9 +174,8 @@ ELEMENT void survey_term(panel *restrict p, const double *restrict of_lines, int
   }
 }
 
-ELEMENT line_survey survey_of(const product_job *job, const panel *p, int line) {
-  return (line_survey){(uint32_t)(job->lines.length - p->nonzeros[line]),
-                       UPPER_HALF_OF_INFINITY - (uint32_t)(devbuf_f64_bits(p->grain[line]) >> 32)};
+ELEMENT line_survey survey_of(const panel *p, int line) {
+  return (line_survey){(uint32_t)p->nonzeros[line], fineness_of(p->grain[line])};
 }
 
 /* Lanes past the last line are never used, but must hold nothing that is slow to multiply. */
@@ -258,7 +257,7 @@ VECTORISED static void finish_block(const screening *s, const block *b) {
   }
   const int n = b->lines[1];
   for (int i = 0; i < b->lines[0]; i++) {
-    const line_survey own = survey_of(&job, &b->x, i);
+    const line_survey own = survey_of(&b->x, i);
     estimates x;
     EACH_LANE(j, n) {
       const int place = i * PITCH + j;
@@ -266,10 +265,10 @@ VECTORISED static void finish_block(const screening *s, const block *b) {
       const float size = fabsf((float)value) * share, squares = b->squares[place] * share;
       const rough_sums sums = {value, GREATER(size, sqrtf(squares)), squares,
                                b->variance[place] * share, b->drift[place] * share};
-      set_lane(&x, j, screened_sum(&job, sums, own, survey_of(&job, &b->y, j)));
+      set_lane(&x, j, screened_sum(&job, sums, own, survey_of(&b->y, j)));
     }
     const double *const made[] = {x.value, x.deviation, x.drift};
-    for (int k = 0; k < 3; k++) {
+    for (int k = 0; k < (job.result.plane ? 3 : 1); k++) {
       double *to = job.result.data + k * job.result.plane + corner + i * step[0];
       if (step[1] == 1)
         memcpy(to, made[k], (size_t)n * sizeof *to);

@@ -2,6 +2,7 @@
  * them, rearrangements only change strides, and the rest is stored once for each piece. */
 #include "evaluation.h"
 #include "model.h"
+#include "runtime/handle.h"
 
 #include <string.h>
 
@@ -30,7 +31,7 @@ located locate_view(const devbuf_view *view, const box *b) {
 }
 
 located locate_planes(planes p, const box *b) {
-  located at = {p.data, devbuf_format_of(DEVBUF_F64), p.plane};
+  located at = {p.data, devbuf_format_of(p.in_floats ? DEVBUF_F32 : DEVBUF_F64), p.plane};
   int64_t stride = 1;
   for (int axis = b->rank; axis--; stride *= b->extent[axis]) {
     at.stride[axis] = stride;
@@ -42,6 +43,10 @@ located locate_planes(planes p, const box *b) {
 planes take_planes(evaluation *e, const box *b, bool with_errors) {
   return (planes){take_scratch(e, box_count(b) * sizeof(double) * (with_errors ? 3 : 1)),
                   with_errors ? count_of(b->rank, b->extent) : 0};
+}
+
+planes take_floats(evaluation *e, const box *b) {
+  return (planes){take_scratch(e, box_count(b) * sizeof(float)), .in_floats = true};
 }
 
 static bool counts_lines(const box *b, int k, int axis) {
@@ -89,10 +94,11 @@ part along(const part *p, int axis, int64_t extent) {
   return whole;
 }
 
-int64_t terms_of(const part *p, const node *n) {
+int64_t terms_of(evaluation *e, const part *p, const node *n) {
   const node terms = look_up(n->operand[0]);
   const int axis = n->kind == NODE_PRODUCT ? terms.rank - 1 : n->axis, row = p->box.rank - 2;
   if (!terms.causal) return terms.extent[axis];
+  e->skips_terms = true;
   const int64_t seen = p->box.origin[row] + p->box.extent[row] + terms.diagonal;
   return LESSER(GREATER(seen, 1), terms.extent[axis]);
 }
@@ -112,7 +118,7 @@ static const located *recall(const evaluation *e, const part *p) {
   return NULL;
 }
 
-static located remember(evaluation *e, const part *p, located where) {
+located remember(evaluation *e, const part *p, located where) {
   if (make_room(e, (void **)&e->known, e->known_count, &e->known_room, sizeof *e->known))
     e->known[e->known_count++] = (known_part){*p, where, e->on_top};
   return where;
@@ -125,7 +131,7 @@ static int add_source(chain *c, located where) {
   return c->sources++;
 }
 
-static bool fills_shape(devbuf_ref input, const node *n) {
+bool fills_shape(devbuf_ref input, const node *n) {
   const node x = look_up(input);
   return x.rank == n->rank && !memcmp(x.extent, n->extent, (size_t)n->rank * sizeof *n->extent);
 }
@@ -172,7 +178,11 @@ static void build_chain(evaluation *e, chain *c, const part *p, int steps, int s
       n.op != OP_GATHER && saving_of(n.operand[1], &n) > saving_of(n.operand[0], &n);
   chain_step s = step_for(&n, swapped, &claims);
   s.on_top = e->on_top && !claims.truncates;
+  if (n.exact) s.holds[0] = s.holds[1] = false;
   const devbuf_ref running = n.operand[s.swapped], other = n.operand[!s.swapped];
+  /* A screen need not ask whether the kernel can hold a product that it has made. */
+  if (e->may_screen && s.holds[0] && look_up(running).kind == NODE_PRODUCT)
+    s.holds[0] = false, e->has_screened = true;
   const bool loads = other.id && (n.op == OP_GATHER || !same_ref(other, running));
 
   /* These come first, so that the rest of the chain can use what they store. */
@@ -277,7 +287,7 @@ static void start_fold(evaluation *e, reference_job *job) {
 }
 
 static located locate_fold(evaluation *e, const part *p, const node *n) {
-  part terms = along(p, n->axis, terms_of(p, n));
+  part terms = along(p, n->axis, terms_of(e, p, n));
   terms.ref = n->operand[0];
   const devbuf_claims claims = claims_of(e, p);
   reference_job job;
@@ -287,6 +297,13 @@ static located locate_fold(evaluation *e, const part *p, const node *n) {
   if (n->exact && c->steps && c->step[c->steps - 1].op == OP_AS_EXACT)
     c->steps--; /* none is read */
   job.accumulator = accumulator_for(n, &claims);
+  /* Only a screen has a sum without errors, and there a product will want its terms too.
+   * Rounding them to floats is an error that the screen has left out of the kernel's. */
+  if (n->kind == NODE_SUM && n->exact && c->steps && n->axis == n->rank - 1) {
+    const bool rounded = job.fold.rounds && claims.arithmetic == DEVBUF_F32 && is_gpu(e->runner);
+    job.fold.terms = rounded ? take_floats(e, &terms.box) : take_planes(e, &terms.box, false);
+    remember(e, &terms, locate_planes(job.fold.terms, &terms.box));
+  }
   job.result = take_planes(e, &p->box, !n->exact);
   start_fold(e, &job);
   return locate_planes(job.result, &p->box);
@@ -439,7 +456,7 @@ static located locate_anew(evaluation *e, const part *p, const node *n) {
     return locate_planes(store(e, p, !n->exact, false), &p->box);
   case NODE_SUM:
   case NODE_MAX: return locate_fold(e, p, n);
-  case NODE_PRODUCT: return locate_product(e, p, n);
+  case NODE_PRODUCT: return locate_product(e, p, n, NULL);
   case NODE_REMAP: return locate_remap(e, p, n);
   case NODE_RESHAPE: return locate_reshape(e, p, n);
   case NODE_CLAIM: return locate(e, &(part){n->operand[0], p->ref, p->box});

@@ -3,7 +3,7 @@
 #ifndef REFERENCE_EVALUATION_H
 #define REFERENCE_EVALUATION_H
 
-#include "element/reference/reference.h"
+#include "element/reference/product.h"
 #include "graph/graph.h"
 #include "job/backend.h"
 
@@ -37,6 +37,7 @@ typedef struct evaluation {
   bool reads_output, reads_others; /* known after the first rehearsal */
   bool may_screen, has_screened;   /* see element/reference/product.h */
   bool on_top;                     /* no sum takes the part that is being located */
+  bool skips_terms;                /* some rows need fewer than others, as under a causal mask */
   devbuf_device *lender;           /* of the scratch memory */
   allocation scratch;
   char *room;         /* which the current piece takes its scratch memory from */
@@ -93,19 +94,26 @@ void prepare_job(evaluation *e, reference_job *job, reference_stage stage, const
 void prepare_top_job(evaluation *e, reference_job *job, reference_stage stage, const part *p);
 source aim(located where, const box *b, int axis);
 
+/* Notes where a part lies, for the rest of the piece. */
+located remember(evaluation *e, const part *p, located where);
+
+/* Whether an operand has all of its user's shape. */
+bool fills_shape(devbuf_ref input, const node *n);
+
 /* Stores a part of the whole reference and its errors, packed. */
 planes store_part(evaluation *e, const part *p);
 
 devbuf_claims claims_of(const evaluation *e, const part *p);
 line_set lines_of(const box *b, int axis);
 planes take_planes(evaluation *e, const box *b, bool with_errors);
+planes take_floats(evaluation *e, const box *b);
 located locate_planes(planes p, const box *b);
 
 /* The part with all of one axis, which is `extent` long in its operand. */
 part along(const part *p, int axis, int64_t extent);
 
 /* How many terms of a sum, a maximum or a product matter to the part. */
-int64_t terms_of(const part *p, const node *n);
+int64_t terms_of(evaluation *e, const part *p, const node *n);
 
 /* Locates an operand that is broadcast over the box, in the box's axes. */
 located locate_broadcast(evaluation *e, const part *p, devbuf_ref input);
@@ -122,6 +130,12 @@ const line_profile *store_with_profiles(evaluation *e, const part *p, const accu
 
 /* Returns false if the job stays as it was. */
 bool make_screen(reference_job *job);
+
+/* Whether a light chain can load floats with this stride. */
+bool has_light_floats(const source *s, int64_t stride);
+
+/* Results below `tiny` may have been flushed to zero. */
+light_output light_output_for(const lattice *l, double tiny);
 
 /* ---- values.c ---- */
 
@@ -146,6 +160,23 @@ devbuf_status is_flat_by_row(devbuf_ref want, devbuf_type type, bool *flat);
 
 /* ---- product.c ---- */
 
-located locate_product(evaluation *e, const part *p, const node *n);
+/* What becomes of a product that is the last of a reference. Its sources are not aimed yet. */
+typedef struct product_end {
+  product_tail tail;
+  judge_part judge;
+} product_end;
+
+/* With an `end`, the product may judge its result in place of storing it. It then has no data. */
+located locate_product(evaluation *e, const part *p, const node *n, const product_end *end);
+
+/* ---- product_end.c ---- */
+
+/* Whether the part ends in a product that has judged it. */
+bool judge_as_product(evaluation *e, part p, const judge_part *judge);
+
+/* ---- screen.c ---- */
+
+/* A reference with the same values and no greater errors, which is less work to evaluate. */
+devbuf_ref screen_of(devbuf_ref x);
 
 #endif

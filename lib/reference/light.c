@@ -10,6 +10,10 @@ static bool fits_floats(const source *s) {
   return type == DEVBUF_BF16 || type == DEVBUF_F16 || type == DEVBUF_F32;
 }
 
+bool has_light_floats(const source *s, int64_t stride) {
+  return s->data && fits_floats(s) && llabs(stride) < MOST_LIGHT_STRIDE;
+}
+
 static bool has_lanes(const source *s) {
   return s->data && s->along && llabs(s->along) < MOST_LIGHT_STRIDE && !s->keeps_notes &&
          (fits_floats(s) || s->format.scalar == DEVBUF_F64);
@@ -61,14 +65,17 @@ static double share_of(const chain_step *s) {
 }
 
 /* Steps among a float's subnormals count as none. */
+light_output light_output_for(const lattice *l, double tiny) {
+  return (light_output){(float)l->epsilon,
+                        l->least_step < FLT_MIN ? 0 : (float)(l->least_step / l->epsilon),
+                        (float)tiny};
+}
+
 static light_output light_output_of(const reference_job *job) {
-  const lattice *l = &job->judge.lattice;
   const chain *c = &job->chain;
   const chain_step *last = c->steps ? &c->step[c->steps - 1] : NULL;
   const bool flushes = last && (is_arithmetic(last) || last->op == OP_EXP);
-  return (light_output){(float)l->epsilon,
-                        l->least_step < FLT_MIN ? 0 : (float)(l->least_step / l->epsilon),
-                        flushes ? (float)last->precision.tiny : 0};
+  return light_output_for(&job->judge.lattice, flushes ? last->precision.tiny : 0);
 }
 
 bool make_screen(reference_job *job) {

@@ -15,6 +15,9 @@
 enum { CPU_PIECE_BYTES = 8 << 20, GPU_PIECE_BYTES = 640 << 20, MOST_PIECE_BYTES = 768 << 20 };
 #define LITTLE_MORE_WORK 1.15
 
+/* Starting the jobs of one more piece takes about as long as this much work. */
+enum { CPU_PIECE_WORK = 1 << 20, GPU_PIECE_WORK = 1 << 27 };
+
 void *take_scratch(evaluation *e, double bytes) {
   static double nowhere;
   void *place = is_working(e) ? e->room + (int64_t)e->bytes : (void *)&nowhere;
@@ -151,19 +154,35 @@ static box first_half(const cutting *c, const box *piece, int axis) {
   return half;
 }
 
+/* Whether the upper rows of a piece need so much less work that they are worth a piece of their
+ * own.
+ */
+static bool saves_by_cut(cutting *c, const box *piece, cost whole) {
+  const double for_piece = is_gpu(c->e.runner) ? GPU_PIECE_WORK : CPU_PIECE_WORK;
+  const double elements = (double)count_of(piece->rank, piece->extent);
+  if (!c->e.skips_terms || piece->rank < 2 || whole.work_each * elements < 4 * for_piece)
+    return false;
+  const box half = first_half(c, piece, piece->rank - 2);
+  return (whole.work_each - perform(c, &half, true).work_each) * elements / 2 > for_piece;
+}
+
 /* The axis to cut a piece along, if any. Outer axes are preferred, and keep memory together. */
 static int choose_cut(cutting *c, const box *piece, cost whole) {
   const double enough = is_gpu(c->e.runner) ? GPU_PIECE_BYTES : CPU_PIECE_BYTES;
+  if (saves_by_cut(c, piece, whole)) return piece->rank - 2;
   if (whole.bytes <= fmin(enough, c->most_bytes)) return NO_AXIS;
-  double limit = whole.bytes > c->most_bytes ? INFINITY : whole.work_each * LITTLE_MORE_WORK;
+  const double limit = whole.bytes > c->most_bytes ? INFINITY : whole.work_each * LITTLE_MORE_WORK;
+  double least = INFINITY;
   int best = NO_AXIS;
   for (int axis = 0; axis < piece->rank; axis++) {
     const box half = first_half(c, piece, axis);
     if (half.extent[axis] >= piece->extent[axis]) continue;
     const cost less = perform(c, &half, true);
-    if (less.bytes > whole.bytes * 0.99 || less.work_each >= limit) continue;
+    /* A cut that frees little memory must be followed by more. */
+    const double price = less.work_each * (1 + less.bytes / whole.bytes / 4);
+    if (less.bytes > whole.bytes * 0.99 || less.work_each >= limit || price >= least) continue;
     best = axis;
-    limit = less.work_each * 0.98;
+    least = price * 0.98;
   }
   return best;
 }

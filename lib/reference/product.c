@@ -1,18 +1,9 @@
 /* Turns a matrix product into jobs. */
-#include "element/reference/product.h"
 #include "evaluation.h"
 #include "model.h"
+#include "ops/compare.h"
+#include "product_way.h"
 #include "runtime/runner.h"
-
-/* A GPU wants about this many elements to work on. */
-enum { ELEMENTS_TO_FILL = 1 << 20, LEAST_SPLIT_TERMS = 128, MOST_SPLITS = 2048 };
-
-static int splits_for(const product_job *job) {
-  const double elements = (double)job->lines.count * (double)round_up(job->rows, SMALL_TILE) *
-                          (double)round_up(job->columns, SMALL_TILE);
-  const int64_t most = LESSER(job->lines.length / LEAST_SPLIT_TERMS, MOST_SPLITS);
-  return (int)fmax(fmin(ELEMENTS_TO_FILL / elements, (double)most), 1);
-}
 
 /* Where a factor lies, in the axes of the product, with its terms along `inner`. */
 typedef struct factor {
@@ -22,58 +13,66 @@ typedef struct factor {
   const line_profile *profiles; /* if they were made as it was stored */
 } factor;
 
-/* `adding` is NULL if no profiles are wanted. */
-static factor locate_factor(evaluation *e, const part *p, const node *n, int side,
-                            const accumulator *adding) {
+/* Rounding exact terms gives each a deviation in proportion to its size, or more. A screen knows
+ * the squares of its terms anyway, so it takes that as noise, and the factor needs no errors. */
+static devbuf_ref take_out_rounding(devbuf_ref x, accumulator *adding) {
+  const node n = look_up(x);
+  if (n.kind != NODE_STEP || n.op != OP_ROUNDED || !n.rounds || !look_up(n.operand[0]).exact)
+    return x;
+  adding->noise += lattice_of(n.type).epsilon * ROOT_OF_TWELFTH;
+  adding->exact_below = 0;
+  return n.operand[0];
+}
+
+static factor locate_factor(evaluation *e, const part *p, const node *n, int side, bool screens,
+                            accumulator *adding) {
   const int inner = p->box.rank - 1 - side;
   const devbuf_type multiplier = claims_of(e, p).multiplier;
-  const part lines = along(p, inner, terms_of(p, n));
-  const devbuf_ref x = multiplier ? devbuf_rounded(n->operand[side], multiplier) : n->operand[side];
+  const part lines = along(p, inner, terms_of(e, p, n));
+  devbuf_ref x = multiplier ? devbuf_rounded(n->operand[side], multiplier) : n->operand[side];
+  if (screens) x = take_out_rounding(x, adding);
   const line_profile *profiles =
-      adding && !side ? store_with_profiles(e, &(part){x, p->claims, lines.box}, adding) : NULL;
+      !screens && !side ? store_with_profiles(e, &(part){x, p->claims, lines.box}, adding) : NULL;
   return (factor){locate_broadcast(e, &lines, x), lines.box, inner, p->box.rank - 2 + side,
                   profiles};
+}
+
+/* For a box of matrices, of which each line runs along `inner`. */
+static source aim_lines(located at, box b, int inner, int outer) {
+  b.extent[outer] = 1;
+  source s = aim(at, &b, inner);
+  s.across = at.stride[outer];
+  return s;
 }
 
 static void set_factor(product_job *job, int side, const factor *f) {
   box items = f->box;
   items.extent[f->outer] = 1;
   job->lines = lines_of(&items, f->inner);
-  job->factor[side] = aim(f->at, &items, f->inner);
-  job->factor[side].across = f->at.stride[f->outer];
+  job->factor[side] = aim_lines(f->at, f->box, f->inner, f->outer);
+  job->shared[side] = true;
+  for (int axis = 0; axis < job->lines.rank; axis++)
+    job->shared[side] &= !job->factor[side].stride[axis];
 }
 
 /* ---- Copies that are quicker to read ---- */
 
 /* Shorter lines are not worth a copy, and longer ones would crowd memory. */
-enum { LEAST_GATHERED_TERMS = 32, MOST_GATHERED_TERMS = 1 << 20 };
+enum { LEAST_GATHERED_TERMS = 32, MOST_GATHERED_TERMS = 1 << 20, PACKET_BITS = 128 };
 
-static bool can_gather(const product_job *job, int side) {
-  return job->factor[side].data && !has_errors(job, side) &&
-         !is_long_integer(job->factor[side].format) && job->lines.length >= LEAST_GATHERED_TERMS &&
-         job->lines.length <= MOST_GATHERED_TERMS;
-}
-
-/* A type with packets that holds every value of the format. */
-static devbuf_type holder_of(devbuf_format f) {
+/* A common type that holds every value of the format. */
+static devbuf_type type_of_copy(devbuf_format f) {
   if (f.scalar == DEVBUF_F16) return DEVBUF_F16;
   if (f.scalar == DEVBUF_BF16 || f.bits <= 8) return DEVBUF_BF16;
   return devbuf_fits_f32(f) ? DEVBUF_F32 : DEVBUF_F64;
 }
 
-static devbuf_type holder_of_both(const product_job *job) {
-  const devbuf_type a = holder_of(job->factor[0].format), b = holder_of(job->factor[1].format);
-  return a == b ? a : a == DEVBUF_F64 || b == DEVBUF_F64 ? DEVBUF_F64 : DEVBUF_F32;
-}
-
-/* The type of the copy that a factor should have, if any. A GPU's small tiles and all screens read
- * any order well. */
-static devbuf_type type_to_gather(const evaluation *e, const product_job *job, int side) {
-  if (!can_gather(job, side)) return DEVBUF_NO_TYPE;
-  if (is_gpu(e->runner) && suits_large_tiles(job) && can_gather(job, !side))
-    return lies_in_packets(job, side, holder_of_both(job)) ? DEVBUF_NO_TYPE : holder_of_both(job);
-  const bool scattered = llabs(job->factor[side].along) > 1 && !is_screen(job);
-  return scattered ? holder_of(job->factor[side].format) : DEVBUF_NO_TYPE;
+/* Screens read any order well. */
+static bool is_worth_gathering(const product_job *job, int side) {
+  const source *s = &job->factor[side];
+  return !is_screen(job) && llabs(s->along) > 1 && s->data && !has_errors(job, side) &&
+         !is_long_integer(s->format) && job->lines.length >= LEAST_GATHERED_TERMS &&
+         job->lines.length <= MOST_GATHERED_TERMS;
 }
 
 /* Copies a factor so that its lines lie in packets. */
@@ -101,41 +100,80 @@ static bool can_screen(const accumulator *a, int64_t terms) {
   return a->precision.unit > 0 && a->splits == 0 && terms <= INT32_MAX;
 }
 
+static void take_packs(evaluation *e, product_job *job) {
+  for (int side = 0; side < 2; side++) {
+    const double lines = (double)items_of_factor(job, side) *
+                         (double)round_up(lines_of_factor(job, side), LARGE_TILE);
+    const int64_t terms = round_up(job->lines.length, packed_terms(job->way));
+    job->packs[side] =
+        take_scratch(e, lines * (double)terms * words_of(job->way) * sizeof(uint16_t));
+  }
+}
+
+/* The surveys and the sizes lie together, so that they are cleared at once. */
 static void plan_screen(evaluation *e, product_job *job) {
   const int64_t of_a = job->lines.count * job->rows, of_b = job->lines.count * job->columns;
-  job->surveys[0] = take_scratch(e, (double)(of_a + of_b) * sizeof(line_survey));
+  job->way = way_for(e->runner, job);
+  const size_t each = sizeof(line_survey) + (halves_of(job->way) ? sizeof(uint32_t) : 0);
+  job->surveys[0] = take_scratch(e, (double)(of_a + of_b) * (double)each);
   if (is_working(e)) job->surveys[1] = job->surveys[0] + of_a;
+  if (is_packed(job->way)) take_packs(e, job);
+  if (halves_of(job->way) && is_working(e)) {
+    job->sizes[0] = (uint32_t *)(job->surveys[1] + of_b);
+    job->sizes[1] = job->sizes[0] + of_a;
+  }
   e->has_screened = true;
 }
 
-located locate_product(evaluation *e, const part *p, const node *n) {
+/* A crew leaves one for a small tile, and at most four crews share a large one. */
+static double most_fits(const product_job *job) {
+  const int64_t tiles = ceil_div(job->rows, SMALL_TILE) * ceil_div(job->columns, SMALL_TILE);
+  return (double)job->lines.count * (double)(tiles + 3);
+}
+
+static void plan_result(evaluation *e, product_job *job, const box *b, const product_end *end) {
+  job->splits = is_gpu(e->runner) ? splits_for(job) : 1;
+  job->is_narrow = (end ? end->judge.tile_columns : job->columns) < LEAST_TELLING;
+  if (end && job->way != BY_SLABS && job->splits == 1) {
+    job->judge = end->judge;
+    job->tail = end->tail;
+    source *const sources[] = {&job->judge.got, &job->judge.index, &job->tail.added};
+    for (int k = 0; k < 3; k++) *sources[k] = aim_lines(*sources[k], *b, b->rank - 1, b->rank - 2);
+    job->fits = take_scratch(e, most_fits(job) * sizeof(light_fit));
+    return;
+  }
+  job->result = job->only_values && halves_of(job->way) ? take_floats(e, b)
+                                                        : take_planes(e, b, !job->only_values);
+  if (job->splits > 1)
+    job->partials =
+        take_scratch(e, (double)count_of(b->rank, b->extent) * job->splits * sizeof(rough_sums));
+}
+
+located locate_product(evaluation *e, const part *p, const node *n, const product_end *end) {
   const devbuf_claims claims = claims_of(e, p);
   product_job job = {.rows = p->box.extent[n->rank - 2],
                      .columns = p->box.extent[n->rank - 1],
                      .accumulator = accumulator_for(n, &claims)};
-  const bool screens = e->may_screen && can_screen(&job.accumulator, terms_of(p, n));
+  const bool screens = e->may_screen && can_screen(&job.accumulator, terms_of(e, p, n));
+  job.only_values = screens && n->exact;
   factor factors[2];
   for (int side = 0; side < 2; side++) {
-    factors[side] = locate_factor(e, p, n, side, screens ? NULL : &job.accumulator);
+    factors[side] = locate_factor(e, p, n, side, screens, &job.accumulator);
     set_factor(&job, side, &factors[side]);
   }
   if (screens) plan_screen(e, &job);
   for (int side = 0; side < 2; side++) {
     factor *f = &factors[side];
-    const devbuf_type type = type_to_gather(e, &job, side);
-    if (type) f->at = gather_lines(e, f, type);
+    if (is_worth_gathering(&job, side)) f->at = gather_lines(e, f, type_of_copy(f->at.format));
     set_factor(&job, side, f);
     if (screens)
-      e->work += (double)count_of(f->box.rank, f->box.extent);
+      e->work += (double)count_of(f->box.rank, f->box.extent) * (is_packed(job.way) ? 8 : 1);
     else
       job.profiles[side] =
           f->profiles ? f->profiles : profile_lines(e, f->at, &f->box, f->inner, &job.accumulator);
   }
-  job.result = take_planes(e, &p->box, true);
-  job.splits = is_gpu(e->runner) ? splits_for(&job) : 1;
-  if (job.splits > 1)
-    job.partials = take_scratch(e, (double)job.result.plane * job.splits * sizeof(rough_sums));
-  e->work += (double)count_of(p->box.rank, p->box.extent) * ((double)terms_of(p, n) / 16 + 2);
+  plan_result(e, &job, &p->box, end);
+  e->work += (double)count_of(p->box.rank, p->box.extent) * ((double)terms_of(e, p, n) / 16 + 2);
   if (is_working(e)) e->status = submit(e->runner, &(any_job){JOB_PRODUCT, .product = &job}, 1);
   return locate_planes(job.result, &p->box);
 }

@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-/* A tile is this square where the output has room, and else as many elements in another shape. */
+/* A tile is this square where the output has room, and else about as large in another shape. */
 enum { TILE_SIDE = 64, TILE_ELEMENTS = TILE_SIDE * TILE_SIDE };
 
 /* The extent of a matrix axis, 0 for the rows and 1 for the columns, at any rank. */
@@ -16,9 +16,17 @@ static int64_t matrix_extent(int rank, const int64_t *extent, int k) {
   return rank + k >= 2 ? extent[rank + k - 2] : 1;
 }
 
+/* A side that is not the whole extent is a power of two, so that a product's own tiles fit in it.
+ */
+static int64_t tile_side(int64_t extent, int64_t other_side) {
+  int64_t side = TILE_ELEMENTS;
+  while (side * other_side > TILE_ELEMENTS) side /= 2;
+  return extent * other_side <= TILE_ELEMENTS ? extent : side;
+}
+
 typedef struct judging {
   devbuf_view got;
-  devbuf_ref want;
+  devbuf_ref want, evaluated; /* the second may be a screen of the first */
   int parts;
   int64_t tile[2];
   devbuf_device *runner;
@@ -80,12 +88,19 @@ static void start_on_parts(evaluation *e, judging *j, const box *piece, referenc
   const int axis = piece->rank - 1;
   for (p.part = 0; p.part < p.parts; p.part++) {
     const devbuf_view scalars = part_of_view(got, p.part);
+    const part want = {part_of_ref(j->evaluated, p.part), no_ref, *piece};
+    p.got = locate_view(&scalars, piece);
+    p.index = locate_index(&j->got.layout);
+    p.found = &j->found[p.part];
+    if (e->may_screen && judge_as_product(e, want, &p)) {
+      j->in_floats |= is_working(e);
+      continue;
+    }
     reference_job job;
-    prepare_top_job(e, &job, stage, &(part){part_of_ref(j->want, p.part), no_ref, *piece});
+    prepare_top_job(e, &job, stage, &want);
     job.judge = p;
-    job.judge.got = aim(locate_view(&scalars, piece), piece, axis);
-    job.judge.index = aim(locate_index(&j->got.layout), piece, axis);
-    job.judge.found = &j->found[p.part];
+    job.judge.got = aim(p.got, piece, axis);
+    job.judge.index = aim(p.index, piece, axis);
     start_job(e, &job);
     j->in_floats |= job.kind != ANY_CHAIN;
   }
@@ -104,7 +119,7 @@ static void judge_piece(evaluation *e, const box *piece, void *argument) {
   judging *j = argument;
   e->may_screen = j->may_screen;
   start_on_parts(e, j, piece, STAGE_JUDGE, reach_output(e, j, piece, false), plan_tiles(j, piece));
-  j->has_screened = e->has_screened;
+  j->has_screened = e->has_screened || !same_ref(j->evaluated, j->want);
   j->runner = e->runner;
   j->reads_only_output = e->reads_output && !e->reads_others;
 }
@@ -191,8 +206,8 @@ static devbuf_status judge_elements(judging *j) {
                          &j->report);
   const int64_t rows = matrix_extent(layout->rank, layout->extent, 0);
   const int64_t columns = matrix_extent(layout->rank, layout->extent, 1);
-  j->tile[1] = LESSER(columns, TILE_ELEMENTS / LESSER(rows, TILE_SIDE));
-  j->tile[0] = LESSER(rows, TILE_ELEMENTS / j->tile[1]);
+  j->tile[1] = tile_side(columns, LESSER(rows, TILE_SIDE));
+  j->tile[0] = tile_side(rows, j->tile[1]);
   int64_t granule[DEVBUF_MAX_RANK];
   for (int axis = 0; axis < layout->rank; axis++)
     granule[axis] = axis < layout->rank - 2 ? 1 : j->tile[axis - layout->rank + 2];
@@ -294,10 +309,11 @@ devbuf_status devbuf_judge(devbuf_view got, devbuf_ref want, devbuf_report *repo
   REQUIRE_POINTER(report);
   USE_DEFAULT_FLOAT_MODE();
   TRY(fit_to_view(&want, &got));
-  judging j = {got, want, devbuf_format_of(got.layout.type).parts,
+  judging j = {got, want, want, devbuf_format_of(got.layout.type).parts,
                .found = {empty_judge_totals(), empty_judge_totals()}};
   judging quick = j;
   quick.may_screen = true;
+  quick.evaluated = screen_of(want);
   TRY(judge_elements(&quick));
   if (!quick.has_screened || is_plain_match(&quick)) TRY(conclude_model(&quick));
   /* A screen's limits are the narrowest, so only its pass counts. */

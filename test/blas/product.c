@@ -2,7 +2,7 @@
  * expects. */
 #include "matrix.h"
 
-#include <devbuf/reference.h>
+#include <devbuf/formulas.h>
 
 #include <stdlib.h>
 
@@ -279,5 +279,146 @@ TEST(a_screen_allows_no_error_for_terms_that_cannot_round) {
     devbuf_report report;
     assert_ok(devbuf_judge(got, product, &report));
     assert_int_equal(report.mismatches, 1);
+  }
+}
+
+/* ---- The ways of a GPU's screens ---- */
+
+/* Other devices have no more code to test by such sizes, and take long over them. */
+static bool has_large_tiles(void) {
+  return devbuf_info(device)->vendor == DEVBUF_NVIDIA;
+}
+
+/* Moves the elements of a box of the last item by a share of their limits, away from zero. */
+static devbuf_report judge_moved(devbuf_view got, devbuf_ref product, const int64_t *corner,
+                                 int64_t side, double share) {
+  devbuf_view box = got;
+  devbuf_ref part = product;
+  for (int axis = 0; axis < 3; axis++) {
+    const int64_t left = got.layout.extent[axis] - corner[axis], count = side < left ? side : left;
+    box = devbuf_slice(box, axis, corner[axis], count, 1);
+    part = devbuf_sliced(part, axis, corner[axis], count, 1);
+  }
+  const shape s = {1, box.layout.extent[1], box.layout.extent[2]};
+  const evaluated want = evaluate(part, s);
+  double *moved = malloc((size_t)(s.m * s.n) * sizeof *moved);
+  for (int64_t e = 0; e < s.m * s.n; e++) {
+    const double reach = 7 * want.deviation[e] + want.drift[e];
+    const double step = got.layout.type == DEVBUF_F32 ? 0x1p-23 * fabs(want.value[e]) : 0;
+    moved[e] = want.value[e] + share * copysign(reach + step, want.value[e]);
+  }
+  assert_ok(devbuf_copy(box, devbuf_wrap_host(moved, matrices(DEVBUF_F64, 1, s.m, s.n, s.n))));
+  free(moved);
+  devbuf_report report;
+  assert_ok(devbuf_judge(got, product, &report));
+  assert_ok(devbuf_evaluate(part, box, NULL, NULL));
+  return report;
+}
+
+static const struct {
+  const char *name;
+  shape shape;
+  bool is_large;
+} screened[] = {
+    {"a_screen_of_few_terms_and_one_column", {3, 300, 1, 3}},
+    {"a_screen_of_few_terms_and_many_narrow_tiles", {1030, 19, 2, 2}},
+    {"a_screen_of_small_products", {5, 13, 16, 37}},
+    {"a_screen_of_many_tiles_that_take_turns", {1030, 17, 18, 9}},
+    {"a_screen_of_a_long_thin_product", {2, 5, 35, 1500}},
+    {"a_screen_of_large_tiles", {1, 1100, 1030, 203}, true},
+    {"a_screen_of_large_tiles_and_many_terms", {1, 2100, 2060, 1030}, true},
+    {"a_screen_of_large_tiles_in_splits", {3, 330, 270, 2100}, true},
+    {"a_screen_of_half_empty_tiles", {2, 50, 7000, 1100}, true},
+};
+
+TEST_EACH(row, screened) {
+  if (row->is_large && !has_large_tiles()) skip();
+  const shape s = row->shape;
+  FOR_EACH(devbuf_type, type, DEVBUF_BF16, DEVBUF_F32, DEVBUF_F64) {
+    note("%s", devbuf_type_name(type));
+    /* Each type has another order, and in f32 the items share B. */
+    const int64_t of_b = type == DEVBUF_F32 ? 1 : s.batch;
+    devbuf_ref product = devbuf_matmul(
+        devbuf_value_of(fixed_view(matrices(type, s.batch, s.m, s.k, of_b > 1 ? s.k : -s.m),
+                                   devbuf_normal(0, 1))),
+        devbuf_value_of(fixed_view(matrices(type, of_b, s.k, s.n, type == DEVBUF_F64 ? -s.k : s.n),
+                                   devbuf_uniform(-1, 1))));
+    if (type == DEVBUF_F32) { /* and there is an alpha, a beta and a bias */
+      const devbuf_view bias = devbuf_broadcast(
+          fixed_view(matrix(DEVBUF_F16, 1, s.n), devbuf_uniform(-1, 1)), 3, AT(s.batch, s.m, s.n));
+      product = devbuf_axpy(devbuf_number(-0.3), product,
+                            devbuf_mul(devbuf_value_of(bias), devbuf_number(0.01)));
+    }
+    const devbuf_view got = blank_view(matrices(type == DEVBUF_F64 ? type : DEVBUF_F32, s.batch,
+                                                s.m, s.n, type == DEVBUF_F32 ? -s.m : s.n));
+    assert_ok(devbuf_evaluate(product, got, NULL, NULL));
+    const int64_t last[] = {s.batch - 1, s.m - 1, s.n - 1};
+    devbuf_report report = judge_moved(got, product, last, 1, 0);
+    assert_verdict(report, DEVBUF_PASS);
+    assert_int_equal(report.elements, devbuf_count(got.layout));
+    if (type == DEVBUF_BF16 && s.k < 30) continue; /* some of those sums are exact */
+
+    /* In f64 the order of a sum moves it by a part of its limit. */
+    const double share = type == DEVBUF_F64 ? 1.6 : 1.1;
+    assert_int_equal(judge_moved(got, product, last, 1, share).mismatches, 1);
+    assert_int_equal(judge_moved(got, product, AT(last[0], s.m / 2, 0), 1, -share).mismatches, 1);
+    if (s.m >= 128 && s.n >= 192) {
+      report = judge_moved(got, product, AT(last[0], 64, 128), 64, 0.6);
+      assert_true(type == DEVBUF_BF16 || report.verdict == DEVBUF_FAIL);
+      assert_true(report.model.tile_item == last[0] && report.model.tile_row == 64 &&
+                  report.model.tile_column == 128);
+    }
+    release_all();
+  }
+}
+
+/* The output is that of a first row which is what 16-bit pieces would make of the real one. */
+static const struct {
+  const char *name;
+  double first, first_as_halves, rest;
+} too_fine[] = {
+    {"a_screen_sees_terms_that_are_minute_beside_their_line", 1e15, 1e15, 1},
+    {"a_screen_sees_the_last_bit_of_an_exact_sum", 0x800FFF, 0x801000, 0},
+};
+
+TEST_EACH(row, too_fine) {
+  const shape s = has_large_tiles() ? (shape){1, 700, 600, 1024} : (shape){1, 20, 18, 1024};
+  const devbuf_view a = fixed_view(matrices(DEVBUF_F32, 1, s.m, s.k, s.k), devbuf_integer(-9, 9));
+  const devbuf_view b = fixed_view(matrices(DEVBUF_F32, 1, s.k, s.n, s.n), devbuf_integer(-1, 1));
+  const devbuf_view first_row = devbuf_slice(a, 1, 0, 1, 1);
+  if (row->rest != 0) assert_ok(devbuf_fill(devbuf_slice(b, 1, 0, 1, 1), devbuf_constant(0), NULL));
+  const devbuf_ref product = devbuf_matmul(devbuf_value_of(a), devbuf_value_of(b));
+  const devbuf_view got = blank_view(matrices(DEVBUF_F32, 1, s.m, s.n, s.n));
+  assert_ok(devbuf_fill(first_row, devbuf_constant(0), NULL));
+  assert_ok(devbuf_set(a, AT(0, 0, 0), &row->first_as_halves));
+  assert_ok(devbuf_evaluate(product, got, NULL, NULL));
+  devbuf_report report;
+  assert_ok(devbuf_judge(got, product, &report));
+  assert_verdict(report, DEVBUF_PASS);
+
+  assert_ok(devbuf_fill(first_row, devbuf_constant(row->rest), NULL));
+  assert_ok(devbuf_set(a, AT(0, 0, 0), &row->first));
+  assert_ok(devbuf_judge(got, product, &report));
+  assert_verdict(report, DEVBUF_FAIL);
+}
+
+/* It leaves out all errors but those of the weights' rounding and of the last sum. */
+TEST(a_screen_of_attention_allows_no_more_than_the_full_errors) {
+  const shape s = {2, has_large_tiles() ? 1100 : 70, 40};
+  FOR_EACH(devbuf_type, type, DEVBUF_BF16, DEVBUF_F16, DEVBUF_F32) {
+    note("%s", devbuf_type_name(type));
+    devbuf_ref x[3];
+    for (int k = 0; k < 3; k++)
+      x[k] =
+          devbuf_value_of(make_view(matrices(type, s.batch, s.m, s.n, s.n), devbuf_normal(0, 1)));
+    const devbuf_ref want =
+        devbuf_attention(x[0], x[1], x[2], &(devbuf_attention_options){.causal = DEVBUF_CAUSAL});
+    const devbuf_view got = blank_view(matrices(DEVBUF_F32, s.batch, s.m, s.n, s.n));
+    assert_ok(devbuf_evaluate(want, got, NULL, NULL));
+    FOR_EACH(int64_t, row, 1, s.m / 2, s.m - 1) {
+      assert_verdict(judge_moved(got, want, AT(1, row, 7), 1, 0.3), DEVBUF_PASS);
+      assert_int_equal(judge_moved(got, want, AT(1, row, 7), 1, -1.05).mismatches, 1);
+    }
+    release_all();
   }
 }

@@ -191,6 +191,12 @@ ELEMENT void multiply_lane(light_lanes *x, int j, double value, float rough, boo
   x->drift[j] *= fabsf(rough);
 }
 
+ELEMENT void scale_lane(light_lanes *x, int j, line_operand one, bool wide) {
+  const float brought = one.drift * fabsf(x->rough[j]);
+  multiply_lane(x, j, one.value, one.rough, wide);
+  x->drift[j] += brought;
+}
+
 ELEMENT double sign_of_running(const chain_step *s) {
   return s->op == OP_SUBTRACT && s->swapped ? -1 : 1;
 }
@@ -199,11 +205,7 @@ ELEMENT void combine_with_one(const chain_step *s, line_operand one, bool wide, 
                               int n) {
   const double sign = sign_of_running(s);
   if (s->op == OP_MULTIPLY)
-    EACH_LANE(j, n) {
-      const float brought = one.drift * fabsf(x->rough[j]);
-      multiply_lane(x, j, one.value, one.rough, wide);
-      x->drift[j] += brought;
-    }
+    EACH_LANE(j, n) scale_lane(x, j, one, wide);
   else
     EACH_LANE(j, n) add_to_lane(x, j, sign, one.value, one.drift);
 }

@@ -25,6 +25,18 @@ ELEMENT light_totals empty_light_totals(void) {
   return t;
 }
 
+ELEMENT void merge_light_totals(light_totals *t, const light_totals *more) {
+  t->max_abs = greater_float(t->max_abs, more->max_abs);
+  t->max_rel = greater_float(t->max_rel, more->max_rel);
+  t->max_want = greater_float(t->max_want, more->max_want);
+  t->max_ulp = greater_float(t->max_ulp, more->max_ulp);
+  t->error += more->error;
+  t->want += more->want;
+  t->floor = greater_float(t->floor, more->floor);
+  t->ceiling = lesser_float(t->ceiling, more->ceiling);
+  t->signs |= more->signs;
+}
+
 ELEMENT void merge_light_fit(light_fit *s, const light_fit *more) {
   s->count += more->count;
   s->excess += more->excess;
@@ -39,24 +51,29 @@ ELEMENT void merge_light_fit(light_fit *s, const light_fit *more) {
 
 /* Values are taken to fill their buckets evenly, which gives the narrowest limits. Whatever was not
  * finite has left its mark on the sums. */
+ELEMENT fit_sums sums_of_light_fit(const light_fit *s, plain_totals *plain) {
+  const double count = s->count;
+  const fit_sums sums = {count,
+                         count * count / BUCKETS,
+                         s->excess,
+                         s->error,
+                         s->error - s->strayed,
+                         s->size,
+                         s->drift,
+                         s->deviation,
+                         s->steps,
+                         s->squares / 12};
+  if (!is_bounded(s->excess + s->error + s->drift + s->deviation)) plain->signs |= SUSPECT;
+  return sums;
+}
+
 ELEMENT void finish_light_tile(const reference_job *job, judge_totals *found, const light_fit *s,
                                judged_tile t) {
-  const double count = s->count;
-  fit_sums sums = {count,
-                   count * count / BUCKETS,
-                   s->excess,
-                   s->error,
-                   s->error - s->strayed,
-                   s->size,
-                   s->drift,
-                   s->deviation,
-                   s->steps,
-                   s->squares / 12};
-  if (!is_bounded(s->excess + s->error + s->drift + s->deviation)) found->plain.signs |= SUSPECT;
+  fit_sums sums = sums_of_light_fit(s, &found->plain);
   finish_tile(job, found, &sums, t);
 }
 
-ELEMENT plain_totals plain_of_light(const light_totals *t) {
+DEVBUF_INLINE plain_totals plain_of_light(const light_totals *t) {
   const plain_totals p = {t->max_abs, t->max_rel, t->max_want, t->max_ulp, t->error,
                           t->want,    t->floor,   t->ceiling,  0,          t->signs};
   return p;
@@ -177,17 +194,22 @@ ELEMENT void screen_light_errors(light_output o, light_totals *t, light_fit *s, 
   if (SELDOM(beyond > 0)) add_light_strays(o, t, s, x, wide, n);
 }
 
+/* For the first `count` lanes. The rest are blanked. */
+ELEMENT void find_light_errors(const light_output *o, int count, light_lanes *x, light_totals *t,
+                               float *got, float *error, bool wide, int n) {
+  if (SELDOM(~t->signs & (ZEROS_FAIL | ROWS_VARY))) seek_light_signs(o, t, x, wide, n);
+  blank_further_lanes(x, count, n);
+  if (SELDOM(count < n))
+    EACH_LANE(j, n) got[j] = j < count ? got[j] : 0;
+  EACH_LANE(j, n) error[j] = marked_float((double)got[j] - x->value[j]);
+}
+
 /* Loads the output beside the chain's result, and finds its errors. */
 ELEMENT void meet_light_output(const reference_job *job, const line_operand *own, lane_places at,
                                light_lanes *x, light_totals *t, float *got, float *error, bool wide,
                                int n) {
-  const judge_part *p = &job->judge;
-  load_floats(&p->got, own[job->chain.sources].address, at, got, n);
-  if (SELDOM(~t->signs & (ZEROS_FAIL | ROWS_VARY))) seek_light_signs(&p->light, t, x, wide, n);
-  blank_further_lanes(x, at.count, n);
-  if (SELDOM(at.count < n))
-    EACH_LANE(j, n) got[j] = j < at.count ? got[j] : 0;
-  EACH_LANE(j, n) error[j] = marked_float((double)got[j] - x->value[j]);
+  load_floats(&job->judge.got, own[job->chain.sources].address, at, got, n);
+  find_light_errors(&job->judge.light, at.count, x, t, got, error, wide, n);
 }
 
 #endif

@@ -79,7 +79,13 @@ ELEMENT void store_as(devbuf_type type, const reference_job *job, lane_places at
 
 ELEMENT void store_lanes(const reference_job *job, planes to, lane_places at, const estimates *x,
                          int n) {
-  double *first = to.data + at.line * job->lines.length + at.first;
+  const int64_t place = at.line * job->lines.length + at.first;
+  if (to.in_floats) {
+    EACH_LANE(j, n)
+      if (j < LANES_FOR(n, at.count)) ((float *)to.data)[place + j * at.gap] = (float)x->value[j];
+    return;
+  }
+  double *first = to.data + place;
   store_doubles(first, at, x->value, n);
   if (!to.plane) return;
   store_doubles(first + to.plane, at, x->deviation, n);
@@ -136,24 +142,31 @@ typedef struct judged_tile {
   int rows, columns;
 } judged_tile;
 
-ELEMENT judged_tile tile_at(const reference_job *job, int64_t line, int64_t row, int64_t column) {
-  const judge_part *p = &job->judge;
+/* `columns` are those of the job's whole part. */
+ELEMENT judged_tile tile_at(const judge_part *p, int64_t columns, int64_t line, int64_t row,
+                            int64_t column) {
   const judged_tile t = {line, row, column, (int)LESSER(p->tile_rows, p->rows - row),
-                         (int)LESSER(p->tile_columns, job->lines.length - column)};
+                         (int)LESSER(p->tile_columns, columns - column)};
   return t;
 }
 
-ELEMENT judged_tile judged_tile_of(const reference_job *job, int64_t tile) {
-  const judge_part *p = &job->judge;
+ELEMENT judged_tile tile_of_part(const judge_part *p, int64_t columns, int64_t tile) {
   const int64_t band = tile / p->across, item = band / p->down;
   const int64_t row = (band - item * p->down) * p->tile_rows;
-  return tile_at(job, item * p->rows + row, row, (tile - band * p->across) * p->tile_columns);
+  return tile_at(p, columns, item * p->rows + row, row,
+                 (tile - band * p->across) * p->tile_columns);
+}
+
+ELEMENT judged_tile judged_tile_of(const reference_job *job, int64_t tile) {
+  return tile_of_part(&job->judge, job->lines.length, tile);
 }
 
 ELEMENT judged_tile tile_after(const reference_job *job, judged_tile t) {
-  if (t.column + t.columns < job->lines.length)
-    return tile_at(job, t.line, t.row, t.column + t.columns);
-  return tile_at(job, t.line + t.rows, t.row + t.rows < job->judge.rows ? t.row + t.rows : 0, 0);
+  const judge_part *p = &job->judge;
+  const int64_t columns = job->lines.length, below = t.row + t.rows;
+  if (t.column + t.columns < columns)
+    return tile_at(p, columns, t.line, t.row, t.column + t.columns);
+  return tile_at(p, columns, t.line + t.rows, below < p->rows ? below : 0, 0);
 }
 
 /* Applies to the chain's result what is said of the output, and loads that. */
@@ -198,13 +211,18 @@ ELEMENT void add_bucket(fit_sums *sums, uint32_t count) {
 }
 
 /* `sums->alike` comes as the sum of the squares of the tile's buckets. */
+ELEMENT void add_tile(judge_totals *found, fit_sums *sums, int rows, int columns, int64_t index) {
+  sums->alike /= GREATER(sums->count, 1);
+  const devbuf_fit fit = fit_of(sums, rows, columns);
+  merge_fit_sums(&found->sums, sums);
+  rank_tile(found, &fit, index);
+}
+
 ELEMENT void finish_tile(const reference_job *job, judge_totals *found, fit_sums *sums,
                          judged_tile t) {
   const source *index = &job->judge.index;
-  sums->alike /= GREATER(sums->count, 1);
-  const devbuf_fit fit = fit_of(sums, t.rows, t.columns);
-  merge_fit_sums(&found->sums, sums);
-  rank_tile(found, &fit, start_of_line(&job->lines, index, t.line) + t.column * index->along);
+  add_tile(found, sums, t.rows, t.columns,
+           start_of_line(&job->lines, index, t.line) + t.column * index->along);
 }
 
 /* An element that is skipped is made to match: `got` is then a copy, and gets a zero too. */

@@ -45,6 +45,7 @@ typedef struct source {
 typedef struct planes {
   double *data;
   int64_t plane;
+  bool in_floats; /* a GPU's screen may keep values without errors so */
 } planes;
 
 typedef struct estimates {
@@ -212,6 +213,10 @@ ELEMENT void load_estimates(const source *s, const int64_t *position, estimate *
 }
 
 ELEMENT void store_estimate(planes to, int64_t position, estimate x) {
+  if (to.in_floats) {
+    ((float *)to.data)[position] = (float)x.value;
+    return;
+  }
   to.data[position] = x.value;
   if (!to.plane) return;
   to.data[position + to.plane] = x.deviation;

@@ -182,8 +182,8 @@ devbuf_ref devbuf_padded(devbuf_ref x, int axis, int64_t before, int64_t after) 
   longer.extent[axis] += before + after;
   const devbuf_ref index = devbuf_as_exact(
       devbuf_sub(devbuf_coordinate(filled(&longer, 0), axis), devbuf_number((double)before)));
-  const devbuf_ref inside =
-      devbuf_minimum(devbuf_less_equal(devbuf_number(0), index),
-                     devbuf_less(index, devbuf_number((double)from.extent[axis])));
+  const double half = (double)from.extent[axis] / 2;
+  const devbuf_ref from_middle = devbuf_abs(devbuf_sub(index, devbuf_number(half - 0.5)));
+  const devbuf_ref inside = devbuf_less(devbuf_as_exact(from_middle), devbuf_number(half));
   return devbuf_where(inside, devbuf_gather(x, axis, index), devbuf_number(0));
 }

@@ -58,3 +58,13 @@ devbuf_ref take_out_divisor(devbuf_ref *factor) {
   const devbuf_ref ratio = devbuf_div(devbuf_as_exact(denominator), denominator);
   return devbuf_where(devbuf_equal(devbuf_as_exact(ratio), one), ratio, one);
 }
+
+bool is_error_of_divisor(devbuf_ref x) {
+  node ones = look_up(x);
+  if (ones.kind == NODE_STEP && ones.op == OP_SHARE) ones = look_up(ones.operand[0]);
+  if (ones.kind != NODE_STEP || ones.op != OP_WHERE || !is_number(ones.operand[1], 1)) return false;
+  const node test = look_up(ones.operand[2]), tested = look_up(test.operand[0]);
+  return test.kind == NODE_STEP && test.op == OP_EQUAL && is_number(test.operand[1], 1) &&
+         tested.kind == NODE_STEP && tested.op == OP_AS_EXACT &&
+         same_ref(tested.operand[0], ones.operand[0]);
+}

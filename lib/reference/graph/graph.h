@@ -51,7 +51,7 @@ typedef struct node {
   /* add_node works these out. */
   bool rounds;        /* every element has an error, unless it is zero */
   int bits;           /* of an element without one, at most; 0 if the arithmetic has made it */
-  devbuf_type holder; /* if its values are all copied from floats of this type, or zero */
+  devbuf_type holder; /* if its values are all copied from floats of this type, or are 0 or 1 */
   /* If `causal`, columns more than `diagonal` beyond their row add nothing to a sum, a maximum or a
    * product along the last axis, here and after any steps. */
   bool causal;
@@ -138,6 +138,9 @@ void infer_from_operands(node *n);
 /* Takes the error of a divisor of its rows out of a product's first factor. Gives ones that have
  * that error, by which the product must be multiplied. */
 devbuf_ref take_out_divisor(devbuf_ref *factor);
+
+/* Whether x is such ones. */
+bool is_error_of_divisor(devbuf_ref x);
 
 /* ---- elementwise.c ---- */
 

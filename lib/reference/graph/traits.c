@@ -26,6 +26,7 @@ static bool is_long(const node *n) {
 
 static devbuf_type holder_of_step(operation op, const node *a, const node *b) {
   if (op == OP_GATHER) return b->holder;
+  if (op == OP_LESS || op == OP_LESS_EQUAL || op == OP_EQUAL) return DEVBUF_BF16;
   if (op != OP_WHERE) return DEVBUF_NO_TYPE;
   if (is_zero(a)) return b->holder;
   return is_zero(b) || a->holder == b->holder ? a->holder : DEVBUF_NO_TYPE;

@@ -1,0 +1,90 @@
+#include "product_way.h"
+
+#include <string.h>
+
+/* NVIDIA's chips have one from sm_90 on. A module that was built for older ones copes without. */
+static bool has_matrix_unit(const devbuf_device *runner) {
+  static const char before[] = ", sm_";
+  const char *chip = strstr(runner->runtime->info.model, before);
+  return chip && strtol(chip + strlen(before), NULL, 10) >= 90;
+}
+
+static bool fits_halves(const source *s) {
+  return devbuf_is_float(s->format) ? s->format.mantissa <= 10 : s->format.bits <= 8;
+}
+
+/* Sums of halves are off by a few roundings of a float. A screen may use them where it allows a
+ * kernel more: one on a matrix unit, one with noise, or one that adds this many f32. */
+enum { LEAST_F32_TERMS = 1024 };
+
+/* The quickest way that is precise enough, if the product is large. */
+static product_way packed_way(const product_job *job) {
+  const accumulator *a = &job->accumulator;
+  const source *f = job->factor;
+  if (!lies_in_floats(f) || !lies_in_floats(f + 1) || a->precision.unit < 0x1p-24 ||
+      a->depth < (double)job->lines.length)
+    return IN_DOUBLES;
+  if (fits_halves(f) && fits_halves(f + 1) && a->truncation > 0) return IN_HALVES;
+  return job->lines.length >= LEAST_F32_TERMS || a->noise > 0 ? IN_SPLIT_HALVES : IN_DOUBLES;
+}
+
+/* The elements of all the tiles, which may reach past the matrices. */
+static double tiled_elements(const product_job *job, product_way way) {
+  const int columns = way == IN_DOUBLES ? HUGE_TILE : halves_of(way) ? LARGE_TILE : SMALL_TILE;
+  const int rows = way == IN_SPLIT_HALVES ? HUGE_TILE : columns;
+  return (double)job->lines.count * (double)round_up(job->rows, rows) *
+         (double)round_up(job->columns, columns);
+}
+
+/* ---- Costs, in picoseconds on an H100. Only their ratios matter. ---- */
+
+#define LAUNCH 3e6
+
+/* Starting and finishing a tile count as further terms. */
+static double cost_by_crews(const product_job *job) {
+  const bool floats = lies_in_floats(&job->factor[0]) && lies_in_floats(&job->factor[1]);
+  const double terms = (double)round_up(job->lines.length, SMALL_TILE);
+  return tiled_elements(job, BY_CREWS) * (terms + 48) * (floats ? 0.17 : 0.35);
+}
+
+static double cost_packed(const product_job *job, product_way way) {
+  const double terms = (double)round_up(job->lines.length, packed_terms(way));
+  const bool half_idles = LESSER(job->rows, job->columns) <= LARGE_TILE;
+  const double each = way == IN_HALVES         ? (terms + 96) * 0.018
+                      : way == IN_SPLIT_HALVES ? (terms + 96) * 0.023
+                                               : (terms + 192) * (half_idles ? 0.03 : 0.04);
+  double lines = 0;
+  for (int side = 0; side < 2; side++)
+    lines += (double)items_of_factor(job, side) *
+             (double)round_up(lines_of_factor(job, side), SMALL_TILE);
+  return tiled_elements(job, way) * each + lines * terms * (2 + words_of(way)) + 3 * LAUNCH;
+}
+
+product_way way_for(const devbuf_device *runner, const product_job *job) {
+  if (!is_gpu(runner) || has_errors(job, 0) || has_errors(job, 1)) return BY_SLABS;
+  const bool stored = job->factor[0].data && job->factor[1].data;
+  enum { FEW_PRODUCTS = 24 };
+  if (stored && job->lines.length <= SMALL_TILE && LESSER(job->rows, job->columns) <= 4 &&
+      LESSER(job->rows, job->columns) * job->lines.length <= FEW_PRODUCTS)
+    return BY_ELEMENTS;
+  if (!has_matrix_unit(runner)) return suits_large_tiles(job) ? BY_SLABS : BY_CREWS;
+  const product_way way = packed_way(job);
+  return cost_packed(job, way) < cost_by_crews(job) ? way : BY_CREWS;
+}
+
+/* ---- Filling the GPU ---- */
+
+/* The elements that an H100 works on at a time. */
+static double wave_of(product_way way) {
+  return 132 * (way == IN_HALVES ? 12288 : is_packed(way) ? 16384 : 8192);
+}
+
+/* Large tiles come in few waves. Where they take long, splitting them helps to fill the last. */
+int splits_for(const product_job *job) {
+  enum { LEAST_SPLIT_TERMS = 128, MOST_SPLITS = 2048, LONG_SUM = 1024 };
+  const double waves = tiled_elements(job, job->way) / wave_of(job->way);
+  if (waves > 0.8 * ceil(waves)) return 1;
+  const int most_waves = is_packed(job->way) && job->lines.length >= LONG_SUM ? 4 : 1;
+  const int64_t most = LESSER(job->lines.length / LEAST_SPLIT_TERMS, MOST_SPLITS);
+  return (int)fmax(fmin(most_waves / waves, (double)most), 1);
+}
