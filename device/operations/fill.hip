@@ -111,10 +111,27 @@ static devbuf_status fill_pattern(queue *q, const fill_job &job) {
                                : walk_points(q, job.space, Pattern(job));
 }
 
+/* For the tile walker, whose threads each take many tiles. */
+template <int WIDTH> struct OverlaidTiles : Overlaid<WIDTH, WIDTH> {
+  using Overlaid<WIDTH, WIDTH>::Overlaid;
+  using Plain = typename OverlaidTiles::Base;
+
+  DEVICE tile_marks start() const { return Plain::start(), tile_marks{}; }
+  DEVICE void finish(const tile_marks &) const {}
+  template <class Lane, int N>
+  DEVICE void apply(tile_marks &last, Lane (&codes)[1][N], tile_indices indices,
+                    uint32_t valid) const {
+    Plain::apply(0, codes, indices, valid);
+    if (this->over.active)
+      overlay_lanes<N>(this->over, this->s.format, mark_lanes<N>(this->over, indices, last),
+                       codes[0]);
+  }
+};
+
 static devbuf_status fill_tiles(queue *q, const fill_job &job) {
   const sampler &s = job.recipe.sampler;
   const auto run = [&](auto width) {
-    return walk_tiles(q, job.space, Overlaid<width, width>(job), s.draw_bits ? 1 | 1U << INDEX : 1);
+    return walk_tiles(q, job.space, OverlaidTiles<width>(job), s.draw_bits ? 1 | 1U << INDEX : 1);
   };
   return s.wide                                     ? run(int_constant<64>())
          : GREATER(s.format.bits, s.draw_bits) > 16 ? run(int_constant<32>())

@@ -120,6 +120,22 @@ static DEVICE lane_marks mark_lanes(const gpu_overlay &o, tile_indices indices) 
   return {all.negated >> (32 - LANES), all.outside >> (32 - LANES)};
 }
 
+/* The marks of a thread's last tile, and where in a matrix that began. */
+struct tile_marks {
+  int64_t row = -1, column;
+  lane_marks marks;
+};
+
+/* Tiles of whole matrices all begin at the same place, and so share their marks. */
+template <int LANES>
+static DEVICE lane_marks mark_lanes(const gpu_overlay &o, tile_indices indices, tile_marks &last) {
+  int64_t item = indices.origin;
+  const int64_t column = divide(&item, o.line), row = divide(&item, o.rows);
+  if (row != last.row || column != last.column) last = {row, column, mark_lanes<LANES>(o, indices)};
+  if (indices.lowest() < 0) last.row = -1; /* lanes that it lacks may be valid in the next */
+  return last.marks;
+}
+
 /* The sign bit if lane j is marked, else 0. A rotation takes the mark to that bit's place. */
 static DEVICE uint32_t sign_if_marked(uint32_t sign, int bits, uint32_t marks, int j) {
   const uint32_t aligned = __funnelshift_l(marks, marks, bits - 1);

@@ -103,6 +103,16 @@ TEST(large_diagonal_and_quantised_fills_are_those_of_the_cpu) {
   }
 }
 
+/* So many that a GPU's block takes several tiles, which hold whole items or else parts of one. */
+TEST(many_small_triangles_are_those_of_the_cpu) {
+  const devbuf_pattern pattern = small_integers(
+      (devbuf_pattern){.alternate = true, .triangle = DEVBUF_LOWER, .write_implied = true});
+  assert_filled_as_on_cpu(devbuf_strided_batch(DEVBUF_F64, 9, 7, 9, DEVBUF_PACKED, 15000), NULL,
+                          pattern);
+  assert_filled_as_on_cpu(devbuf_strided_batch(DEVBUF_F64, 999, 7, 999, DEVBUF_PACKED, 150), NULL,
+                          pattern);
+}
+
 TEST(signs_alternate_as_on_the_cpu_in_each_kind_of_type_and_order) {
   const devbuf_pattern alternating = small_integers((devbuf_pattern){.alternate = true});
   FOR_EACH(devbuf_type, type, DEVBUF_CF64, DEVBUF_F64, DEVBUF_F32, DEVBUF_BF16, DEVBUF_E4M3FNUZ,
