@@ -54,9 +54,7 @@ static DEVICE void measure(const patch<128 / WIDTH> &at, const plain_packets &fr
   }
 }
 
-/* Leaves each block's factor and its reciprocal. Says whether all that this thread met are
- * moderate.
- */
+/* Leaves each block's factor. Says whether all that this thread met are moderate. */
 template <int WIDTH>
 static DEVICE bool fit(const scaling_job &job, const patching &cut, const panel &p, float global,
                        panel_memory &shared) {

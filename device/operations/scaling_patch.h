@@ -60,9 +60,9 @@ struct destination {
 template <int N> struct patch {
   const patching &cut;
   const panel &p;
-  int top = 0, left = 0; /* of the sheet in the panel */
-  int row, column;       /* of the patch in the sheet */
-  int packets;           /* that lie in the panel */
+  int top, left;   /* of the sheet in the panel */
+  int row, column; /* of the patch in the sheet */
+  int packets;     /* that lie in the panel */
 
   DEVICE patch(const patching &cut, const panel &p, int sheet) : cut(cut), p(p) {
     const int sheets_down = quotient_of(sheet, cut.sheets_across);

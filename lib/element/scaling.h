@@ -200,7 +200,7 @@ ELEMENT bool is_usual_global(float global) {
   return global > 0x1p-30F && global < 0x1p30F;
 }
 
-/* As fit_scale, for those two. */
+/* As fit_scale, for a moderate magnitude and a usual global scale. */
 ELEMENT uint32_t quickly_fit_scale(const scaling_job *job, devbuf_format f, uint32_t largest,
                                    float global, float over_global) {
   const uint32_t size = quickly_scaled_down(largest, global, over_global);

@@ -252,17 +252,36 @@ TEST(quotients_beside_ties_round_as_a_division_does) {
   enum { ROWS = 600, COLUMNS = 64 };
   float *numbers = scratch((int64_t)ROWS * COLUMNS, sizeof *numbers);
   uint64_t seed = 1;
-  for (float *row = numbers; row < numbers + (int64_t)ROWS * COLUMNS; row += COLUMNS) {
-    row[0] = ldexpf(1 + (float)draw(&seed, 1 << 23) * 0x1p-23F, (int)draw(&seed, 200) - 100);
-    for (int j = 1; j < COLUMNS; j++) {
-      const uint64_t code = (uint64_t)draw(&seed, 126);
-      const float tie =
-          (float)(exact_decode(DEVBUF_E4M3, code) + exact_decode(DEVBUF_E4M3, code + 1)) / 2;
-      row[j] = devbuf_bits_f32(devbuf_f32_bits(tie * (row[0] / 448)) + (uint32_t)j % 3 - 1);
+  FOR_EACH(devbuf_type, type, DEVBUF_E4M3, DEVBUF_E5M2FNUZ, DEVBUF_E3M2, DEVBUF_E2M1) {
+    const int64_t ties = (int64_t)exact_encode(type, largest_of(type), true);
+    for (float *row = numbers; row < numbers + (int64_t)ROWS * COLUMNS; row += COLUMNS) {
+      /* One scale far from 1 would send all its neighbours the slow way. */
+      const int range = row < numbers + (int64_t)ROWS / 2 * COLUMNS ? 40 : 100;
+      row[0] = ldexpf(1 + (float)draw(&seed, 1 << 23) * 0x1p-23F,
+                      (int)draw(&seed, 2 * (int64_t)range) - range);
+      const float scale = row[0] / (float)largest_of(type);
+      for (int j = 1; j < COLUMNS; j++) {
+        const uint64_t code = (uint64_t)draw(&seed, ties);
+        const float tie = (float)(exact_decode(type, code) + exact_decode(type, code + 1)) / 2;
+        row[j] = devbuf_bits_f32(devbuf_f32_bits(tie * scale) + (uint32_t)j % 3 - 1);
+      }
     }
+    round_trip(twin_of(devbuf_wrap_host(numbers, packed_rows(DEVBUF_F32, ROWS, COLUMNS))),
+               blank_scaled(packed_rows(type, ROWS, COLUMNS), devbuf_per_row()));
   }
-  round_trip(twin_of(devbuf_wrap_host(numbers, packed_rows(DEVBUF_F32, ROWS, COLUMNS))),
-             blank_scaled(packed_rows(DEVBUF_E4M3, ROWS, COLUMNS), devbuf_per_row()));
+}
+
+/* Under a global scale of 2, many of these numbers are ties. */
+TEST(short_floats_beside_ties_round_as_a_division_does) {
+  const devbuf_layout layout = packed_rows(DEVBUF_E2M1, 40, 64);
+  devbuf_pattern halves = devbuf_uniform(-12, 12);
+  halves.quantum = 0.5;
+  FOR_EACH(double, global, 0x1.fffffep0, 2, 0x1.000002p1) {
+    devbuf_scaled x = blank_scaled(layout, devbuf_nvfp4(ROW_MAJOR));
+    x.scaling.global = DEVBUF_GLOBAL_GIVEN;
+    assert_ok(devbuf_fill(x.global, devbuf_constant(global), NULL));
+    round_trip(make_view(devbuf_packed_like(layout, DEVBUF_F16), halves), x);
+  }
 }
 
 TEST(every_kind_of_memory_serves) {
