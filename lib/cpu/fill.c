@@ -164,11 +164,24 @@ VECTORISED static void amend_tile(const recipe *r, const tile *t, lanes *l) {
   } while (next_row(&run));
 }
 
+/* A transposed tile has many short rows, whose stores would each wait for the memory. */
+static void prefetch_transposed(const tile *t, int bits) {
+  rows r = first_row(t, 0);
+  if (r.step != 1 || r.lane_step == 1) return;
+  do {
+    const char *first = (const char *)t->place[0].base + r.position * bits / 8;
+    const int bytes = r.length * bits / 8;
+    for (int byte = 0; byte < bytes; byte += 64) __builtin_prefetch(first + byte, 0, 2);
+    __builtin_prefetch(first + bytes, 0, 2);
+  } while (next_row(&r));
+}
+
 static bool fill_tile(void *argument, const tile *t, int thread) {
   (void)thread;
   const fill_job *job = argument;
   const sampler *s = &job->recipe.sampler;
   lanes l;
+  prefetch_transposed(t, s->format.bits);
   if (job->plain)
     sample_tile(*s, t, &l);
   else if (job->amends)
