@@ -215,10 +215,8 @@ VECTORISED static void load_panel(const screening *s, block *b, bool is_y, int64
     estimates x;
     find_positions(&positions, start + run * apart, step, (lane_places){0, 0, 1, n}, n);
     load_lanes(from, &positions, &x, n);
-    if (by_terms)
-      survey_term(p, x.value, n);
-    else
-      survey_line(p, run, x.value, n);
+    if (!job->only_values && by_terms) survey_term(p, x.value, n);
+    if (!job->only_values && !by_terms) survey_line(p, run, x.value, n);
     if (is_y != by_terms) {
       put_lanes(job, side, p, is_y ? place_in_y(run) : run, is_y ? STRIP : PANEL_TERMS, &x, 0, n);
       continue;
