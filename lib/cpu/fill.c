@@ -140,9 +140,11 @@ VECTORISED static void pattern_tile(const recipe *r, const tile *t, lanes *l) {
     pattern_lanes(r, l->wide + j, LESSER(t->count - j, WIDE_LANES));
 }
 
-/* Rolls the dice for what an earlier pass has drawn. */
+/* Applies the quantum and rolls the dice for what an earlier pass has drawn. */
 VECTORISED static void amend_tile(const recipe *r, const tile *t, lanes *l) {
   gather(t, 0, r->sampler.format.bits, l, true);
+  if (r->quantum != (double)r->sampler.quantum)
+    EACH_LANE(j, t->count) l->wide[j] = quantised(r, l->wide[j]);
   rows run = first_row(t, INDEX);
   do {
     const bool in_bulk = (r->sparsity || r->sprinkle[SPRINKLES - 1]) && run.step == 1 &&
