@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, fields, replace
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 DEVBUF = "devbuf"
 TEST_CASE = "test case f16"
@@ -80,7 +81,7 @@ def on_threads(count: int) -> str:
 
 
 def read(path: Path) -> list[Result]:
-    kinds = {field.name: field.type for field in fields(Result)}
+    kinds: dict[str, Any] = {field.name: field.type for field in fields(Result)}
     with path.open(newline="", encoding="utf-8") as file:
         lines = list(csv.DictReader(file))
     return [

@@ -55,7 +55,7 @@ VECTORISED static void draw_tile(const sampler *s, const tile *t, lanes *to) {
   }
   rows r = first_row(t, INDEX);
   do {
-    const bool run = llabs(r.step) == 1;
+    const bool run = r.step == 1 || r.step == -1;
     const int64_t back = r.step < 0 ? r.length - 1 : 0;
     const devbuf_place at =
         run ? generate(s, r.position - back, r.length, &d) : (devbuf_place){NULL, 0};

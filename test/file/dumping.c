@@ -10,7 +10,7 @@ char dump_path[PATH_MAX];
 
 int run_command(char *const *words) {
   const char *command = getenv("DEVBUF_COMMAND");
-  assert_non_null(command);
+  if (!command) abort();
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, 1, "out", O_WRONLY | O_CREAT | O_TRUNC, 0600);
