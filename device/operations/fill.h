@@ -1,6 +1,4 @@
-/* The operations that fill. Their kernels are spread over several files, which compile side by
- * side.
- */
+/* The operations that fill. Their kernels lie in several files, which compile side by side. */
 #ifndef DEVICE_OPERATIONS_FILL_H
 #define DEVICE_OPERATIONS_FILL_H
 
@@ -41,8 +39,8 @@ constexpr devbuf_base ANY_BASE = DEVBUF_BASE_POISON;
 template <int WIDTH, devbuf_type TYPE, int DRAW, devbuf_base BASE = ANY_BASE, bool FULL = TYPE != 0>
 struct Fill : painter<WIDTH> {
   static constexpr int DRAW_BITS = DRAW;
-  static constexpr int PER_COUNTER =
-      LESSER(128 / WIDTH, 256 / DRAW); /* stretched, if it is wider */
+  /* The draws of one Philox block, which is stretched if they are wider than their scalars. */
+  static constexpr int PER_COUNTER = LESSER(128 / WIDTH, 256 / DRAW);
   static constexpr int PACKETS =
       !TYPE && DRAW == 32 && WIDTH == 16 ? 1 : operation<WIDTH, 1>::PACKETS;
   static constexpr int RESIDENT =

@@ -53,7 +53,7 @@ typedef struct fill_job {
   const struct fill_job *pass;
   int passes;
   struct overlay overlay; /* on a plain pass */
-  bool amends;            /* view 1 holds the base, and only the random modifiers are left */
+  bool amends;            /* view 1 holds the base, and only its modifiers are left */
 } fill_job;
 
 /* View 0 is written from view 1. */
