@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times a check by a reference against the same check written out in f64.
 
-usage: speed.py gpu    bf16 outputs, against PyTorch with assert_close
+usage: speed.py gpu    bf16 outputs unless a type is named, against PyTorch with assert_close
        speed.py cpu    f32 outputs, against NumPy with assert_allclose; set DEVBUF_THREADS and
                        OPENBLAS_NUM_THREADS
 """
@@ -91,6 +91,10 @@ def on_gpu() -> None:
     for name, kernel in kernels.items():
         for shape in (32768, 4096), (2670, 50257), (1048576, 128), (64, 512):
             with_torch(f"{name}, {times(*shape)}", kernel, ROW_REFERENCES[name], normal(*shape))
+        for rows, columns in (32768, 4096), (1048576, 128):
+            for label, dtype in ("f16", torch.float16), ("f32", torch.float32):
+                x = torch.randn(2 * rows // dtype.itemsize, columns, device="cuda", dtype=dtype)
+                with_torch(f"{name} in {label}, {times(*x.shape)}", kernel, ROW_REFERENCES[name], x)
     for sizes in (8, 4096, 128), (48, 1000, 64), (4, 128, 64):
         q, k, v = (normal(1, *sizes) for _ in "qkv")
         with_torch(f"causal attention, {times(*sizes)}", attend, causal_reference, q, k, v)

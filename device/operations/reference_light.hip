@@ -33,7 +33,7 @@ static DEVICE void foresee(const source &s, uint64_t line, int64_t place) {
 template <bool WIDE>
 static __global__ BOUNDS(RESIDENT) void light_line_kernel(const reference_job argument,
                                                           const teams team, const bool packed) {
-  constexpr int N = LANES<WIDE>, AHEAD = 2;
+  constexpr int N = LANES<WIDE>, AHEAD = 3;
   const reference_job &job = in_place(argument);
   const fold_part &f = job.fold;
   const bool stores = WIDE && job.stage == STAGE_MAP, maximum = f.maximum;
@@ -66,6 +66,10 @@ static __global__ BOUNDS(RESIDENT) void light_line_kernel(const reference_job ar
       if (!at.count) break;
       const int64_t ahead = place + AHEAD * stretch + member * N;
       if (ahead < end) foresee(lead, own[0].address, ahead);
+      if (!WIDE && is_plain_maximum(&job)) {
+        add_plain_maximum(&job, own, at, &t, N);
+        continue;
+      }
       light_lanes x;
       run_light_chain(&job.chain, own, at, WIDE, &x, N);
       if (WIDE && to.data) store_light_lanes(&job, to, at, &x, CHAIN_LANES);
@@ -85,7 +89,7 @@ static __global__ BOUNDS(RESIDENT) void light_line_kernel(const reference_job ar
 
 template <bool WIDE> static devbuf_status start_lines(queue *q, const reference_job &job) {
   /* Long shares would leave much of the GPU idle at the end. */
-  enum { MOST_EACH = 256, LEAST_TEAM = 2, LEAST_TEAM_APART = 16 };
+  enum { MOST_EACH = 512, LEAST_TEAM = 2, LEAST_TEAM_APART = 16 };
   const bool stores = job.stage == STAGE_MAP, on_cuts = !stores && job.fold.of_cuts;
   const bool packed = !stores && !job.fold.terms.data && lies_in_packets(job, job.chain.source[0]);
   const int64_t count = count_shares(job, on_cuts);

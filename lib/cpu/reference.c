@@ -81,6 +81,10 @@ VECTORISED static line_totals light_total(const reference_job *job, int64_t line
   light_sums t = empty_light_sums(job->fold.maximum);
   for (int64_t first = begin; first < end; first += CHAIN_LANES) {
     const lane_places at = places_before(line, first, 1, end);
+    if (is_plain_maximum(job)) {
+      add_plain_maximum(job, own, at, &t, at.count);
+      continue;
+    }
     light_lanes x;
     evaluate_light(job, own, at, &x);
     if (job->fold.terms.data) store_light_lanes(job, job->fold.terms, at, &x, at.count);

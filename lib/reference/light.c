@@ -19,6 +19,11 @@ static bool has_lanes(const source *s) {
          (fits_floats(s) || s->format.scalar == DEVBUF_F64);
 }
 
+/* Whether the kernel computes the step with no more bits than a float has. */
+static bool is_coarse(const chain_step *s) {
+  return s->precision.unit >= FLT_EPSILON / 2;
+}
+
 static bool is_light_step(const chain *c, const chain_step *s) {
   const bool shared = s->other >= 0 && !c->source[s->other].along;
   if (s->holds[0] || (s->holds[1] && !shared)) return false;
@@ -26,7 +31,7 @@ static bool is_light_step(const chain *c, const chain_step *s) {
     return s->other < 0 ? s->op == OP_MULTIPLY : shared || has_lanes(&c->source[s->other]);
   if (s->op == OP_WHERE)
     return shared && has_lanes(&c->source[s->third]) && !c->source[s->third].plane;
-  if (s->op == OP_EXP) return s->precision.unit >= FLT_EPSILON / 2;
+  if (s->op == OP_EXP) return is_coarse(s);
   return s->op == OP_APPROXIMATE || s->op == OP_NEGATE || s->op == OP_ABS ||
          (s->op == OP_ROUNDED && s->rounds);
 }
@@ -49,7 +54,7 @@ static chain_kind kind_of_chain(const reference_job *job) {
   bool wide = job->stage == STAGE_MAP || (job->stage == STAGE_FOLD && job->fold.terms.data);
   for (const chain_step *s = c->step; s < c->step + c->steps; s++) {
     if (!is_light_step(c, s)) return ANY_CHAIN;
-    wide |= s->op == OP_WHERE || s->op == OP_ROUNDED;
+    wide |= s->op == OP_WHERE || s->op == OP_ROUNDED || !is_coarse(s);
   }
   for (const source *s = c->source; s < c->source + c->sources; s++)
     wide |= s->along && !fits_floats(s);

@@ -74,6 +74,15 @@ TEST(a_screen_sees_a_value_that_was_rounded_twice) {
   assert_int_equal(judge_result(&r, out).mismatches, 1);
 }
 
+TEST(a_screen_keeps_a_nan_in_a_maximum) {
+  run r = {DEVBUF_F32, .terms = 40};
+  double *x = draw_values(&r, 80);
+  x[3] = 9, x[50] = 8, x[57] = NAN;
+  const devbuf_ref most = devbuf_max(upload(DEVBUF_F32, x, SHAPE(2, 40)).ref, -1);
+  assert_passes(upload(DEVBUF_F32, VALUES(9, NAN), SHAPE(2)).view, most);
+  assert_fails(upload(DEVBUF_F32, VALUES(9, 8), SHAPE(2)).view, most);
+}
+
 TEST(a_screen_reports_the_figures_of_the_full_pass) {
   FOR_EACH(devbuf_type, type, DEVBUF_F32, DEVBUF_BF16) {
     run r = {type, .rows = 9, .terms = 150};

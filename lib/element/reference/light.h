@@ -3,7 +3,8 @@
  * their small parts. So they are never greater than those of chain.h, and what passes by them would
  * pass anyway. One that is too large for a float makes the screen give up.
  *
- * Unless `wide`, lanes are loaded only from types that fit a float, and nothing has a deviation. */
+ * Unless `wide`, lanes are loaded only from types that fit a float, the kernel's arithmetic has no
+ * more bits, and nothing has a deviation. */
 #ifndef ELEMENT_REFERENCE_LIGHT_H
 #define ELEMENT_REFERENCE_LIGHT_H
 
@@ -364,6 +365,21 @@ ELEMENT void merge_light_sums(light_sums *t, const light_sums *more, bool maximu
   t->squares += more->squares;
   t->variance += more->variance;
   t->drift += more->drift;
+}
+
+/* The greatest of floats as they are loaded needs no doubles. */
+ELEMENT bool is_plain_maximum(const reference_job *job) {
+  return job->fold.maximum && !job->chain.steps && job->kind == NARROW_LIGHT_CHAIN;
+}
+
+ELEMENT void add_plain_maximum(const reference_job *job, const line_operand *own, lane_places at,
+                               light_sums *t, int n) {
+  WHOLE_VECTORS float x[LIGHT_LANES];
+  load_floats(&job->chain.source[0], own[0].address, at, x, n);
+  float most = -INFINITY, magnitude = 0; /* which is a NaN only if a lane is */
+  REDUCING_LANES(omp simd reduction(max : most) reduction(+ : magnitude))
+  EACH_LANE(j, n) most = greater_float(most, x[j]), magnitude += fabsf(x[j]);
+  t->value = greater_or_nan(t->value, magnitude == magnitude ? most : magnitude);
 }
 
 ELEMENT void fold_light_lanes(const fold_part *f, light_sums *t, light_lanes *x, int count,

@@ -201,7 +201,11 @@ ELEMENT void find_light_errors(const light_output *o, int count, light_lanes *x,
   blank_further_lanes(x, count, n);
   if (SELDOM(count < n))
     EACH_LANE(j, n) got[j] = j < count ? got[j] : 0;
-  EACH_LANE(j, n) error[j] = marked_float((double)got[j] - x->value[j]);
+  /* Unless the chain is wide, a value is short or has an error that dwarfs this rounding. */
+  if (wide)
+    EACH_LANE(j, n) error[j] = marked_float((double)got[j] - x->value[j]);
+  else
+    EACH_LANE(j, n) error[j] = (float)((double)got[j] - x->value[j]);
 }
 
 /* Loads the output beside the chain's result, and finds its errors. */
