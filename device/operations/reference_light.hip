@@ -148,7 +148,7 @@ static DEVICE void finish_tiles(const reference_job &job, const light_fit *fits,
   judge_totals *each = (judge_totals *)shared_room();
   __syncthreads();
   if (threadIdx.x < count) {
-    each[threadIdx.x] = threadIdx.x ? empty_judge_totals() : *found;
+    each[threadIdx.x] = empty_judge_totals();
     finish_light_tile(&job, &each[threadIdx.x], &fits[threadIdx.x],
                       judged_tile_of(&job, first + threadIdx.x));
   }
@@ -157,7 +157,7 @@ static DEVICE void finish_tiles(const reference_job &job, const light_fit *fits,
     if (threadIdx.x < left / 2)
       merge_judge_totals(&each[threadIdx.x], &each[left - 1 - threadIdx.x]);
   }
-  if (threadIdx.x == 0) *found = each[0];
+  if (threadIdx.x == 0) merge_judge_totals(found, &each[0]);
 }
 
 static __host__ DEVICE size_t room_to_merge(int threads) {
@@ -220,9 +220,8 @@ static __global__ BOUNDS(RESIDENT) void light_judge_kernel(const reference_job a
   merge_over_team(plain, threads, [](plain_totals *into, const plain_totals *more) {
     merge_plain_totals(into, more);
   });
-  judge_totals all = found;
-  merge_plain_totals(&all.plain, &plain);
-  store_part(all, parts + blockIdx.x);
+  if (threadIdx.x == 0) merge_plain_totals(&found.plain, &plain);
+  store_part(found, parts + blockIdx.x);
 }
 
 template <bool WIDE> static devbuf_status start_judge(queue *q, const reference_job &job) {
