@@ -17,7 +17,8 @@ static void assert_same_verdicts(run r, result out, double first_error, double f
   const result full = {out.values, written_out(out.want)};
   devbuf_verdict verdict = DEVBUF_PASS;
   int passes = 0;
-  for (r.scale_error = first_error; verdict == DEVBUF_PASS; r.scale_error *= factor) {
+  while (verdict == DEVBUF_PASS) {
+    r.scale_error = first_error * pow(factor, passes);
     verdict = judge_result(&r, full).verdict;
     assert_verdict(judge_result(&r, out), verdict);
     passes += verdict == DEVBUF_PASS;

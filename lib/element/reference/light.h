@@ -298,7 +298,9 @@ ELEMENT void run_light_chain(const chain *c, const line_operand *own, lane_place
   load_light(&c->source[0], own[0].address, at, wide, x, n);
   /* Many chains begin so, and a turn of the loop costs more than this step. */
   const bool loosens = c->steps && c->step[0].op == OP_APPROXIMATE;
-  if (loosens) add_share(&c->step[0], x, n);
+  if (loosens) {
+    add_share(&c->step[0], x, n);
+  }
   NOT_UNROLLED for (int k = loosens; k < c->steps; k++) {
     const chain_step *s = &c->step[k];
     const operation op = s->op;
