@@ -1,6 +1,6 @@
 /* The matrix products of references, whatever their factors. A team of crews makes one split of one
  * tile. Most screens have quicker kernels, in product_screen.hip. */
-#include "product_grid.h"
+#include "product_survey.h"
 
 /* For scale_of. */
 #define LEAST_SIZE_IN_FLOATS 0x1p-90
@@ -162,6 +162,21 @@ static DEVICE void merge_rough_sums(rough_sums *s, const rough_sums &more) {
   s->drift += more.drift;
 }
 
+/* `row` and `column` are the places of the element's lines. */
+static DEVICE estimate screen_joined(const product_job &job, rough_sums sums, int64_t row,
+                                     int64_t column) {
+  const line_survey a = job.surveys[0][row], b = job.surveys[1][column];
+  if (halves_of(job.way)) {
+    const double of_a = unscale_of(job.sizes[0][row]), of_b = unscale_of(job.sizes[1][column]);
+    const double scale = 1 / (of_a * of_b);
+    if (is_too_rough(job.accumulator, halves_of(job.way), (float)(sums.magnitude * scale),
+                     (float)(sums.squares * scale * scale), (float)(grain_of_survey(a) / of_a),
+                     (float)(grain_of_survey(b) / of_b)))
+      sums.squares = INFINITY;
+  }
+  return screened_sum(&job, sums, a, b);
+}
+
 /* A block takes `width` neighbouring elements, and its threads share out their splits. */
 static __global__ void __launch_bounds__(BLOCK_THREADS)
     join_kernel(const product_job argument, const int splits, const int width, const divisor rows,
@@ -187,8 +202,8 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
     const int64_t column = divide(&element, columns), row = divide(&element, rows);
     if (is_screen(&job))
       store_estimate(job.result, first + thread,
-                     screened_sum(&job, sums, job.surveys[0][place_of_line(&job, 0, element, row)],
-                                  job.surveys[1][place_of_line(&job, 1, element, column)]));
+                     screen_joined(job, sums, place_of_line(&job, 0, element, row),
+                                   place_of_line(&job, 1, element, column)));
     else
       finish_element(job, element, row, column, sums, least_size);
   }

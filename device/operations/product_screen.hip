@@ -182,8 +182,7 @@ static DEVICE void judge_patch(const product_job &job, const tile_place &at, int
   });
 }
 
-/* Each of a crew's first members adds up one member of the fits, if there is somewhere to put it.
- */
+/* Each of a crew's first members adds up one of the sums, if there is somewhere to put it. */
 static DEVICE void leave_fit(const light_fit &fit, float (&shared)[FIT_FLOATS][CREW + QUAD],
                              light_fit *to) {
   const int member = threadIdx.x % CREW;

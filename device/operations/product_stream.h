@@ -199,18 +199,7 @@ template <int HALVES> struct in_halves : tile_shape<2, 2, 4 * HALVES, 4, 4 - HAL
 #endif
   }
 
-  /* Halves lose the bits of a scaled line below 2^-24, which matters if the terms are all minute
-   * beside what the kernel may lose. Split ones hold only 22 bits, which matters if the sum is
-   * exact. */
-  static DEVICE bool is_too_rough(const accumulator &k, float magnitude, float squares,
-                                  float row_grain, float column_grain) {
-    const float grain = row_grain * column_grain;
-    const bool loses = fminf(row_grain, column_grain) < 0x1p-24F && grain < INFINITY;
-    return (loses && squares < (k.noise > 0 ? 0x1p16F : 0x1p36F)) ||
-           (HALVES == 2 && grain < 0x1p6F && magnitude < (float)k.exact_below * grain);
-  }
-
-  static DEVICE void read(const product_job &job, const tile_place &, const room &shared,
+  static DEVICE void read(const product_job &job, const tile_place &at, const room &shared,
                           const lane_cells &cells, cell_sums *to) {
     EACH_LANE(j, LANES) {
       const int row = cells.row(j), column = cells.column(j);
@@ -221,7 +210,10 @@ template <int HALVES> struct in_halves : tile_shape<2, 2, 4 * HALVES, 4, 4 - HAL
       const float magnitude = HALVES == 1 ? shared.sums.of_sizes[2 - HALVES].at(row, column)
                                           : least_magnitude(value, squares);
       const float unscale = a.rough_unscale * b.rough_unscale;
-      const bool rough = is_too_rough(job.accumulator, magnitude, squares, a.grain, b.grain);
+      /* The splits of a sum are asked when they are joined. */
+      const bool rough =
+          at.terms == job.lines.length &&
+          is_too_rough(job.accumulator, HALVES, magnitude, squares, a.grain, b.grain);
       to[j] = {{value * (a.unscale * b.unscale), magnitude * unscale,
                 rough ? INFINITY : squares * unscale * unscale},
                shared.surveys[row],

@@ -69,4 +69,15 @@ static DEVICE float unscale_of(uint32_t size) {
   return fmaxf(devbuf_bits_f32(size & 0x7F800000), 0x1p-100F) * 0x1p-13F;
 }
 
+/* Halves lose the bits of a scaled line below 2^-24, which matters if the terms are all minute
+ * beside what the kernel may lose. Split ones hold only 22 bits, which matters if the sum is exact.
+ * The sums and the grains are those of the scaled lines. */
+static DEVICE bool is_too_rough(const accumulator &k, int halves, float magnitude, float squares,
+                                float row_grain, float column_grain) {
+  const float grain = row_grain * column_grain;
+  const bool loses = fminf(row_grain, column_grain) < 0x1p-24F && grain < INFINITY;
+  return (loses && squares < (k.noise > 0 ? 0x1p16F : 0x1p36F)) ||
+         (halves == 2 && grain < 0x1p6F && magnitude < (float)k.exact_below * grain);
+}
+
 #endif

@@ -154,9 +154,7 @@ static box first_half(const cutting *c, const box *piece, int axis) {
   return half;
 }
 
-/* Whether the upper rows of a piece need so much less work that they are worth a piece of their
- * own.
- */
+/* Whether the upper rows of a piece need so little work that they are worth their own piece. */
 static bool saves_by_cut(cutting *c, const box *piece, cost whole) {
   const double for_piece = is_gpu(c->e.runner) ? GPU_PIECE_WORK : CPU_PIECE_WORK;
   const double elements = (double)count_of(piece->rank, piece->extent);

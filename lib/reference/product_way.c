@@ -36,7 +36,7 @@ static double tiled_elements(const product_job *job, product_way way) {
          (double)round_up(job->columns, columns);
 }
 
-/* ---- Costs, in picoseconds on an H100. Only their ratios matter. ---- */
+/* ---- Costs, in picoseconds on an H200. Only their ratios matter. ---- */
 
 #define LAUNCH 3e6
 
@@ -44,7 +44,8 @@ static double tiled_elements(const product_job *job, product_way way) {
 static double cost_by_crews(const product_job *job) {
   const bool floats = lies_in_floats(&job->factor[0]) && lies_in_floats(&job->factor[1]);
   const double terms = (double)round_up(job->lines.length, SMALL_TILE);
-  return tiled_elements(job, BY_CREWS) * (terms + 48) * (floats ? 0.17 : 0.35);
+  const bool narrow = job->factor[0].format.bits + job->factor[1].format.bits <= 32;
+  return tiled_elements(job, BY_CREWS) * (terms + 48) * (!floats ? 0.35 : narrow ? 0.17 : 0.21);
 }
 
 static double cost_packed(const product_job *job, product_way way) {
@@ -74,7 +75,7 @@ product_way way_for(const devbuf_device *runner, const product_job *job) {
 
 /* ---- Filling the GPU ---- */
 
-/* The elements that an H100 works on at a time. */
+/* The elements that such a GPU works on at a time. */
 static double wave_of(product_way way) {
   return 132 * (way == IN_HALVES ? 12288 : is_packed(way) ? 16384 : 8192);
 }

@@ -376,13 +376,16 @@ TEST_EACH(row, screened) {
 static const struct {
   const char *name;
   double first, first_as_halves, rest;
+  shape large; /* whose sums are split, or are not */
 } too_fine[] = {
-    {"a_screen_sees_terms_that_are_minute_beside_their_line", 1e15, 1e15, 1},
-    {"a_screen_sees_the_last_bit_of_an_exact_sum", 0x800FFF, 0x801000, 0},
+    {"a_screen_sees_terms_that_are_minute_beside_their_line", 1e15, 1e15, 1, {1, 700, 600, 1024}},
+    {"a_screen_sees_them_in_whole_sums_too", 1e15, 1e15, 1, {1, 1536, 1400, 1024}},
+    {"a_screen_sees_the_last_bit_of_an_exact_sum", 0x800FFF, 0x801000, 0, {1, 700, 600, 1024}},
+    {"a_screen_sees_that_bit_in_whole_sums_too", 0x800FFF, 0x801000, 0, {1, 1536, 1400, 1024}},
 };
 
 TEST_EACH(row, too_fine) {
-  const shape s = has_large_tiles() ? (shape){1, 700, 600, 1024} : (shape){1, 20, 18, 1024};
+  const shape s = has_large_tiles() ? row->large : (shape){1, 20, 18, 1024};
   const devbuf_view a = fixed_view(matrices(DEVBUF_F32, 1, s.m, s.k, s.k), devbuf_integer(-9, 9));
   const devbuf_view b = fixed_view(matrices(DEVBUF_F32, 1, s.k, s.n, s.n), devbuf_integer(-1, 1));
   const devbuf_view first_row = devbuf_slice(a, 1, 0, 1, 1);
