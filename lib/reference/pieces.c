@@ -155,19 +155,21 @@ static box first_half(const cutting *c, const box *piece, int axis) {
 }
 
 /* Whether the upper rows of a piece need so little work that they are worth their own piece. */
-static bool saves_by_cut(cutting *c, const box *piece, cost whole) {
+static bool saves_by_cut(cutting *c, const box *piece, cost whole, cost *upper) {
   const double for_piece = is_gpu(c->e.runner) ? GPU_PIECE_WORK : CPU_PIECE_WORK;
   const double elements = (double)count_of(piece->rank, piece->extent);
   if (!c->e.skips_terms || piece->rank < 2 || whole.work_each * elements < 4 * for_piece)
     return false;
   const box half = first_half(c, piece, piece->rank - 2);
-  return (whole.work_each - perform(c, &half, true).work_each) * elements / 2 > for_piece;
+  *upper = perform(c, &half, true);
+  return (whole.work_each - upper->work_each) * elements / 2 > for_piece;
 }
 
-/* The axis to cut a piece along, if any. Outer axes are preferred, and keep memory together. */
-static int choose_cut(cutting *c, const box *piece, cost whole) {
+/* The axis to cut a piece along, if any, and the cost of its first half. Outer axes are preferred,
+ * and keep memory together. */
+static int choose_cut(cutting *c, const box *piece, cost whole, cost *first) {
   const double enough = is_gpu(c->e.runner) ? GPU_PIECE_BYTES : CPU_PIECE_BYTES;
-  if (saves_by_cut(c, piece, whole)) return piece->rank - 2;
+  if (saves_by_cut(c, piece, whole, first)) return piece->rank - 2;
   if (whole.bytes <= fmin(enough, c->most_bytes)) return NO_AXIS;
   const double limit = whole.bytes > c->most_bytes ? INFINITY : whole.work_each * LITTLE_MORE_WORK;
   double least = INFINITY;
@@ -180,6 +182,7 @@ static int choose_cut(cutting *c, const box *piece, cost whole) {
     const double price = less.work_each * (1 + less.bytes / whole.bytes / 4);
     if (less.bytes > whole.bytes * 0.99 || less.work_each >= limit || price >= least) continue;
     best = axis;
+    *first = less;
     least = price * 0.98;
   }
   return best;
@@ -208,7 +211,8 @@ __attribute__((noinline)) static bool perform_on_stack(cutting *c, const box *pi
 }
 
 static devbuf_status cut(cutting *c, const box *piece, cost whole) {
-  const int axis = choose_cut(c, piece, whole);
+  cost of_first = whole;
+  const int axis = choose_cut(c, piece, whole, &of_first);
   TRY(c->e.status);
   if (axis == NO_AXIS) {
     if (perform_on_stack(c, piece, whole)) return c->e.status;
@@ -230,7 +234,7 @@ static devbuf_status cut(cutting *c, const box *piece, cost whole) {
   box second = *piece;
   second.origin[axis] += first.extent[axis];
   second.extent[axis] -= first.extent[axis];
-  TRY(cut(c, &first, perform(c, &first, true)));
+  TRY(cut(c, &first, of_first));
   return cut(c, &second, perform(c, &second, true));
 }
 
