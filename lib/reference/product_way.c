@@ -64,10 +64,9 @@ static double cost_packed(const product_job *job, product_way way) {
 product_way way_for(const devbuf_device *runner, const product_job *job) {
   if (!is_gpu(runner) || has_errors(job, 0) || has_errors(job, 1)) return BY_SLABS;
   const bool stored = job->factor[0].data && job->factor[1].data;
-  enum { FEW_PRODUCTS = 24 };
-  if (stored && job->lines.length <= SMALL_TILE && LESSER(job->rows, job->columns) <= 4 &&
-      LESSER(job->rows, job->columns) * job->lines.length <= FEW_PRODUCTS)
-    return BY_ELEMENTS;
+  enum { FEW_LINES = 4, FEW_PRODUCTS = 32 };
+  const int64_t lines = LESSER(job->rows, job->columns);
+  if (stored && lines <= FEW_LINES && lines * job->lines.length <= FEW_PRODUCTS) return BY_ELEMENTS;
   if (!has_matrix_unit(runner)) return suits_large_tiles(job) ? BY_SLABS : BY_CREWS;
   const product_way way = packed_way(job);
   return cost_packed(job, way) < cost_by_crews(job) ? way : BY_CREWS;
