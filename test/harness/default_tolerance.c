@@ -103,6 +103,33 @@ TEST(truncation_fails_and_rounding_passes) {
   }
 }
 
+/* An f32 reference takes the screen, an f64 one the wide screen, and infinities the exact pass. */
+TEST(every_pass_finds_the_same_bias) {
+  FOR_EACH(devbuf_type, type, DEVBUF_F16, DEVBUF_BF16, DEVBUF_E5M2) {
+    const devbuf_view want = fixed_view(devbuf_flat(DEVBUF_F32, N), devbuf_normal(0, 20));
+    const devbuf_view got = results_of(truncating, want, type);
+    const devbuf_view wide = results_of(exact, want, DEVBUF_F64);
+    const double bias = by_default(got, want).bias;
+    assert_true(bias < -devbuf_tolerance_for(type).rtol / 4);
+    assert_near(by_default(got, wide).bias, bias, -bias * 1e-4);
+
+    const devbuf_pattern mask = devbuf_constant(-INFINITY);
+    assert_ok(devbuf_fill(devbuf_slice(want, 0, 0, N / 4, 4), mask, NULL));
+    assert_ok(devbuf_fill(devbuf_slice(got, 0, 0, N / 4, 4), mask, NULL));
+    assert_verdict(by_default(got, want), DEVBUF_FAIL);
+    assert_near(by_default(got, want).bias, bias, -bias / 4);
+  }
+}
+
+/* e4m3 ends at 448. */
+TEST(saturation_within_the_tolerance_is_no_bias) {
+  FOR_EACH(devbuf_type, type, DEVBUF_F32, DEVBUF_F64) {
+    const devbuf_view want = fixed_view(devbuf_flat(type, N), devbuf_uniform(470, 500));
+    assert_ok(devbuf_fill(devbuf_slice(want, 0, 0, N / 4, 4), devbuf_sequence(1, 0.1), NULL));
+    assert_verdict(by_default(results_of(exact, want, DEVBUF_E4M3), want), DEVBUF_PASS);
+  }
+}
+
 TEST(a_quantiser_with_the_wrong_scale_is_named) {
   const devbuf_view want = reference(devbuf_uniform(1, 100));
   const devbuf_report report = by_default(results_of(five_percent_high, want, DEVBUF_E4M3), want);
