@@ -172,7 +172,8 @@ static DEVICE void judge_patch(const product_job &job, const tile_place &at, int
     light_lanes x;
     EACH_LANE(j, N) {
       const sum_errors e = screened_errors(&job, s[j].sums, s[j].row, s[j].column);
-      x.value[j] = s[j].sums.value, x.rough[j] = (float)x.value[j];
+      x.value[j] = away_from_zero(&job, s[j].sums.value, e.deviation);
+      x.rough[j] = (float)x.value[j];
       x.deviation[j] = e.deviation, x.drift[j] = e.drift;
     }
     apply_tail(job, at, cells, &x, N);

@@ -205,6 +205,12 @@ ELEMENT sum_errors screened_errors(const product_job *job, rough_sums s, line_su
   return errors;
 }
 
+/* A sum in floats comes to zero by chance, and a light judge allows a zero no deviation. So it is
+ * moved, by far less than its own error. An exact sum has no deviation, and stays. */
+ELEMENT double away_from_zero(const product_job *job, double value, float deviation) {
+  return halves_of(job->way) && value == 0 ? (double)(deviation * 0x1p-16F) : value;
+}
+
 /* Infinite squares also mark a sum that is too rough. */
 ELEMENT estimate screened_value(rough_sums s) {
   return estimate_of(s.squares <= FLT_MAX ? s.value : (double)NAN, 0, 0);
@@ -214,8 +220,9 @@ ELEMENT estimate screened_sum(const product_job *job, rough_sums s, line_survey 
   if (job->only_values) return screened_value(s);
   const sum_errors e = screened_errors(job, s, a, b);
   if (!(e.deviation + e.drift <= FLT_MAX)) return estimate_of(0, UNBOUNDED, 0);
-  return e.exact_below > 0 && s.magnitude > 0 ? exact_sum(s.value, s.magnitude, e.exact_below)
-                                              : estimate_of(s.value, e.deviation, e.drift);
+  return e.exact_below > 0 && s.magnitude > 0
+             ? exact_sum(s.value, s.magnitude, e.exact_below)
+             : estimate_of(away_from_zero(job, s.value, e.deviation), e.deviation, e.drift);
 }
 
 #endif
