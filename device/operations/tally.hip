@@ -26,7 +26,9 @@ template <int WIDTH, devbuf_type TYPE, int VIEWS> struct Tally : judging<WIDTH, 
     __syncthreads();
     for (int word = threadIdx.x; word < MAP_WORDS; word += BLOCK_THREADS)
       if (block_map()[word]) atomicOr(&map[word], block_map()[word]);
-    merger<tally, merge_tally>::store(t, parts);
+    /* store_part would move so large a value to an AMD chip's scratch memory. */
+    const tally merged = block_reduce<BLOCK_THREADS>(t, merger<tally, merge_tally>());
+    if (threadIdx.x == 0) parts[blockIdx.x] = merged;
   }
 
   /* `errors` are those of the lanes from `first` on. Few are the worst so far. */

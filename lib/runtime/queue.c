@@ -39,7 +39,9 @@ static devbuf_status add_postponed(devbuf_device *device, const any_job *jobs, i
   return DEVBUF_OK;
 }
 
+/* A backend may work out its kernels' arguments in floats, and any call may start held jobs. */
 static devbuf_status start_all(devbuf_device *device, const any_job *jobs, int64_t count) {
+  USE_DEFAULT_FLOAT_MODE();
   if (device->postponed.count) {
     TRY(add_postponed(device, jobs, count));
     jobs = device->postponed.jobs;

@@ -121,12 +121,16 @@ TEST(every_pass_finds_the_same_bias) {
   }
 }
 
+static double saturating(double x, devbuf_format output) {
+  return fmin(x, devbuf_decode(output, output.largest));
+}
+
 /* e4m3 ends at 448. */
 TEST(saturation_within_the_tolerance_is_no_bias) {
   FOR_EACH(devbuf_type, type, DEVBUF_F32, DEVBUF_F64) {
     const devbuf_view want = fixed_view(devbuf_flat(type, N), devbuf_uniform(470, 500));
     assert_ok(devbuf_fill(devbuf_slice(want, 0, 0, N / 4, 4), devbuf_sequence(1, 0.1), NULL));
-    assert_verdict(by_default(results_of(exact, want, DEVBUF_E4M3), want), DEVBUF_PASS);
+    assert_verdict(by_default(results_of(saturating, want, DEVBUF_E4M3), want), DEVBUF_PASS);
   }
 }
 
