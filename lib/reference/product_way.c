@@ -2,6 +2,12 @@
 
 #include <string.h>
 
+/* Only the backend of these chips has a choice of ways, and judges a product as it sums. */
+static bool has_ways(const devbuf_device *runner) {
+  const char *model = runner->runtime->info.model;
+  return strstr(model, ", sm_") || strstr(model, ", gfx");
+}
+
 /* NVIDIA's chips have one from sm_90 on. A module that was built for older ones copes without. */
 static bool has_matrix_unit(const devbuf_device *runner) {
   static const char before[] = ", sm_";
@@ -62,7 +68,7 @@ static double cost_packed(const product_job *job, product_way way) {
 }
 
 product_way way_for(const devbuf_device *runner, const product_job *job) {
-  if (!is_gpu(runner) || has_errors(job, 0) || has_errors(job, 1)) return BY_SLABS;
+  if (!has_ways(runner) || has_errors(job, 0) || has_errors(job, 1)) return BY_SLABS;
   const bool stored = job->factor[0].data && job->factor[1].data;
   enum { FEW_LINES = 4, FEW_PRODUCTS = 32 };
   const int64_t lines = LESSER(job->rows, job->columns);
