@@ -132,6 +132,8 @@ static const char *run_allocation(trial *t) {
   devbuf_rng rng = {.seed = t->job.seed};
   devbuf_free(t->a);
   t->a = NULL;
+  /* Else only every few runs would scan, and the median would miss that. */
+  if (t->row->whole_span) TRY(devbuf_check(t->device, NULL));
   TRY(devbuf_alloc_filled(t->device, t->a_view.layout, t->row->pattern, &rng, &t->a));
   t->a_view = devbuf_view_of(t->a);
   TRY(devbuf_synchronize(t->device));
