@@ -99,7 +99,8 @@ ELEMENT void load_light_as(devbuf_type type, uint64_t line, int64_t along, lane_
   const char *first = global_pointer<const char>(address);
   const bool in_packets = (at.count == n) & (step == bits / 8) & (address % 16 == 0);
   if (bits < 64 && n * bits % 128 == 0 && MOSTLY(in_packets)) {
-    EACH_LANE(k, n * bits / 128) {
+    EACH_LANE(k, LIGHT_LANES / 4) { /* with a bound from n, Clang 17 keeps the lanes in memory */
+      if (k >= n * bits / 128) continue;
       const uint4 packet = ((const uint4 *)first)[k];
       const uint32_t words[4] = {packet.x, packet.y, packet.z, packet.w};
       EACH_LANE(j, 128 / bits)
