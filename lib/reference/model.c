@@ -1,5 +1,7 @@
 #include "model.h"
 
+#include "ops/ops.h"
+
 /* Matrix units align a group of products to the largest, and cut off what falls below. This much of
  * the worst case covers them, with as many roundings again for short sums. */
 #define MATRIX_UNIT_TRUNCATION 0.125
@@ -13,7 +15,7 @@ enum { FP8_BITS = 13 };
 
 lattice lattice_of(devbuf_type type) {
   const devbuf_format f = devbuf_format_of(type);
-  const double largest = devbuf_decode(f, f.largest);
+  const double largest = highest_value(f);
   if (!devbuf_is_float(f)) return (lattice){0, 1, -(double)f.sign, largest, largest};
   return (lattice){.epsilon = ldexp(1, -f.mantissa),
                    .least_step = f.mantissa ? devbuf_decode(f, UINT64_C(1) << f.unused) : 0x1p-127,

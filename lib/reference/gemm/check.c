@@ -168,8 +168,7 @@ devbuf_status devbuf_gemm_check(const devbuf_gemm *gemm, devbuf_report *report) 
   /* The references' product is the quickest way to recompute most of a narrow D. */
   if (found.blame.outcome == TOO_MUCH_ROUNDED && devbuf_fits_f32(job->want.format))
     TRY(try_as(gemm, EXACT_KERNEL, &fine, &passes));
-  if (passes && fine.max_abs_error == 0 &&
-      fine.max_want < devbuf_decode(job->want.format, job->want.format.largest))
+  if (passes && fine.max_abs_error == 0 && fine.max_want < highest_value(job->want.format))
     found = (gemm_findings){no_blame()};
 
   devbuf_report total = {0};

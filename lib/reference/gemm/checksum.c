@@ -2,6 +2,7 @@
 #include "checksum.h"
 #include "operands.h"
 
+#include "ops/ops.h"
 #include "runtime/pool.h"
 #include "shape/view.h"
 
@@ -51,7 +52,7 @@ static void add_multiple(gemm_checksum_job *job, const weighing *w, int part, co
 /* From here on, D's type may have rounded or saturated a multiple of 1 / scale. */
 static double limit_of_result(devbuf_format f, double scale) {
   const double digits = devbuf_is_float(f) ? ldexp(1, f.mantissa + 1) : INFINITY;
-  return fmin(fmin(digits, devbuf_decode(f, f.largest) * scale), LARGEST_WHOLE);
+  return fmin(fmin(digits, highest_value(f) * scale), LARGEST_WHOLE);
 }
 
 /* `b` is B's pass, and `largest` is the limit for A and B. */

@@ -2,6 +2,7 @@
 #include "gemm.h"
 #include "operands.h"
 
+#include "ops/ops.h"
 #include "reference/graph/graph.h"
 
 #include <devbuf/formulas.h>
@@ -52,7 +53,7 @@ static devbuf_ref expression_of(const devbuf_gemm *gemm, const gemm_job *job, ge
         d, devbuf_mul(scalar(owner, gemm->beta, gemm->beta_imaginary), operand_of(owner, &job->c)));
   const devbuf_format output = job->model.output;
   if (output.kind != DEVBUF_KIND_IEEE && output.nan) { /* it saturates, though it has a NaN */
-    const double largest = devbuf_decode(output, output.largest);
+    const double largest = highest_value(output);
     d = devbuf_minimum(devbuf_maximum(d, devbuf_number(-largest)), devbuf_number(largest));
   }
   if (reading == EXACT_KERNEL) d = devbuf_cast(d, output.scalar);

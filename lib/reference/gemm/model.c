@@ -1,6 +1,7 @@
 #include "model.h"
 
 #include "base/status.h"
+#include "ops/ops.h"
 
 #include <float.h>
 
@@ -17,12 +18,8 @@ static double smallest_normal(devbuf_format f) {
   return ldexp(1, 1 - f.bias);
 }
 
-static double largest(devbuf_format f) {
-  return devbuf_decode(f, f.largest);
-}
-
 double largest_whole(devbuf_format f) {
-  return floor(fmin(largest(f), devbuf_is_float(f) ? 2 / epsilon(f) : 0x1p53));
+  return floor(fmin(highest_value(f), devbuf_is_float(f) ? 2 / epsilon(f) : 0x1p53));
 }
 
 double scalar_grain(const devbuf_gemm *gemm) {
@@ -89,7 +86,8 @@ devbuf_status model_errors(const devbuf_gemm *gemm, devbuf_type output, int64_t 
                  (beta == 0 || !devbuf_is_float(devbuf_format_of(gemm->c.layout.type))),
       .relative = (exact_sum ? SCALING_ROUNDINGS : roundings) * epsilon(f),
       .absolute = 2 * roundings * fmax(alpha, 1) * smallest_normal(f),
-      .exact_below = grain < smallest_normal(f) ? 0 : fmin(largest_whole(f) * grain, largest(f)),
+      .exact_below =
+          grain < smallest_normal(f) ? 0 : fmin(largest_whole(f) * grain, highest_value(f)),
       .largest_whole = INFINITY,
       .truncates = gemm->truncates,
       .output = devbuf_format_of(output),
